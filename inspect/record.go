@@ -1,0 +1,137 @@
+// Package inspect holds tlsmedic's knowledge of TLS: it parses hellos, follows
+// records, probes servers, judges certificates and classifies errors. It also
+// defines the records that the proxy emits.
+package inspect
+
+import (
+	"net"
+	"strconv"
+	"time"
+)
+
+// A Record is one thing that the proxy saw: a [Handshake], [Finding],
+// [Transfer], [Credential], [Timing] or [Notice], passed by value. Later
+// releases may add types, so ignore those that you do not know.
+//
+// No record holds a path, query, header value or body, and all text that came
+// from a peer is already printable, on one line and bounded.
+type Record interface{ record() }
+
+func (Handshake) record()  {}
+func (Finding) record()    {}
+func (Transfer) record()   {}
+func (Credential) record() {}
+func (Timing) record()     {}
+func (Notice) record()     {}
+
+// A Target is where a client asked to go. Host is an IP literal, or a name in
+// lower-case ASCII with no final dot.
+type Target struct {
+	Host string `json:"host"`
+	Port int    `json:"port"`
+}
+
+// HostPort returns the target as "host:port".
+func (t Target) HostPort() string { return net.JoinHostPort(t.Host, strconv.Itoa(t.Port)) }
+
+// A Result is how a client's connection fared.
+type Result string
+
+// The results of a handshake.
+const (
+	ResultOK               Result = "ok"
+	ResultWrongCertificate Result = "wrong_certificate"
+	ResultUntrusted        Result = "untrusted"
+	ResultExpired          Result = "expired"
+	ResultClientRejected   Result = "client_rejected"
+	ResultAlert            Result = "alert"
+	ResultReset            Result = "reset"
+	ResultTimeout          Result = "timeout"
+	ResultConnectFailed    Result = "connect_failed"
+	ResultDNSFailed        Result = "dns_failed"
+	ResultNotTLS           Result = "not_tls"
+)
+
+// Results lists every [Result].
+func Results() []Result {
+	return []Result{
+		ResultOK, ResultWrongCertificate, ResultUntrusted, ResultExpired, ResultClientRejected, ResultAlert,
+		ResultReset, ResultTimeout, ResultConnectFailed, ResultDNSFailed, ResultNotTLS,
+	}
+}
+
+// Failed reports whether the client was left without a connection.
+func (r Result) Failed() bool { return r != ResultOK && r != ResultNotTLS }
+
+// A Session describes the TLS that a server agreed to. Fields that could not be seen are empty.
+type Session struct {
+	Version     string    `json:"tls_version,omitempty"`  // "TLS 1.3"
+	Cipher      string    `json:"cipher,omitempty"`       // "TLS_AES_128_GCM_SHA256"
+	KeyExchange string    `json:"key_exchange,omitempty"` // "X25519MLKEM768"
+	ALPN        string    `json:"alpn,omitempty"`
+	Issuer      string    `json:"issuer,omitempty"`
+	Expiry      time.Time `json:"expiry,omitzero"`
+}
+
+// A Handshake is the result of one client connection. Probes and retries have none.
+type Handshake struct {
+	Time time.Time `json:"time"`
+	Target
+	Result Result `json:"result"`
+	// Address is the IP address that served the client. It is empty behind a parent proxy.
+	Address     string `json:"address,omitempty"`
+	Intercepted bool   `json:"intercepted,omitempty"`
+	Session
+	// Duration runs from the CONNECT request to the end of the handshake, or to its failure.
+	Duration time.Duration `json:"duration_ns"`
+}
+
+// A Transfer counts the bytes of a client connection that has ended, or of one plain HTTP request.
+type Transfer struct {
+	Time time.Time `json:"time"`
+	Target
+	Address     string `json:"address,omitempty"`
+	Intercepted bool   `json:"intercepted,omitempty"`
+	// Plain marks a transfer that was not TLS.
+	Plain bool `json:"plain,omitempty"`
+	// Sent and Received are as the client sees them.
+	Sent     int64 `json:"sent"`
+	Received int64 `json:"received"`
+	// Dropped marks a tunnel that the client left with bytes still on their way to it.
+	Dropped bool `json:"dropped,omitempty"`
+}
+
+// A Credential says that an intercepted request presented a credential, or asked for a new one.
+type Credential struct {
+	Time time.Time `json:"time"`
+	Target
+	// Scheme is "bearer", "basic", "sigv4" or "sas". It is empty when Minted is set.
+	Scheme string `json:"scheme,omitempty"`
+	// Fingerprint is a keyed hash, from which the credential cannot be recovered.
+	Fingerprint string `json:"fingerprint,omitempty"`
+	// Minted names the kind of call that issued a credential, such as "ecr" or "entra".
+	Minted string `json:"minted,omitempty"`
+}
+
+// A Step is work that the proxy does beside a client's connection.
+type Step string
+
+// The steps that are timed.
+const (
+	StepDNS   Step = "dns"
+	StepProbe Step = "probe"
+)
+
+// A Timing says how long a step took. Cache hits have none.
+type Timing struct {
+	Step     Step
+	Duration time.Duration
+}
+
+// A Notice reports on the proxy itself: a client that it turned away, or trouble of its own.
+type Notice struct {
+	// Reason is one of "too_many_connections", "unauthenticated", "forbidden",
+	// "bad_request", "accept_failed", "ca_expired" and "panic".
+	Reason string
+	Detail string
+}
