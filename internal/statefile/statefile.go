@@ -1,0 +1,82 @@
+// Package statefile keeps the small files of the state folder whole, however
+// many processes share the folder and whenever one of them dies.
+package statefile
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/rogpeppe/go-internal/lockedfile"
+)
+
+// Why [Load] could not use a file.
+var (
+	ErrDamaged = errors.New("is damaged")
+	ErrNewer   = errors.New("was written by a newer tlsmedic")
+)
+
+// Load reads a JSON file into value, provided that its "version" field is version.
+func Load(path string, version int, value any) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := decode(data, version, value); err != nil {
+		return fmt.Errorf("%s %w", path, err)
+	}
+	return nil
+}
+
+// decode drops the decoder's own errors, which may quote a key.
+func decode(data []byte, version int, value any) error {
+	var head struct{ Version int }
+	switch err := json.Unmarshal(data, &head); {
+	case err == nil && head.Version > version:
+		return ErrNewer
+	case err != nil || head.Version != version || json.Unmarshal(data, value) != nil:
+		return ErrDamaged
+	}
+	return nil
+}
+
+// Save writes value as JSON that only its owner can read.
+func Save(path string, value any) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return Write(path, append(data, '\n'), 0o600)
+}
+
+// Write replaces a file in one step: a reader sees all of the old or all of the new.
+func Write(path string, data []byte, mode fs.FileMode) error {
+	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	// Some mounted volumes have no modes. Failing leaves the draft's own 0600, which is safe.
+	_ = draft.Chmod(mode)
+	_, err = draft.Write(data)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
+}
+
+// Lock makes dir if need be, and waits for the sole right to change its files.
+// The system lets go of the lock if the process dies.
+func Lock(dir string) (unlock func(), err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	file, err := lockedfile.OpenFile(filepath.Join(dir, ".keys.lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return func() { file.Close() }, nil
+}
