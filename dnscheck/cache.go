@@ -1,0 +1,121 @@
+package dnscheck
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+)
+
+// cacheLimit is several times the hosts that a busy fleet talks to, in about two megabytes.
+const cacheLimit = 4096
+
+// A cache holds answers by host, and lets callers share the query for one that is missing.
+type cache struct {
+	now func() time.Time
+
+	mu      sync.Mutex
+	landed  *simplelru.LRU[string, *flight]
+	pending map[string]*flight // bounded by the callers that wait
+}
+
+// A flight is one query: first in progress, then cached. The cache's mutex guards it.
+type flight struct {
+	done    chan struct{}
+	cancel  context.CancelFunc
+	waiters int
+
+	answer  Answer
+	expires time.Time
+}
+
+// A queryFunc returns an answer and how long it may be cached. It stops soon after ctx ends.
+type queryFunc func(ctx context.Context) (Answer, time.Duration)
+
+func newCache(now func() time.Time) *cache {
+	landed, _ := simplelru.NewLRU[string, *flight](cacheLimit, nil) // fails only for a size below 1
+	return &cache{now: now, landed: landed, pending: map[string]*flight{}}
+}
+
+// get returns the cached answer for host, unless it has expired.
+func (c *cache) get(host string) (Answer, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f := c.live(host); f != nil {
+		return f.take(), true
+	}
+	return Answer{}, false
+}
+
+// fetch returns the answer of the query in progress for host, or of a new one.
+// Unless fresh is set, a cached answer will do. It reports false if ctx ends first.
+func (c *cache) fetch(ctx context.Context, host string, fresh bool, query queryFunc) (Answer, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f := c.live(host); f != nil && !fresh {
+		return f.take(), true
+	}
+	if ctx.Err() != nil {
+		return Answer{}, false
+	}
+	f := c.pending[host]
+	if f == nil {
+		detached, cancel := context.WithCancel(context.Background())
+		f = &flight{done: make(chan struct{}), cancel: cancel}
+		c.pending[host] = f
+		go c.fly(detached, host, f, query)
+	}
+
+	f.waiters++
+	c.mu.Unlock()
+	select {
+	case <-f.done:
+	case <-ctx.Done():
+	}
+	c.mu.Lock()
+	f.waiters--
+
+	if c.pending[host] != f {
+		return f.take(), true
+	}
+	if f.waiters == 0 {
+		delete(c.pending, host)
+		f.cancel()
+	}
+	return Answer{}, false
+}
+
+func (c *cache) fly(ctx context.Context, host string, f *flight, query queryFunc) {
+	defer f.cancel()
+	start := time.Now()
+	answer, life := query(ctx)
+	answer.Took = max(time.Since(start), time.Nanosecond) // some clocks are too coarse to see it
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pending[host] != f {
+		return // every caller has left
+	}
+	delete(c.pending, host)
+	f.answer, f.expires = answer, c.now().Add(life)
+	close(f.done)
+	// A resolver's hiccup is no reason to forget addresses whose TTL still runs.
+	if hiccup := answer.Failure != "" && !answer.denied(); !hiccup || c.live(host) == nil {
+		c.landed.Add(host, f)
+	}
+}
+
+func (c *cache) live(host string) *flight {
+	if f, ok := c.landed.Get(host); ok && c.now().Before(f.expires) {
+		return f
+	}
+	return nil
+}
+
+// take returns the answer, with Took only the first time.
+func (f *flight) take() Answer {
+	answer := f.answer
+	f.answer.Took = 0
+	return answer
+}

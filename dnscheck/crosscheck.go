@@ -1,0 +1,98 @@
+package dnscheck
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/cloud"
+)
+
+// CrossCheck returns what is suspect in an answer: a chain that ends in another
+// cloud service than the host's, and stray records. Like [Failure] and
+// [PublicPath] it leaves a finding's Time, Target, Summary and Advice to the caller.
+func CrossCheck(a Answer) []inspect.Finding {
+	var findings []inspect.Finding
+	if _, served := cloud.OfChain(a.Chain); !cloud.OfHost(a.Host).MayLeadTo(served) {
+		findings = append(findings, mismatch(a, served))
+	}
+	if len(a.Strays) > 0 {
+		findings = append(findings, strays(a))
+	}
+	return findings
+}
+
+func mismatch(a Answer, served cloud.Service) inspect.Finding {
+	f := a.finding(inspect.DNSServiceMismatch, inspect.Warning)
+	f.Evidence.ServedService = string(served)
+	if len(a.Addresses) > 0 {
+		f.Evidence.Address = a.Addresses[0].String()
+	}
+	if a.Source == inspect.SourceSystem {
+		f.Confidence = inspect.Probable // the chain is from a second query
+	}
+	return f
+}
+
+func strays(a Answer) inspect.Finding {
+	f := a.finding(inspect.DNSStrayRecord, inspect.Warning)
+	if a.wrongQuestion {
+		f.Evidence.Cause = inspect.CauseWrongQuestion
+	}
+	// Only the system's resolver can have been taken in.
+	if i := slices.IndexFunc(a.Addresses, func(addr netip.Addr) bool { return slices.Contains(a.strayAddresses, addr) }); i >= 0 {
+		f.Evidence.Address = a.Addresses[i].String()
+	} else if a.Source == inspect.SourceSystem && a.Failure == "" {
+		f.Severity = inspect.Info
+	}
+	return f
+}
+
+// Failure returns the finding for an answer with no address: private_link if the
+// name led into a private-link zone that has no record for it, else dns_failure.
+// The system's resolver hides the chain, so pass its answers through [Resolver.Trace] first.
+func Failure(a Answer) inspect.Finding {
+	f := a.finding(inspect.DNSFailure, inspect.Error)
+	f.Evidence.Cause, f.Evidence.Detail = a.Failure, a.Detail
+	end := a.Host
+	if len(a.Chain) > 0 {
+		end = a.Chain[len(a.Chain)-1]
+	}
+	if privateLink(end) && a.denied() {
+		f.Kind = inspect.PrivateLink
+		if len(a.Chain) == 0 {
+			f.Confidence = inspect.Probable // the name may just be mistyped
+		}
+	}
+	return f
+}
+
+// PublicPath returns the finding to record if addr answers 403. It reports true
+// if the host has a private endpoint, and DNS led past it to the public one.
+// That alone is normal outside the private network.
+func PublicPath(a Answer, addr netip.Addr) (inspect.Finding, bool) {
+	i := slices.IndexFunc(a.Chain, privateLink)
+	if i < 0 || !addr.IsValid() {
+		return inspect.Finding{}, false
+	}
+	// Behind a zero-trust client every address looks private, but the chain still shows the way.
+	if hop, _ := cloud.OfChain(a.Chain[i:]); Private(addr) && (hop == "" || privateLink(hop)) {
+		return inspect.Finding{}, false
+	}
+	f := a.finding(inspect.PrivateLink, inspect.Warning)
+	f.Confidence = inspect.Probable // a 403 may also mean a missing role
+	f.Evidence.Cause, f.Evidence.Address = inspect.CausePublicPath, addr.String()
+	return f, true
+}
+
+func privateLink(name string) bool {
+	_, ok := cloud.ParsePrivate(name)
+	return ok
+}
+
+func (a Answer) finding(kind inspect.Kind, severity inspect.Severity) inspect.Finding {
+	return inspect.Finding{
+		Kind: kind, Severity: severity, Confidence: inspect.Confirmed,
+		Evidence: inspect.Evidence{ExpectedService: string(cloud.OfHost(a.Host)), Provenance: a.Provenance, Strays: a.Strays},
+	}
+}

@@ -1,0 +1,132 @@
+package dnscheck
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/clean"
+)
+
+const (
+	// systemLimit lets the system wait out two dead servers, at 5 s each, and
+	// reach a third, as it would for a client with no proxy.
+	systemLimit = 15 * time.Second
+	// traceLife keeps tracing from doubling the queries for a host whose addresses stay the same.
+	traceLife = time.Minute
+)
+
+// askSystem gets addresses from the system, which alone knows about VPNs and split DNS.
+func (r *Resolver) askSystem(ctx context.Context, host string) Answer {
+	ctx, cancel := context.WithTimeout(ctx, systemLimit)
+	defer cancel()
+	addresses, err := r.system(ctx, "ip", host)
+	answer := Answer{Host: host, Provenance: r.provenance(), Addresses: r.dropStrays(host, interleave(addresses))}
+	if len(answer.Addresses) == 0 {
+		answer.Failure, answer.Detail = systemFailure(err)
+	}
+	return answer
+}
+
+// dropStrays removes the addresses that a trace has shown to be stray, unless that leaves none.
+// Go's own resolver accepts an address record whatever name it is for.
+func (r *Resolver) dropStrays(host string, addresses []netip.Addr) []netip.Addr {
+	trace, _ := r.traces.get(host)
+	kept := slices.DeleteFunc(slices.Clone(addresses), func(addr netip.Addr) bool {
+		return slices.Contains(trace.strayAddresses, addr)
+	})
+	if len(kept) == 0 {
+		return addresses
+	}
+	return slices.Clip(kept)
+}
+
+func systemFailure(err error) (inspect.Cause, string) {
+	failure, ok := errors.AsType[*net.DNSError](err)
+	switch {
+	case err == nil:
+		return inspect.CauseNoAddress, ""
+	case errors.Is(err, context.DeadlineExceeded), ok && failure.IsTimeout:
+		return inspect.CauseResolverSilent, ""
+	case !ok:
+		return inspect.CauseResolverError, clean.Error(err)
+	case failure.IsNotFound:
+		return inspect.CauseNoSuchName, ""
+	}
+	return inspect.CauseResolverError, clean.Text(failure.Err)
+}
+
+// Trace adds what the system's resolver does not tell to one of its answers: the
+// server, the search domain, the chain, the TTL and any strays. It asks the
+// system's DNS servers itself, for about a second at most, so keep it off the hot path.
+//
+// It never changes Addresses. The answer comes back as it was if it is not the
+// system's, or if the servers tell another story than the system did.
+func (r *Resolver) Trace(ctx context.Context, a Answer) Answer {
+	if a.Source != inspect.SourceSystem || a.Resolver != "" {
+		return a
+	}
+	cached, ok := r.traces.get(a.Host)
+	outdated := ok && !overlap(cached.tracedFor, a.Addresses)
+	trace, ok := r.traces.fetch(ctx, a.Host, outdated, func(ctx context.Context) (Answer, time.Duration) {
+		trace := r.askSystemServers(ctx, a.Host)
+		trace.tracedFor = a.Addresses
+		if a.Failure != "" {
+			return trace, shortLife
+		}
+		return trace, traceLife
+	})
+	if !ok || !sameStory(a, trace) {
+		return a
+	}
+	a.Provenance = trace.Provenance
+	a.Source = inspect.SourceSystem
+	a.addStrays(trace)
+	if a.Failure != "" {
+		a.Failure, a.Detail = trace.Failure, trace.Detail
+	}
+	return a
+}
+
+// askSystemServers repeats the system's look-up, giving each of its servers a share of the time.
+func (r *Resolver) askSystemServers(ctx context.Context, host string) Answer {
+	conf := r.settings.get(r.now(), false)
+	deadline := time.Now().Add(r.pace.trace)
+	var first Answer
+	for i, server := range conf.servers {
+		share, cancel := context.WithTimeout(ctx, time.Until(deadline)/time.Duration(len(conf.servers)-i))
+		answer := client{server, r.pace}.search(share, host, conf.suffixes(host))
+		cancel()
+		if answer.Failure == "" || answer.denied() {
+			return answer
+		}
+		if i == 0 {
+			first = answer
+		}
+	}
+	return first
+}
+
+// sameStory reports whether a trace can stand for the system's look-up. With split
+// DNS the system asks another server, and the trace's chain would mislead.
+func sameStory(system, trace Answer) bool {
+	switch {
+	case trace.Resolver == "":
+		return false
+	case system.Failure != "":
+		return trace.Failure != "" && system.denied() == trace.denied()
+	case overlap(system.Addresses, trace.Addresses), overlap(system.Addresses, trace.strayAddresses):
+		return true
+	}
+	// Pools rotate, so other addresses of the same kind are no contradiction.
+	return trace.Failure == "" && Private(system.Addresses[0]) == Private(trace.Addresses[0])
+}
+
+// overlap reports whether two lists share an address, or are both empty.
+func overlap(a, b []netip.Addr) bool {
+	return len(a)+len(b) == 0 || slices.ContainsFunc(a, func(addr netip.Addr) bool { return slices.Contains(b, addr) })
+}
