@@ -1,0 +1,54 @@
+VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+BINDIR   ?= $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin)
+FUZZTIME ?= 30s
+# The time of every file in a package. The last commit's, so that a rebuild is the same.
+SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || echo 0)
+
+.PHONY: build install test e2e lint fuzz soak bench dist image clean help
+
+build: ## Build bin/tlsmedic
+	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/tlsmedic ./cmd/proxy
+
+install: build ## Install it where "go install" would, or in BINDIR
+	install -d '$(DESTDIR)$(BINDIR)'
+	install -m 755 bin/tlsmedic '$(DESTDIR)$(BINDIR)/tlsmedic'
+
+test: ## Run the tests that need only Go
+	go test ./...
+
+e2e: ## Run the tests that need other tools; each skips if its tool is missing
+	go test -C internal/e2e -count=1 ./...
+
+lint: ## Run go vet and golangci-lint on both modules
+	go vet ./...
+	golangci-lint run
+	cd internal/e2e && golangci-lint run
+
+fuzz: ## Run every fuzzer for FUZZTIME
+	@set -e; for package in $$(go list ./...); do \
+		tests=$$(go test -list '^Fuzz' $$package); \
+		for fuzzer in $$(echo "$$tests" | grep '^Fuzz'); do \
+			echo "$$package $$fuzzer"; \
+			go test -run '^$$' -fuzz "^$$fuzzer$$" -fuzztime $(FUZZTIME) $$package; \
+		done; \
+	done
+
+soak: ## Send mixed requests under every kind of damage, and check each byte
+	go run ./internal/soak
+
+bench: build ## Compare with whichever other proxies are installed, then run the Go benchmarks
+	go run ./internal/bench -bin bin/tlsmedic
+	go test -run '^$$' -bench . -benchmem -p 1 ./...
+
+dist: ## Write reproducible archives, .deb files and checksums to dist/
+	rm -rf dist
+	go run ./internal/dist -version '$(VERSION)' -time '$(SOURCE_DATE_EPOCH)' -out dist
+
+image: ## Build the container image, as tlsmedic:dev
+	docker build --build-arg VERSION='$(VERSION)' --tag tlsmedic:dev .
+
+clean: ## Remove bin/ and dist/
+	rm -rf bin dist
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "%-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)

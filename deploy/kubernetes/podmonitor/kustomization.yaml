@@ -1,0 +1,5 @@
+# Has the Prometheus Operator scrape the sidecars and the shared proxy of one namespace.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - podmonitor.yaml

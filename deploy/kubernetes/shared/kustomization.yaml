@@ -1,0 +1,28 @@
+# One proxy for a whole cluster, at http://tlsmedic.tlsmedic.svc:8899.
+# It only tunnels: replicas share nothing, so each would make a CA of its own.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: tlsmedic
+resources:
+  - namespace.yaml
+  - deployment.yaml
+  - service.yaml
+  - autoscaler.yaml
+  - disruption-budget.yaml
+  - network-policy.yaml
+  - ../podmonitor # remove this line if the cluster has no Prometheus Operator
+
+configMapGenerator:
+  # Any flag of "tlsmedic serve" can be added as a variable. A change rolls the pods.
+  - name: tlsmedic
+    literals:
+      - TLSMEDIC_LISTEN=:8899
+      - TLSMEDIC_ADMIN=:9899
+      - TLSMEDIC_STATE_DIR=/var/lib/tlsmedic
+      # Narrow this to the cluster's pod range.
+      - TLSMEDIC_ALLOW_FROM=10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64.0.0/10,fc00::/7
+
+images:
+  - name: tlsmedic
+    newName: registry.example.com/tlsmedic # where you pushed the image
+    newTag: dev
