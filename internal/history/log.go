@@ -1,0 +1,138 @@
+// Package history keeps serve's records in a folder, one a line and bounded in
+// size and age, and reads them back. docs/reports.md describes the files.
+package history
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+)
+
+const (
+	// flushDelay leaves half of the promised second for the write itself.
+	flushDelay = 500 * time.Millisecond
+	// hurryAt is a queue long enough to be written without that delay.
+	hurryAt = 8192
+	// queueLimit is six seconds of the busiest proxy. Past it, only faults are queued, and only faultReserve more.
+	queueLimit   = 64 << 10
+	faultReserve = 4 << 10
+	// batchSize bounds the write buffer, at about 300 KiB, and how long the folder stays locked.
+	batchSize = 1024
+	// closeTimeout keeps a hung disk from hanging a shutdown.
+	closeTimeout = 5 * time.Second
+	// warnEvery makes one warning of an outage, even of one that comes and goes.
+	warnEvery = 24 * time.Hour
+)
+
+var errTooSlow = errors.New("the disk is not keeping up")
+
+// A Log appends records to a history. It is safe for concurrent use, and other
+// processes may write to the same folder. While idle it has no goroutine, timer or open file.
+type Log struct {
+	mu      sync.Mutex
+	queue   []inspect.Record
+	timer   *time.Timer // calls flush
+	dropped bool
+	closed  bool
+
+	writing sync.Mutex // guards the rest, and is taken before mu
+	store   store
+	warn    func(error)
+	warned  time.Time
+}
+
+// Open starts a history in dir, which it makes if need be. Trouble with the
+// disk, now or later, loses records and calls warn, which may be nil, once.
+func Open(dir string, warn func(error)) *Log {
+	l := &Log{store: newStore(dir), warn: warn}
+	l.timer = time.AfterFunc(flushDelay, func() { _ = l.flush() })
+	l.timer.Stop()
+	_ = l.complain(l.store.create())
+	return l
+}
+
+// Observe queues a handshake, finding or transfer. It never waits for the disk.
+func (l *Log) Observe(record inspect.Record) {
+	limit := queueLimit
+	switch record.(type) {
+	case inspect.Handshake, inspect.Transfer:
+	case inspect.Finding:
+		limit += faultReserve
+	default:
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed || len(l.queue) >= limit {
+		l.dropped = !l.closed
+		return
+	}
+	l.queue = append(l.queue, record)
+	switch len(l.queue) {
+	case 1:
+		l.timer.Reset(flushDelay)
+	case hurryAt:
+		l.timer.Reset(0)
+	}
+}
+
+// Close writes what is queued. Later records are ignored.
+func (l *Log) Close() error {
+	l.mu.Lock()
+	l.closed = true
+	l.timer.Stop()
+	l.mu.Unlock()
+
+	done := make(chan error, 1)
+	go func() { done <- l.flush() }()
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(closeTimeout):
+		return fmt.Errorf("closing the history in %s: %w", l.store.dir, errTooSlow)
+	}
+}
+
+// flush returns only an error that nobody has been warned of.
+func (l *Log) flush() error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.mu.Lock()
+	records, dropped := l.queue, l.dropped
+	l.queue, l.dropped = nil, false
+	l.mu.Unlock()
+
+	var lines bytes.Buffer
+	encoder := json.NewEncoder(&lines)
+	for batch := range slices.Chunk(records, batchSize) {
+		lines.Reset()
+		for _, record := range batch {
+			encode(encoder, record)
+		}
+		if err := l.store.append(lines.Bytes(), time.Now()); err != nil {
+			return l.complain(err)
+		}
+	}
+	if dropped {
+		return l.complain(errTooSlow)
+	}
+	return nil
+}
+
+// complain passes err to warn, or returns it if there is no such function.
+func (l *Log) complain(err error) error {
+	if err == nil || l.warn == nil {
+		return err
+	}
+	if l.warned.IsZero() || time.Since(l.warned) > warnEvery {
+		l.warned = time.Now()
+		l.warn(fmt.Errorf("cannot keep history in %s: %w; proxying goes on, and history resumes when it can", l.store.dir, err))
+	}
+	return nil
+}
