@@ -1,0 +1,97 @@
+package explain
+
+import (
+	"cmp"
+	"time"
+)
+
+// trustVariables are the ones that most clients read.
+const trustVariables = "SSL_CERT_FILE, NODE_EXTRA_CA_CERTS, REQUESTS_CA_BUNDLE"
+
+func (s story) issuer() string {
+	if s.Issuer == "" {
+		return "an unnamed issuer"
+	}
+	return quote(s.name(s.Issuer))
+}
+
+func (s story) untrusted() string {
+	switch {
+	case s.Inspector != "":
+		return s.name(s.Inspector) + " is inspecting TLS to " + s.server() + ": the certificate is from " + s.issuer() + ", which is not trusted here"
+	case s.SelfSigned:
+		return s.server() + " served a self-signed certificate" + when(s.Issuer != "", " ("+s.issuer()+")")
+	}
+	return s.server() + " served a certificate from " + s.issuer() + ", which is not trusted here" + s.detail()
+}
+
+func (s story) mendUntrusted() string {
+	const howToTrust = " to the client's trust store (" + trustVariables + ") and to tlsmedic's --ca-file"
+	switch {
+	case s.content():
+		return "Nothing is broken. To let tlsmedic verify this host too, which healing needs, pass the issuer's root certificate with --ca-file."
+	case s.Inspector != "":
+		return "Get the " + s.name(s.Inspector) + " root certificate from your IT team and add it" + howToTrust + ", or ask them to exempt " + s.host() + " from inspection."
+	case s.SelfSigned:
+		return "If the server is yours, give it a certificate from a trusted CA, or add this one" + howToTrust + ". If you did not expect it, do not trust it."
+	}
+	return "If " + s.issuer() + " is your organisation's CA, add its root certificate" + howToTrust +
+		". If it is a public CA, install or update this machine's ca-certificates. If you do not know it, do not trust it."
+}
+
+func (s story) incompleteChain() string {
+	return s.server() + " sent its certificate without the intermediate, " + s.issuer() + ", that would link it to a trusted root"
+}
+
+func (s story) mendIncompleteChain() string {
+	return sentences(
+		when(s.content(), "This client had the intermediate or fetched it, but many cannot."),
+		"Have the server send its full chain (fullchain.pem, not cert.pem).",
+		"Until then, get the intermediate"+when(s.IssuerHost != "", ", which is published at "+s.name(s.IssuerHost)+",")+
+			" and add it to the client's trust store ("+trustVariables+") and to --ca-file.")
+}
+
+func (s story) clock() time.Time { return cmp.Or(s.Clock, s.Time) }
+
+func (s story) early() bool { return !s.clock().IsZero() && s.clock().Before(s.NotBefore) }
+
+func (s story) late() bool {
+	return !s.NotAfter.IsZero() && (s.clock().IsZero() || s.clock().After(s.NotAfter))
+}
+
+func (s story) expired() string {
+	clock := when(!s.clock().IsZero(), " (this machine's clock says "+moment(s.clock())+")")
+	switch {
+	case s.early():
+		return s.server() + " served a certificate that is not valid until " + moment(s.NotBefore) + clock
+	case s.late():
+		return s.server() + " served a certificate that expired on " + moment(s.NotAfter) + clock
+	}
+	return s.server() + " served a chain in which an issuer's certificate is outside its dates" + clock
+}
+
+func (s story) mendExpired() string {
+	const setClock = "(timedatectl set-ntp true, w32tm /resync, or wsl --shutdown for WSL)"
+	content := when(s.content(), "This client does not seem to check dates, but others will.")
+	switch {
+	case s.early():
+		return sentences(content, "This machine's clock is probably behind: set it "+setClock+". If the clock is right, the certificate was deployed too early.")
+	case s.BetterAddress != "":
+		return "Deploy the current certificate on " + s.server() + " too: " + s.name(s.BetterAddress) + " has a valid one. Or remove " + s.server() + " from " + s.record() + "."
+	case s.late():
+		return sentences(content, "Have the certificate of "+s.host()+" renewed, and the server reloaded. If this machine's clock is ahead, set it instead "+setClock+".")
+	}
+	return sentences(content, "Have the server send its issuer's current intermediate, and update this machine's ca-certificates. If this machine's clock is wrong, set it instead "+setClock+".")
+}
+
+func (s story) sniMismatch() string {
+	if s.SNI == "" {
+		return "The client connected to " + s.host() + " but named no server in its TLS hello"
+	}
+	return "The client connected to " + s.host() + " but named " + s.name(s.SNI) + " in its TLS hello"
+}
+
+func (s story) mendSNIMismatch() string {
+	return "If that is not intended, correct the client's server-name setting (such as tls-server-name in a kubeconfig, or curl's --connect-to). " +
+		"While the names differ, tlsmedic only tunnels the connection, and cannot heal it."
+}

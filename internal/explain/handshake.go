@@ -1,0 +1,159 @@
+package explain
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+)
+
+func (s story) port() string { return "port " + strconv.Itoa(s.Port) }
+
+func (s story) parent() string {
+	return "the parent proxy" + when(s.Parent != "", " "+s.name(s.Parent))
+}
+
+func (s story) handshakeFailed() string {
+	switch s.Cause {
+	case inspect.CauseRefused:
+		return s.server() + " refused the connection on " + s.port()
+	case inspect.CauseUnreachable:
+		return s.server() + " could not be reached on " + s.port() + s.detail()
+	case inspect.CauseReset:
+		return "The connection to " + s.server() + " was reset during the TLS handshake"
+	case inspect.CauseCut:
+		return "The connection to " + s.server() + " was closed during the TLS handshake"
+	case inspect.CauseSilent:
+		return s.server() + " accepted the connection, but did not answer the TLS hello"
+	case inspect.CauseServerAlert:
+		return s.server() + " refused the TLS handshake with an alert" + s.detail()
+	case inspect.CauseClientAlert:
+		return "The client broke off the TLS handshake with " + s.server() + s.detail()
+	case inspect.CauseNotTLS:
+		return s.server() + " answered on " + s.port() + " with something that is not TLS"
+	case inspect.CauseNoDescriptors:
+		return "tlsmedic ran out of file descriptors, and could not connect to " + s.server()
+	case inspect.CauseParentUnreachable:
+		return capital(s.parent()) + " could not be reached" + s.detail()
+	case inspect.CauseParentRefused:
+		return capital(s.parent()) + " refused to connect to " + s.host() + s.detail()
+	case inspect.CauseParentWantsLogin:
+		return capital(s.parent()) + " wants a login (407), and tlsmedic was given none"
+	case inspect.CauseParentBadLogin:
+		return capital(s.parent()) + " rejected the user name or password (407)"
+	case inspect.CauseParentScheme:
+		return capital(s.parent()) + " wants a login (407) by " + s.name(cmp.Or(s.Detail, "another scheme")) + ", and tlsmedic speaks only Basic"
+	}
+	return "The handshake with " + s.server() + " failed" + s.detail()
+}
+
+func (s story) mendHandshakeFailed() string {
+	if advice := s.mendParent(); advice != "" {
+		return advice
+	}
+	switch s.Cause {
+	case inspect.CauseServerAlert:
+		return s.mendAlert()
+	case inspect.CauseClientAlert:
+		return "The client's own error says why. Most often it does not trust the issuer, or pins another certificate: check its trust store (" + trustVariables + ")."
+	case inspect.CauseNotTLS:
+		return "Check the URL's scheme and port: " + s.port() + " may speak plain HTTP. If they are right, a captive portal or a filter is answering in the server's place."
+	case inspect.CauseNoDescriptors:
+		return "Raise the limit on open files (ulimit -n, or LimitNOFILE under systemd) to over twice --max-connections, or lower --max-connections."
+	}
+	return s.mendPath()
+}
+
+// mendPath is for a server that could not be reached, or that dropped the handshake.
+func (s story) mendPath() string {
+	switch {
+	case s.Source == inspect.SourceHostsFile:
+		return "Check " + s.hostsLine() + ", which sends " + s.host() + " to " + s.server() + ". If it is right, check the server and the firewalls on the way."
+	case s.Remedy == inspect.RemedyOtherAddress && strings.Contains(s.Address, ":") && !strings.Contains(s.BetterAddress, ":"):
+		return "IPv4 works where IPv6 does not. Mend this machine's IPv6 route and MTU, or remove " + s.server() + " from " + s.record() + "."
+	case s.Remedy == inspect.RemedyOtherAddress:
+		return "If this goes on, mend " + s.server() + ", or remove it from " + s.record() + "."
+	case s.Outcome == inspect.Healed:
+		return "Nothing, if it is rare. If it goes on, look for an overloaded server, firewall or NAT gateway on the way to " + s.server() + "."
+	case s.Cause == inspect.CauseRefused:
+		return "Check the port in the URL, and that the service is running and listens on " + s.server() + "."
+	case s.Cause == inspect.CauseUnreachable:
+		return "Check the route, VPN and firewall rules from this machine to " + s.server() + ", " + s.port() +
+			". If this network has only a proxy for a way out, name it with --upstream-proxy."
+	case s.Cause == inspect.CauseSilent:
+		return "Look for a firewall that drops TLS to " + s.host() + ", an overloaded server, or a VPN whose MTU is too large. " + s.runCheck()
+	case s.Cause == inspect.CauseReset, s.Cause == inspect.CauseCut:
+		return "Look for a firewall that filters by server name and does not allow " + s.host() + ", or a load balancer with no healthy server behind it. " + s.runCheck()
+	}
+	return s.runCheck()
+}
+
+func (s story) mendParent() string {
+	const where = `as "user:password" in a file named with --upstream-auth-file, or in the --upstream-proxy URL`
+	direct := "go direct with --no-proxy " + s.host()
+	switch s.Cause {
+	case inspect.CauseParentUnreachable:
+		return "Check the address and scheme in --upstream-proxy, or in the HTTPS_PROXY that tlsmedic inherited, and that the VPN is up. An https:// parent with a private CA needs --ca-file."
+	case inspect.CauseParentRefused:
+		if strings.HasPrefix(s.Detail, "5") {
+			return "The parent proxy could not resolve or reach " + s.host() + ". Check the name and port; for an internal host, " + direct + "."
+		}
+		return "Ask the parent proxy's administrators to allow " + s.name(s.HostPort()) + ", or " + direct + "."
+	case inspect.CauseParentWantsLogin:
+		return "Give the parent proxy's credentials " + where + "."
+	case inspect.CauseParentBadLogin:
+		return "Correct the credentials, given " + where + ", where special characters must be percent-encoded. Repeated failures may lock the account."
+	case inspect.CauseParentScheme:
+		return "Run a local relay that speaks NTLM or Kerberos, such as Px or Cntlm, and point --upstream-proxy at it. Or ask for an account that may use Basic."
+	}
+	return ""
+}
+
+// alerts holds advice by a part of the alert's name.
+var alerts = []struct{ name, advice string }{
+	{"protocol version", "The client and the server share no TLS version. Let both use TLS 1.2 or later."},
+	{"unrecognized name", "The server has no site by this name. Add the name to it, or correct the DNS record that leads there."},
+	{"application protocol", "The client and the server share no application protocol (ALPN). Check whether one of them insists on HTTP/2."},
+	{"certificate", "The server wants a client certificate that it trusts. Give the client one that is current."},
+	{"unknown ca", "The server does not trust the issuer of the client's certificate. Give the client one from a CA that the server accepts."},
+	{"access denied", "A policy on the server, or on a firewall before it, forbids this client. Ask its administrators to allow it."},
+	{"internal error", "The server could not go on, often because it has no certificate for this name. See its log."},
+}
+
+func (s story) mendAlert() string {
+	alert := strings.ReplaceAll(strings.ToLower(s.Detail), "_", " ")
+	for _, known := range alerts {
+		if strings.Contains(alert, known.name) {
+			return known.advice
+		}
+	}
+	return "The server may share no cipher suite or key exchange with the client, have no certificate for this name, or want a client certificate. " +
+		"Run " + quote(s.check()) + " to see whether another client fares better."
+}
+
+func (s story) largeHello() string {
+	fate := "got no answer from "
+	if s.Cause == inspect.CauseReset || s.Cause == inspect.CauseCut {
+		fate = "was cut off on the way to "
+	}
+	return "A large TLS hello" + when(s.HelloSize > 0, " ("+strconv.Itoa(s.HelloSize)+" bytes)") + " " + fate + s.server() + ", where a small one works"
+}
+
+func (s story) mendLargeHello() string {
+	return "A firewall or the server mishandles post-quantum hellos, which span two packets. For Go programs such as Terraform and Pulumi, set GODEBUG=tlsmlkem=0 " +
+		"(tlskyber=0 if built with Go 1.23); in other clients, turn off X25519MLKEM768. Then have the firewall updated."
+}
+
+func (s story) caNotTrusted() string {
+	const then = ", so the host is tunnelled for a while"
+	if s.Cause == inspect.CauseNoRequest || s.Confidence == inspect.Probable {
+		return "The client keeps closing connections to " + s.host() + " without a request, and probably does not trust tlsmedic's CA" + then
+	}
+	return "The client refused tlsmedic's certificate for " + s.host() + when(s.Cause == inspect.CauseClientAlert, s.detail()) + then
+}
+
+func (s story) mendCANotTrusted() string {
+	return `Start the client with "tlsmedic run", or set the variables that "tlsmedic env" prints, so that it trusts tlsmedic's CA. ` +
+		"If it pins certificates or has a trust store of its own, as older Go programs do on macOS and Windows, use --no-intercept " + s.host() + "."
+}

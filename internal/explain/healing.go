@@ -1,0 +1,114 @@
+package explain
+
+import (
+	"cmp"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+)
+
+// ending says what healed the fault, or why nothing did. It may be empty.
+func (s story) ending() string {
+	switch {
+	case s.Outcome == inspect.Healed:
+		return s.remedy()
+	case s.content():
+		return when(s.aboutCertificate(), "the client accepted it")
+	case s.Obstacle != "":
+		return s.obstacle()
+	}
+	return when(s.Outcome != "", "it could not be healed")
+}
+
+func (s story) aboutCertificate() bool {
+	return s.Kind == inspect.WrongCertificate || s.Kind == inspect.UntrustedCertificate ||
+		s.Kind == inspect.IncompleteChain || s.Kind == inspect.ExpiredCertificate
+}
+
+func (s story) remedy() string {
+	took := when(s.Recovery > 0, " in "+duration(s.Recovery))
+	switch s.Remedy {
+	case inspect.RemedyReconnect:
+		return "a new connection worked"
+	case inspect.RemedyResend:
+		return "sent the request again, and it worked"
+	case inspect.RemedyRange:
+		return "resumed" + took
+	case inspect.RemedyRepeat:
+		return "fetched the body again, checked the part already delivered, and resumed" + took
+	}
+	if s.Remedy == inspect.RemedyOtherAddress || s.BetterAddress != "" {
+		return "used " + s.name(cmp.Or(s.BetterAddress, "another address")) + when(s.Kind != inspect.DNSFailure && s.Kind != inspect.PrivateLink, " instead") +
+			when(len(s.SecondOpinion) > 0, ", from the reference resolver")
+	}
+	return "it was healed"
+}
+
+func (s story) obstacle() string {
+	switch s.Obstacle {
+	case inspect.ObstacleObserveOnly:
+		return "--observe-only forbids healing"
+	case inspect.ObstacleTunnel:
+		return "a tunnel cannot repair that"
+	case inspect.ObstaclePinned:
+		if s.Source == inspect.SourceHostsFile {
+			return "the hosts file pins that address"
+		}
+		return "the client chose that address itself"
+	case inspect.ObstacleOtherSNI:
+		return "no other address was tried, since the client's hello names another host"
+	case inspect.ObstacleEarlyData:
+		return "no other address was tried, since the hello came with early data"
+	case inspect.ObstacleParent:
+		return "only the parent proxy can choose another address"
+	case inspect.ObstacleNoBetterAddress:
+		return "no better address was found"
+	case inspect.ObstacleWouldGoPublic:
+		return s.name(cmp.Or(s.BetterAddress, "another address")) + " was not used, because it is public"
+	case inspect.ObstacleEffect:
+		return "the request was not sent again, since the server may have acted on it"
+	case inspect.ObstacleConditional:
+		return "the upload was not sent again, since it is conditional or appends"
+	case inspect.ObstacleTooLarge:
+		return "the upload did not fit in memory, so it could not be sent again"
+	case inspect.ObstacleStream:
+		return "a live stream cannot be resumed"
+	case inspect.ObstacleChanged:
+		return "it could not be resumed, since the content had changed"
+	case inspect.ObstacleStatus:
+		return "it could not be resumed, since the second request got another status" + s.detail()
+	case inspect.ObstacleNoProgress:
+		return "gave up after several attempts brought no new byte"
+	case inspect.ObstacleNoConnection:
+		return "no new connection could be made and verified"
+	case inspect.ObstacleClientLeft:
+		return "the client left before it could be healed"
+	}
+	return "it could not be healed"
+}
+
+// mendObstacle says what would let the fault be healed next time, where the user has a say in that.
+func (s story) mendObstacle() string {
+	if s.Outcome == inspect.Healed || s.content() {
+		return ""
+	}
+	switch s.Obstacle {
+	case inspect.ObstacleObserveOnly:
+		return "Without --observe-only, tlsmedic heals what it safely can."
+	case inspect.ObstacleWouldGoPublic:
+		return "If this traffic may leave the private network, --allow-public-fallback lets tlsmedic use " +
+			s.name(cmp.Or(s.BetterAddress, "the public address")) + "."
+	case inspect.ObstacleEffect, inspect.ObstacleConditional:
+		return "See whether the request took effect before you repeat it."
+	case inspect.ObstacleTooLarge:
+		return "Upload in blocks of 16 MiB or less, and fewer at once, so that tlsmedic can send a damaged one again."
+	case inspect.ObstacleStream:
+		return "The client must open the stream again itself."
+	case inspect.ObstacleChanged:
+		return "Run the command again; a URL that names a fixed version can be resumed."
+	case inspect.ObstacleStatus:
+		return "A signed link may have expired, or be good for one use only: run the command again."
+	case inspect.ObstacleClientLeft:
+		return "A longer timeout in the client leaves more time to heal."
+	}
+	return ""
+}

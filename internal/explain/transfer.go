@@ -1,0 +1,74 @@
+package explain
+
+import "github.com/tlsmedic/tlsmedic/inspect"
+
+func (s story) progress() string { return progress(s.Offset, s.Total) }
+
+// faultDetail returns the detail unless it belongs to the obstacle.
+func (s story) faultDetail() string { return when(s.Obstacle != inspect.ObstacleStatus, s.detail()) }
+
+// tunnelled reports whether the fault struck where tlsmedic could not see the request.
+func (s story) tunnelled() bool {
+	return s.Obstacle == inspect.ObstacleTunnel || s.Cause == inspect.CauseTwoAlerts || s.Cause == inspect.CauseCommandSaid
+}
+
+func (s story) badRecord() string {
+	way := " from "
+	if s.Direction == inspect.Upload {
+		way = " to "
+	}
+	record := "A record" + way + s.server()
+	switch s.Cause {
+	case inspect.CauseTwoAlerts:
+		return record + " probably arrived damaged" + s.progress() + ": the client hung up the way Go does after a bad record MAC"
+	case inspect.CauseCommandSaid:
+		return record + " probably arrived damaged" + s.progress() + ": the command reported a bad record MAC"
+	case inspect.CauseBadHeader:
+		return record + " arrived with a damaged header" + s.progress()
+	}
+	return record + when(s.Confidence == inspect.Probable, " probably") + " arrived damaged" + s.progress()
+}
+
+func (s story) mendBadRecord() string {
+	const cause = "Something on the path alters bytes: most often a network card's offloading (try ethtool -K eth0 rx off tx off gro off tso off), a VPN or a firewall."
+	if s.tunnelled() || s.Confidence == inspect.Probable && s.Outcome == "" {
+		return "Add --intercept " + s.host() + ", so that tlsmedic can fetch or send the damaged part again. " + cause
+	}
+	return sentences(when(s.Outcome == inspect.Healed, "Nothing is needed now."), cause)
+}
+
+func (s story) connectionLost() string {
+	connection := "The connection to " + s.server()
+	switch s.Cause {
+	case inspect.CauseReset:
+		return connection + " was reset" + s.progress()
+	case inspect.CauseCut:
+		return connection + " was closed too early" + s.progress()
+	case inspect.CauseSilent:
+		return connection + " stalled" + s.progress()
+	case inspect.CauseStreamReset:
+		return "An HTTP/2 stream from " + s.server() + " was reset" + s.progress() + s.faultDetail()
+	case inspect.CauseUnterminated:
+		return "A body of unknown length from " + s.server() + " ended" + s.progress() + " with no TLS close_notify, so it may be incomplete"
+	}
+	return connection + " was lost" + s.progress() + s.faultDetail()
+}
+
+func (s story) mendConnectionLost() string {
+	var cause string
+	switch s.Cause {
+	case inspect.CauseUnterminated:
+		return "Check the result against a checksum. Have the server send a Content-Length, or use chunked encoding, so that a cut can be told from the end."
+	case inspect.CauseSilent:
+		cause = "Look for a NAT gateway or firewall that forgets idle connections (Azure's does after 4 minutes), or a VPN whose MTU is too large. " +
+			"If the server is merely slow, raise --stall-timeout."
+	case inspect.CauseStreamReset:
+		cause = "The server or its load balancer gave the request up: its log should say why."
+	default:
+		cause = "If it happens again, look for a limit on time or size in a firewall, NAT gateway or load balancer on the way to " + s.server() + ", or a server that restarts."
+	}
+	return sentences(
+		when(s.Outcome == inspect.Healed, "Nothing is needed now."),
+		when(s.tunnelled() && !s.content(), "Add --intercept "+s.host()+", so that tlsmedic can resume downloads."),
+		cause)
+}
