@@ -66,13 +66,13 @@ func listZip(t *testing.T, data []byte) listing {
 func TestArchivesAreWholeAndReproducible(t *testing.T) {
 	r, files := sample()
 	want := listing{
-		"top/":                                     "drwxr-xr-x ",
-		"top/tlsmedic":                             "-rwxr-xr-x program",
-		"top/LICENSE":                              "-rw-r--r-- terms",
-		"top/deploy/":                              "drwxr-xr-x ",
-		"top/deploy/systemd/":                      "drwxr-xr-x ",
-		"top/deploy/systemd/tlsmedic.service":      "-rw-r--r-- system",
-		"top/deploy/systemd/user/":                 "drwxr-xr-x ",
+		"top/":                                "drwxr-xr-x ",
+		"top/tlsmedic":                        "-rwxr-xr-x program",
+		"top/LICENSE":                         "-rw-r--r-- terms",
+		"top/deploy/":                         "drwxr-xr-x ",
+		"top/deploy/systemd/":                 "drwxr-xr-x ",
+		"top/deploy/systemd/tlsmedic.service": "-rw-r--r-- system",
+		"top/deploy/systemd/user/":            "drwxr-xr-x ",
 		"top/deploy/systemd/user/tlsmedic.service": "-rw-r--r-- user",
 	}
 	for name, format := range map[string]struct {

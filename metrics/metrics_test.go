@@ -1,0 +1,337 @@
+package metrics
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+	"go.uber.org/goleak"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func handshake(host string, result inspect.Result, at time.Time) inspect.Handshake {
+	return inspect.Handshake{Time: at, Target: inspect.Target{Host: host, Port: 443}, Result: result, Duration: 250 * time.Millisecond}
+}
+
+func finding(host string, kind inspect.Kind, severity inspect.Severity, outcome inspect.Outcome, at time.Time) inspect.Finding {
+	return inspect.Finding{Time: at, Target: inspect.Target{Host: host, Port: 443}, Kind: kind, Severity: severity, Outcome: outcome}
+}
+
+// A page maps each series, less its prefix, to its value.
+type page map[string]float64
+
+// parse reads text with Prometheus's own parser.
+func parse(t *testing.T, text string) page {
+	t.Helper()
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(strings.NewReader(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	series := page{}
+	for _, family := range families {
+		samples, err := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, family)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, sample := range samples {
+			name := strings.TrimPrefix(sample.Metric.String(), prefix)
+			if _, twice := series[name]; twice {
+				t.Errorf("%s is there twice", name)
+			}
+			series[name] = float64(sample.Value)
+		}
+	}
+	return series
+}
+
+func scrapeText(m *Metrics) string {
+	w := httptest.NewRecorder()
+	m.Handler().ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	return w.Body.String()
+}
+
+func scrape(t *testing.T, m *Metrics) page {
+	t.Helper()
+	return parse(t, scrapeText(m))
+}
+
+func (p page) want(t *testing.T, want page) {
+	t.Helper()
+	for name, value := range want {
+		if got, ok := p[name]; !ok || got != value {
+			t.Errorf("%s = %v (present: %v), want %v", name, got, ok, value)
+		}
+	}
+}
+
+func (p page) wantNone(t *testing.T, parts ...string) {
+	t.Helper()
+	for name := range p {
+		for _, part := range parts {
+			if strings.Contains(name, part) {
+				t.Errorf("%s should not be there", name)
+			}
+		}
+	}
+}
+
+// busy has seen every type of record.
+func busy() *Metrics {
+	m := New(Options{Version: "1.2.3", Connections: func() int { return 7 }})
+	at := time.Unix(1800000000, 500e6)
+	ok := handshake("a.test", inspect.ResultOK, time.Now())
+	ok.Expiry = time.Unix(1900000000, 0)
+	wrong := handshake("a.test", inspect.ResultWrongCertificate, time.Now())
+	wrong.Expiry = time.Unix(1700000000, 0)
+	for _, record := range []inspect.Record{
+		ok, ok, wrong,
+		finding("a.test", inspect.BadRecordMAC, inspect.Warning, inspect.Healed, at),
+		finding("a.test", inspect.BadRecordMAC, inspect.Error, inspect.Unsafe, at.Add(time.Minute)),
+		finding("a.test", inspect.UntrustedCertificate, inspect.Info, "", at),
+		finding("a.test", inspect.DNSStrayRecord, inspect.Warning, "", at),
+		finding("a.test", inspect.PrivateLink, inspect.Error, inspect.Failed, at),
+		inspect.Transfer{Sent: 10, Received: 2000},
+		inspect.Timing{Step: inspect.StepDNS, Duration: time.Second},
+		inspect.Timing{Step: inspect.StepProbe, Duration: 2 * time.Second},
+		inspect.Notice{Reason: "forbidden"},
+		inspect.Notice{Reason: "unheard of"},
+		inspect.Credential{Scheme: "bearer", Fingerprint: "CANARY"},
+	} {
+		m.Observe(record)
+	}
+	return m
+}
+
+func TestRecordsAreCounted(t *testing.T) {
+	got := scrape(t, busy())
+	got.want(t, page{
+		`handshakes_total{host="a.test", result="ok"}`:                                        2,
+		`handshakes_total{host="a.test", result="wrong_certificate"}`:                         1,
+		`handshake_duration_seconds_sum`:                                                      0.5,
+		`certificate_expiry_timestamp_seconds{host="a.test"}`:                                 1900000000,
+		`findings_total{host="a.test", kind="bad_record_mac"}`:                                2,
+		`retries_total{host="a.test", outcome="healed", reason="bad_record_mac"}`:             1,
+		`retries_total{host="a.test", outcome="unsafe", reason="bad_record_mac"}`:             1,
+		`retries_total{host="a.test", outcome="failed", reason="private_link"}`:               1,
+		`last_finding_timestamp_seconds{host="a.test", kind="bad_record_mac"}`:                1800000060.5,
+		`last_fault_timestamp_seconds{host="a.test", impact="healed", kind="bad_record_mac"}`: 1800000000.5,
+		`last_fault_timestamp_seconds{host="a.test", impact="failed", kind="bad_record_mac"}`: 1800000060.5,
+		`faults_total{impact="healed", kind="bad_record_mac"}`:                                1,
+		`faults_total{impact="failed", kind="bad_record_mac"}`:                                1,
+		`faults_total{impact="harmless", kind="untrusted_certificate"}`:                       1,
+		`faults_total{impact="suspect", kind="dns_stray_record"}`:                             1,
+		`bytes_total{direction="upload"}`:                                                     10,
+		`bytes_total{direction="download"}`:                                                   2000,
+		`dns_duration_seconds_sum`:                                                            1,
+		`probe_duration_seconds_sum`:                                                          2,
+		`notices_total{reason="forbidden"}`:                                                   1,
+		`notices_total{reason="other"}`:                                                       1,
+		`open_connections`:                                                                    7,
+		`build_info{goversion="` + runtime.Version() + `", version="1.2.3"}`:                  1,
+	})
+	got.wantNone(t, "CANARY")
+	if got["go_goroutines"] == 0 {
+		t.Error("the Go runtime's series are missing")
+	}
+}
+
+func TestZerosComeWithAHost(t *testing.T) {
+	m := New(Options{})
+	scrape(t, m).want(t, page{`faults_total{impact="failed", kind="dns_failure"}`: 0, `notices_total{reason="panic"}`: 0})
+	m.Observe(handshake("a.test", inspect.ResultOK, time.Now()))
+	zeros := page{
+		`handshakes_total{host="a.test", result="timeout"}`:                       0,
+		`retries_total{host="a.test", outcome="healed", reason="bad_record_mac"}`: 0,
+	}
+	for _, kind := range inspect.Kinds() {
+		zeros[fmt.Sprintf(`findings_total{host="a.test", kind=%q}`, kind)] = 0
+	}
+	got := scrape(t, m)
+	got.want(t, zeros)
+	got.wantNone(t, "timestamp_seconds", "open_connections")
+}
+
+func TestLabelsAreBounded(t *testing.T) {
+	m, now := New(Options{MaxHosts: 2}), time.Now()
+	for _, host := range []string{"other", "a.test", "b.test", "c.test", "a.test", "d.test"} {
+		record := handshake(host, inspect.ResultOK, now)
+		record.Expiry = now
+		m.Observe(record)
+	}
+	m.Observe(finding("e.test", inspect.DNSFailure, inspect.Error, "", now))
+	m.Observe(finding("a.test", "novel", inspect.Error, "", now))
+	m.Observe(handshake("a.test", "novel", now))
+	got := scrape(t, m)
+	got.want(t, page{
+		`handshakes_total{host="a.test", result="ok"}`:     2,
+		`handshakes_total{host="b.test", result="ok"}`:     1,
+		`handshakes_total{host="other", result="ok"}`:      3,
+		`findings_total{host="other", kind="dns_failure"}`: 1,
+	})
+	got.wantNone(t, "c.test", "d.test", "e.test", "novel", `expiry_timestamp_seconds{host="other"}`)
+}
+
+func TestIdleHostsMakeRoom(t *testing.T) {
+	m, now := New(Options{MaxHosts: 2}), time.Now()
+	old := handshake("old.test", inspect.ResultOK, now.Add(-idleAfter-time.Minute))
+	old.Expiry = now
+	m.Observe(old)
+	m.Observe(handshake("busy.test", inspect.ResultOK, now))
+	got := scrape(t, m)
+	got.want(t, page{`handshakes_total{host="old.test", result="ok"}`: 1})
+	got.wantNone(t, "certificate_expiry")
+
+	m.Observe(handshake("new.test", inspect.ResultOK, now))
+	got = scrape(t, m)
+	got.want(t, page{`handshakes_total{host="new.test", result="ok"}`: 1, `handshakes_total{host="busy.test", result="ok"}`: 1})
+	got.wantNone(t, "old.test", `host="other"`)
+}
+
+func TestScrapesRunBesideTraffic(t *testing.T) {
+	m := New(Options{MaxHosts: 3})
+	var traffic sync.WaitGroup
+	for range 4 {
+		traffic.Go(func() {
+			for i := range 500 {
+				m.Observe(handshake("a.test", inspect.ResultOK, time.Now()))
+				m.Observe(finding(fmt.Sprint("h", i), inspect.Kinds()[i%5], inspect.Error, inspect.Failed, time.Now()))
+			}
+		})
+	}
+	for range 5 {
+		scrape(t, m)
+	}
+	traffic.Wait()
+	scrape(t, m).want(t, page{`handshakes_total{host="a.test", result="ok"}`: 2000})
+}
+
+func TestPagePassesLint(t *testing.T) {
+	problems, err := promlint.New(strings.NewReader(scrapeText(busy()))).Lint()
+	if err != nil || len(problems) > 0 {
+		t.Errorf("%v, %v", problems, err)
+	}
+}
+
+func TestEveryMetricIsDocumented(t *testing.T) {
+	manual, err := os.ReadFile("../docs/metrics.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(scrapeText(busy())) {
+		if rest, ok := strings.CutPrefix(line, "# TYPE "+prefix); ok {
+			if name := strings.Fields(rest)[0]; !strings.Contains(string(manual), "`"+prefix+name+"`") {
+				t.Errorf("docs/metrics.md does not list %s", name)
+			}
+		}
+	}
+}
+
+func TestHandlerCompresses(t *testing.T) {
+	server := httptest.NewServer(busy().Handler())
+	defer server.Close()
+	resp, err := server.Client().Get(server.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	if err != nil || !resp.Uncompressed {
+		t.Fatalf("error %v, compressed %v", err, resp.Uncompressed)
+	}
+	parse(t, string(text)).want(t, page{`handshakes_total{host="a.test", result="ok"}`: 2})
+
+	for header, want := range map[string]bool{"": false, "identity": false, "br, GZIP ; q=0.5": true, "gzip;q=0.0": false} {
+		if acceptsGzip(header) != want {
+			t.Errorf("acceptsGzip(%q) = %v", header, !want)
+		}
+	}
+}
+
+func TestObserveDoesNotAllocate(t *testing.T) {
+	m := busy()
+	for _, record := range []inspect.Record{
+		handshake("a.test", inspect.ResultOK, time.Now()),
+		finding("a.test", inspect.BadRecordMAC, inspect.Warning, inspect.Healed, time.Now()),
+		inspect.Transfer{Sent: 1}, inspect.Timing{Step: inspect.StepDNS}, inspect.Notice{Reason: "panic"},
+	} {
+		if n := testing.AllocsPerRun(100, func() { m.Observe(record) }); n > 0 {
+			t.Errorf("%T: %v allocations", record, n)
+		}
+	}
+}
+
+func withHosts(n int) *Metrics {
+	m := New(Options{MaxHosts: n})
+	for i := range n {
+		m.Observe(handshake(fmt.Sprintf("account%d.blob.core.windows.net", i), inspect.ResultOK, time.Now()))
+	}
+	return m
+}
+
+func TestZerosCostNoMemory(t *testing.T) {
+	const hosts, budget = 2000, 1024 // bytes a host, to store it and to scrape it once
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	m := withHosts(hosts)
+	if err := m.write(io.Discard, m.registry); err != nil {
+		t.Fatal(err)
+	}
+	runtime.ReadMemStats(&after)
+	if each := (after.TotalAlloc - before.TotalAlloc) / hosts; each > budget {
+		t.Errorf("%d bytes a host", each)
+	}
+}
+
+// Whatever a host is called, the page parses and the handshake is counted once.
+func FuzzHostLabel(f *testing.F) {
+	for _, seed := range []string{"a.test", "::1", "", `a"} 9` + "\n", `\`, "\xff", "a,b={c}"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, host string) {
+		m := New(Options{Version: host})
+		m.Observe(handshake(host, inspect.ResultOK, time.Now()))
+		got := scrape(t, m)
+		label := other
+		if fitsLabel(host) {
+			label = host
+		}
+		got.want(t, page{fmt.Sprintf(`handshakes_total{host=%q, result="ok"}`, label): 1})
+	})
+}
+
+func BenchmarkObserve(b *testing.B) {
+	m := withHosts(DefaultMaxHosts)
+	var record inspect.Record = handshake("account7.blob.core.windows.net", inspect.ResultOK, time.Now())
+	b.ReportAllocs()
+	for b.Loop() {
+		m.Observe(record)
+	}
+}
+
+func BenchmarkScrape(b *testing.B) {
+	for _, hosts := range []int{1000, 10000} {
+		b.Run(fmt.Sprint(hosts, " hosts"), func(b *testing.B) {
+			m := withHosts(hosts)
+			b.ReportAllocs()
+			for b.Loop() {
+				if err := m.write(io.Discard, m.registry); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
