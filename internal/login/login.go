@@ -1,0 +1,78 @@
+// Package login reads files of "user:password" lines, and checks credentials against them.
+package login
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tlsmedic/tlsmedic/internal/textfile"
+)
+
+// A Login is a user's Basic credentials.
+type Login struct{ User, Password string }
+
+// ReadFile returns the logins of a file, of which there is at least one. Its errors never hold the file's text.
+func ReadFile(path string) ([]Login, error) {
+	data, err := textfile.Read(path)
+	if err != nil {
+		return nil, fmt.Errorf("%w; name a readable file of user:password lines", err)
+	}
+	return Parse(data)
+}
+
+// Parse reads one login a line. It skips blank lines, lines that start with "#", and white space around a line.
+func Parse(data []byte) ([]Login, error) {
+	var logins []Login
+	for i, line := range strings.Split(textfile.Decode(data), "\n") {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
+			continue
+		}
+		user, password, _ := strings.Cut(line, ":")
+		switch {
+		case user == "" || password == "":
+			return nil, fmt.Errorf("line %d lacks a user or a password; write user:password", i+1)
+		case user != strings.TrimSpace(user) || password != strings.TrimSpace(password):
+			return nil, fmt.Errorf("line %d has a space beside its colon; write user:password", i+1)
+		case hashed(password):
+			return nil, fmt.Errorf("line %d holds an htpasswd hash; write the password itself", i+1)
+		}
+		logins = append(logins, Login{user, password})
+	}
+	if len(logins) == 0 {
+		return nil, errors.New("it holds no login; write a user:password line")
+	}
+	return logins, nil
+}
+
+func hashed(password string) bool {
+	for _, prefix := range []string{"$apr1$", "$2a$", "$2b$", "$2y$", "{SHA}"} {
+		if strings.HasPrefix(password, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// Checker returns a function that accepts exactly these logins. The time that
+// it takes tells nothing of which users exist, or of their passwords.
+func Checker(logins []Login) func(user, password string) bool {
+	digests := make([][sha256.Size]byte, len(logins))
+	for i, l := range logins {
+		digests[i] = l.digest()
+	}
+	return func(user, password string) bool {
+		given, found := Login{user, password}.digest(), 0
+		for i := range digests {
+			found |= subtle.ConstantTimeCompare(given[:], digests[i][:])
+		}
+		return found == 1
+	}
+}
+
+func (l Login) digest() [sha256.Size]byte {
+	return sha256.Sum256(fmt.Appendf(nil, "%d:%s%s", len(l.User), l.User, l.Password))
+}
