@@ -1,0 +1,61 @@
+package child
+
+import (
+	"os"
+	"os/signal"
+)
+
+// Signals catches the signals that would end this process, so that they reach
+// the command and this process lives to write its reports.
+type Signals struct {
+	caught chan os.Signal
+	// stop is the first signal that asked this process to end.
+	stop os.Signal
+}
+
+// signalBacklog holds a burst of signals while one is being passed on.
+const signalBacklog = 16
+
+// Catch starts catching signals. The caller calls Release.
+func Catch() *Signals {
+	s := &Signals{caught: make(chan os.Signal, signalBacklog)}
+	for _, sig := range caughtSignals() {
+		// What nohup or a shell's "&" made this process ignore, the command must inherit as ignored.
+		if !signal.Ignored(sig) {
+			signal.Notify(s.caught, sig)
+		}
+	}
+	return s
+}
+
+// Release gives signals their usual effect again.
+func (s *Signals) Release() { signal.Stop(s.caught) }
+
+// Pending returns the signal that has asked this process to end, or nil. It must not be called during Run.
+func (s *Signals) Pending() os.Signal {
+	for len(s.caught) > 0 {
+		s.note(<-s.caught)
+	}
+	return s.stop
+}
+
+func (s *Signals) note(sig os.Signal) {
+	if s.stop == nil && asksToStop(sig) {
+		s.stop = sig
+	}
+}
+
+// relay passes signals on to process until it has ended.
+func (s *Signals) relay(process *os.Process, ended <-chan struct{}) {
+	f := newForwarder(process)
+	defer f.close()
+	for {
+		select {
+		case sig := <-s.caught:
+			s.note(sig)
+			f.forward(sig)
+		case <-ended:
+			return
+		}
+	}
+}

@@ -1,0 +1,76 @@
+package child
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	// pipeLimit is the most that a pipe can hold, so one read of this size empties it.
+	pipeLimit = 1 << 20
+	// lingerTime is how long the command's own children get to finish with stderr after it has ended.
+	lingerTime = 100 * time.Millisecond
+)
+
+// A tee passes what is written to input on to out, at once and unchanged, and shows it to watch.
+type tee struct {
+	input, output *os.File
+	out           *os.File
+	watch         io.Writer
+	// passing is held while bytes are on their way out.
+	passing sync.Mutex
+	// stopped gets the error that ended the copy.
+	stopped chan error
+}
+
+func newTee(out *os.File, watch io.Writer) (*tee, error) {
+	output, input, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	t := &tee{input: input, output: output, out: out, watch: watch, stopped: make(chan error, 1)}
+	go t.copy()
+	return t, nil
+}
+
+func (t *tee) copy() {
+	buffer := make([]byte, 64<<10)
+	var err error
+	for err == nil {
+		err = t.pass(buffer)
+	}
+	if errors.Is(err, syscall.EPIPE) {
+		t.output.Close() // so that the command learns of it, as it would have
+	}
+	t.stopped <- err
+}
+
+// pass moves one read's worth. Only a broken pipe stops it writing, since a full disk must not block the command.
+func (t *tee) pass(buffer []byte) error {
+	n, err := t.output.Read(buffer)
+	if n == 0 {
+		return err
+	}
+	t.passing.Lock()
+	defer t.passing.Unlock()
+	_, _ = t.watch.Write(buffer[:n])
+	if _, err := t.out.Write(buffer[:n]); errors.Is(err, syscall.EPIPE) {
+		return err
+	}
+	return nil
+}
+
+// finish returns once all that the command wrote has been passed on. It does not wait for a daemon that holds the pipe.
+func (t *tee) finish() {
+	t.input.Close()
+	select {
+	case <-t.stopped:
+		t.output.Close()
+	case <-time.After(lingerTime):
+		t.abandon()
+	}
+}

@@ -1,0 +1,33 @@
+//go:build unix
+
+package child
+
+import (
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+)
+
+// lastReadTime is the wait for a read that finds the pipe empty.
+const lastReadTime = 50 * time.Millisecond
+
+// abandon empties the pipe and leaves it to cat. With no reader, the daemon that holds it would die at its next write.
+func (t *tee) abandon() {
+	defer t.output.Close()
+	_ = t.output.SetReadDeadline(time.Now())
+	if !os.IsTimeout(<-t.stopped) {
+		return
+	}
+	buffer := make([]byte, pipeLimit)
+	_ = t.output.SetReadDeadline(time.Now().Add(lastReadTime))
+	if err := t.pass(buffer); err != nil && !os.IsTimeout(err) {
+		return
+	}
+	heir := exec.Command("cat")
+	heir.Stdin, heir.Stdout, heir.Dir = t.output, t.out, "/"
+	heir.Env, heir.SysProcAttr = []string{}, &syscall.SysProcAttr{Setsid: true}
+	if heir.Start() == nil {
+		_ = heir.Process.Release()
+	}
+}

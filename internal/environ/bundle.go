@@ -1,0 +1,82 @@
+package environ
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/x509"
+	"slices"
+	"strings"
+
+	"github.com/tlsmedic/tlsmedic/internal/statefile"
+	"github.com/tlsmedic/tlsmedic/internal/textfile"
+	"github.com/tlsmedic/tlsmedic/internal/trust"
+)
+
+// The files that a plan writes.
+const (
+	bundleFile = "bundle.pem"
+	wgetFile   = "wgetrc"
+	javaFile   = "truststore.jks"
+)
+
+// goReadsBundle makes programs built with Go 1.27 or later read SSL_CERT_FILE on macOS and Windows.
+const goReadsBundle = "x509sslcertoverrideplatform=1"
+
+// trust writes the bundle, points every client but Java at it, and returns its roots.
+func (p Plan) trust(env Env, recipe *Recipe) (trust.Roots, error) {
+	system := trust.System()
+	roots := p.withCA(slices.Concat(system, env.Trusted(), p.Roots))
+	if err := statefile.Write(p.path(bundleFile), roots.PEM(), 0o644); err != nil {
+		return nil, err
+	}
+	for _, variable := range trustVariables() {
+		if len(system) > 0 || !variable.hidesOwn {
+			recipe.set(p.path(bundleFile), variable.name)
+		}
+		recipe.set(p.path(bundleFile), env.spellings(variable.name)...)
+	}
+	if len(system) == 0 {
+		recipe.Warnings = append(recipe.Warnings,
+			"this system has no CA bundle, so public hosts cannot be verified and will be tunnelled; install the ca-certificates package")
+	}
+	if platformVerifies {
+		recipe.set(strings.TrimPrefix(withoutGoSetting(env.Get("GODEBUG"))+","+goReadsBundle, ","), "GODEBUG")
+	}
+	recipe.set(p.path(wgetFile), "WGETRC")
+	return roots, p.writeWgetrc(env)
+}
+
+// withCA adds the plan's CA to roots. For a daemon it drops the earlier ones, which an earlier bundle hands down.
+func (p Plan) withCA(roots trust.Roots) trust.Roots {
+	own, _ := trust.Parse(p.CA)
+	if p.Daemon {
+		roots = slices.DeleteFunc(roots, madeByUs)
+	}
+	return append(roots, own...)
+}
+
+func madeByUs(der []byte) bool {
+	const organization = "tlsmedic"
+	if !bytes.Contains(der, []byte(organization)) {
+		return false
+	}
+	cert, err := x509.ParseCertificate(der)
+	return err == nil && slices.Contains(cert.Subject.Organization, organization)
+}
+
+func withoutGoSetting(debug string) string {
+	name, _, _ := strings.Cut(goReadsBundle, "=")
+	return strings.Join(slices.DeleteFunc(strings.Split(debug, ","), func(s string) bool { return strings.HasPrefix(s, name+"=") }), ",")
+}
+
+// writeWgetrc copies the user's settings, which WGETRC hides, and adds the bundle. The last line wins.
+func (p Plan) writeWgetrc(env Env) error {
+	line := "ca_certificate = " + p.path(bundleFile) + "\n"
+	data, _ := readRegular(cmp.Or(env.Get("WGETRC"), env.expandHome("~/.wgetrc")))
+	own := strings.TrimSpace(strings.ReplaceAll(textfile.Decode(data), line, ""))
+	if own == "" {
+		return statefile.Write(p.path(wgetFile), []byte(line), 0o644)
+	}
+	// They may hold a password.
+	return statefile.Write(p.path(wgetFile), []byte(own+"\n"+line), 0o600)
+}

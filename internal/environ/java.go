@@ -1,0 +1,149 @@
+package environ
+
+import (
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/tlsmedic/tlsmedic/internal/statefile"
+	"github.com/tlsmedic/tlsmedic/internal/trust"
+)
+
+// javaVariable holds options for every Java virtual machine, which reads no proxy or trust variable.
+const javaVariable = "JAVA_TOOL_OPTIONS"
+
+const (
+	trustStore    = "javax.net.ssl.trustStore"
+	nonProxyHosts = "http.nonProxyHosts"
+)
+
+// options are the words of javaVariable, without their quotes.
+type options []string
+
+// splitOptions reads words as the virtual machine does: quotes of either kind group, and nothing escapes.
+func splitOptions(s string) options {
+	var words options
+	var word []byte
+	var quote byte
+	for _, c := range []byte(s + " ") {
+		switch {
+		case quote != 0 && c == quote:
+			quote = 0
+		case quote == 0 && (c == '"' || c == '\''):
+			quote = c
+		case quote != 0 || !strings.ContainsRune(" \t\r\n\v\f", rune(c)):
+			word = append(word, c)
+		case len(word) > 0:
+			words, word = append(words, string(word)), nil
+		}
+	}
+	return words
+}
+
+func (o options) String() string {
+	words := slices.Clone(o)
+	for i, word := range words {
+		if strings.ContainsAny(word, `"'`) || strings.ContainsFunc(word, unicode.IsSpace) {
+			words[i] = `"` + strings.ReplaceAll(word, `"`, `"'"'"`) + `"`
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func (o options) property(name string) string {
+	for _, word := range slices.Backward(o) {
+		if value, ok := strings.CutPrefix(word, "-D"+name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// without drops the properties whose names start with any of prefixes.
+func (o options) without(prefixes ...string) options {
+	return slices.DeleteFunc(slices.Clone(o), func(word string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(word, "-D"+prefix) })
+	})
+}
+
+func (o options) withoutProxy() options { return o.without("https.proxy", "http.proxy", nonProxyHosts) }
+
+// javaOptions returns the user's options with the proxy's. It reports false if
+// Java has a proxy of its own, which nothing else would lead to.
+func (p Plan) javaOptions(env Env) (options, bool) {
+	own := splitOptions(env.Get(javaVariable))
+	if own.property("https.proxyHost")+own.property("socksProxyHost") != "" && !p.Chained && !p.Daemon {
+		return nil, false
+	}
+	direct := append(userJavaDirectHosts(own), javaDirectHosts()...)
+	return append(own.withoutProxy(),
+		"-Dhttps.proxyHost="+p.Host, "-Dhttps.proxyPort="+p.Port,
+		"-Dhttp.proxyHost="+p.Host, "-Dhttp.proxyPort="+p.Port,
+		"-D"+nonProxyHosts+"="+strings.Join(direct, "|")), true
+}
+
+func javaDirectHosts() []string {
+	return []string{"localhost", "127.*", "[::1]", "169.254.*", "metadata.google.internal"}
+}
+
+func userJavaDirectHosts(own options) []string {
+	return slices.DeleteFunc(strings.Split(own.property(nonProxyHosts), "|"), func(host string) bool {
+		return host == "" || slices.Contains(javaDirectHosts(), host)
+	})
+}
+
+// trustJava writes a store that adds roots to the one that Java would have used, and names it in the options.
+func (p Plan) trustJava(env Env, java options, roots trust.Roots, recipe *Recipe) (options, error) {
+	named := java.property(trustStore)
+	stores := []string{named}
+	if named == "" {
+		stores = defaultJavaStores(env)
+	}
+	var own trust.Roots
+	for _, store := range stores {
+		if data, err := readRegular(store); err == nil {
+			own = trust.FromJavaStore(data)
+			break
+		}
+	}
+	if (named != "" || java.property(trustStore+"Type") != "") && (named == "" || len(own) == 0) {
+		recipe.Warnings = append(recipe.Warnings, "Java is left as it was, because the trust store in "+javaVariable+
+			" cannot be read; convert it with: keytool -importkeystore -srckeystore STORE -destkeystore store.jks -deststoretype JKS")
+		return nil, nil
+	}
+	err := statefile.Write(p.path(javaFile), p.withCA(slices.Concat(own, roots)).JKS(), 0o644)
+	return append(java.without(trustStore), "-D"+trustStore+"="+p.path(javaFile)), err
+}
+
+// defaultJavaStores lists where the user's Java keeps its roots, in the order that it looks.
+func defaultJavaStores(env Env) []string {
+	home := env.Get("JAVA_HOME")
+	if home == "" {
+		program, err := exec.LookPath("java")
+		if err != nil {
+			return nil
+		}
+		program, _ = filepath.EvalSymlinks(program)
+		home = filepath.Dir(filepath.Dir(program))
+	}
+	var stores []string
+	for _, store := range []string{"lib/security/jssecacerts", "lib/security/cacerts", "jre/lib/security/jssecacerts", "jre/lib/security/cacerts"} {
+		stores = append(stores, filepath.Join(home, store))
+	}
+	return stores
+}
+
+func (p Plan) undoJava(java options) options {
+	if java.property(trustStore) == p.path(javaFile) {
+		java = java.without(trustStore)
+	}
+	if java.property("https.proxyHost") != p.Host || java.property("https.proxyPort") != p.Port {
+		return java
+	}
+	if direct := userJavaDirectHosts(java); len(direct) > 0 {
+		return append(java.withoutProxy(), "-D"+nonProxyHosts+"="+strings.Join(direct, "|"))
+	}
+	return java.withoutProxy()
+}
