@@ -1,0 +1,7 @@
+// Command proxy is tlsmedic: a local HTTPS proxy that records every TLS
+// handshake, names what went wrong, and heals what is safe to heal.
+package main
+
+import "os"
+
+func main() { os.Exit(execute(os.Args[1:])) }

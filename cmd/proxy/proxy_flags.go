@@ -1,0 +1,108 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/ca"
+	"github.com/tlsmedic/tlsmedic/internal/logging"
+	"github.com/tlsmedic/tlsmedic/internal/pattern"
+	"github.com/tlsmedic/tlsmedic/metrics"
+	"github.com/tlsmedic/tlsmedic/proxy"
+)
+
+// proxyFlags are those that run and serve share.
+type proxyFlags struct {
+	upstreamFlags
+	intercept, noIntercept, noProbe, allowTo pattern.List
+
+	observeOnly              bool
+	stallTimeout             time.Duration
+	maxHosts, maxConnections int
+	stateDir                 string
+	logLevel                 zapcore.Level
+	logFormat                string
+}
+
+func (f *proxyFlags) register(cmd *cobra.Command, logLevel string) {
+	flags := cmd.Flags()
+	flags.Var(repeated(&f.intercept, "HOSTS", parseIntercept), "intercept", `decrypt and heal these: names, *.suffix, "downloads" or "all"`)
+	flags.Var(repeated(&f.noIntercept, "HOSTS", pattern.Parse), "no-intercept", "never decrypt these")
+	flags.Var(repeated(&f.noProbe, "HOSTS", pattern.Parse), "no-probe", "make no handshake of our own with these")
+	flags.BoolVar(&f.observeOnly, "observe-only", false, "record and diagnose, but never steer or retry")
+	flags.Var(repeated(&f.allowTo, "HOSTS", parseAllowTo), "allow-to", "refuse every destination but these")
+	f.upstreamFlags.register(flags)
+	flags.Var(single(&f.stallTimeout, "TIME", proxy.DefaultStallTimeout.String(), parsePositiveDuration), "stall-timeout", "resume a download that is silent for this long")
+	flags.Var(single(&f.maxHosts, "N", strconv.Itoa(metrics.DefaultMaxHosts), atLeast(1)), "max-hosts", `count further hosts together as "other"`)
+	flags.Var(single(&f.maxConnections, "N", strconv.Itoa(proxy.DefaultMaxConnections), atLeast(1)), "max-connections", "refuse further clients with 503")
+	registerStateDir(flags, &f.stateDir)
+	flags.Var(single(&f.logLevel, "LEVEL", logLevel, parseLogLevel), "log-level", "debug, info, warn or error")
+	flags.Var(single(&f.logFormat, "FORMAT", "", parseLogFormat), "log-format", "console or json (default: console on a terminal)")
+	offer(cmd, "intercept", "downloads", "all")
+	offer(cmd, "log-level", "debug", "info", "warn", "error")
+	offer(cmd, "log-format", "console", "json")
+}
+
+func parseIntercept(typed string) (pattern.List, error) {
+	list, err := pattern.Parse(typed)
+	_, unsigned := list.Scope()
+	return list, cmp.Or(err, unsigned)
+}
+
+// parseAllowTo refuses an empty list, which an unset shell variable would turn into no limit at all.
+func parseAllowTo(typed string) (pattern.List, error) {
+	list, err := pattern.Parse(typed)
+	if err == nil && len(list) == 0 {
+		err = errors.New(`the list is empty; give the hosts to allow, or "all"`)
+	}
+	return list, err
+}
+
+func parseLogLevel(typed string) (zapcore.Level, error) {
+	level, err := zapcore.ParseLevel(strings.ToLower(typed))
+	if err != nil || level > zapcore.ErrorLevel {
+		return 0, errors.New("give debug, info, warn or error")
+	}
+	return level, nil
+}
+
+func parseLogFormat(typed string) (string, error) {
+	switch format := strings.ToLower(typed); format {
+	case "console", "text", "json":
+		return format, nil
+	}
+	return "", errors.New("give console or json")
+}
+
+// load adds the flags' settings to those of the upstream.
+func (f *proxyFlags) load(self netip.AddrPort) (upstream, error) {
+	u, err := f.upstreamFlags.load(self)
+	u.config.ObserveOnly = f.observeOnly
+	u.config.NoProbe = f.noProbe.Func()
+	u.config.AllowTo = f.allowTo.Func()
+	u.config.StallTimeout = f.stallTimeout
+	u.config.MaxConnections = f.maxConnections
+	if len(f.intercept) > 0 {
+		u.config.Intercept = func(t inspect.Target) bool { return f.intercept.Match(t) && !f.noIntercept.Match(t) }
+	}
+	return u, err
+}
+
+func (f *proxyFlags) scope() ca.Scope {
+	scope, _ := f.intercept.Scope() // parseIntercept has checked it
+	return scope
+}
+
+func (f *proxyFlags) logOptions(w io.Writer) logging.Options {
+	console := f.logFormat != "json" && (f.logFormat != "" || isTerminal(w))
+	return logging.Options{Level: f.logLevel, Console: console, Color: useColor(w)}
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tlsmedic/tlsmedic/internal/history"
+	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/metrics"
+)
+
+func newReportCommand() *cobra.Command {
+	var (
+		dir      string
+		since    time.Time
+		format   report.Format
+		maxHosts int
+	)
+	cmd := &cobra.Command{
+		Use:   "report",
+		Short: "Show what serve has seen, from its history",
+		Example: `  tlsmedic report --since 2h
+  tlsmedic report --since 2026-01-31 --format html > tls.html`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			collector := report.NewCollector(report.Options{MaxHosts: maxHosts})
+			err := history.Read(stateDir(dir), since, collector.Observe)
+			switch {
+			case errors.Is(err, fs.ErrNotExist):
+				return fmt.Errorf(`no history in %s; "tlsmedic serve" keeps one, so give --state-dir the folder that it uses`, stateDir(dir))
+			case err != nil:
+				return fmt.Errorf("cannot read the history: %w; run this as the user of serve", err)
+			}
+			return report.Write(cmd.OutOrStdout(), collector.Report(), format, useColor(cmd.OutOrStdout()))
+		},
+	}
+	flags := cmd.Flags()
+	flags.Var(single(&since, "WHEN", "", func(typed string) (time.Time, error) { return parseSince(typed, time.Now()) }),
+		"since", "only from this long ago (90m, 7d) or this date (2026-01-31, UTC)")
+	flags.Var(single(&format, "FORMAT", "text", parseFormat), "format", "text, json, md or html")
+	flags.Var(single(&maxHosts, "N", strconv.Itoa(metrics.DefaultMaxHosts), atLeast(1)), "max-hosts", `count further hosts together as "other"`)
+	registerStateDir(flags, &dir)
+	offer(cmd, "format", "text", "json", "md", "html")
+	return cmd
+}
+
+func parseFormat(typed string) (report.Format, error) {
+	format, err := report.ParseFormat(typed)
+	if err != nil {
+		return "", errors.New("give text, json, md or html")
+	}
+	return format, nil
+}
+
+// parseSince reads an age, or a time that is in UTC unless it says otherwise, as those of reports are.
+func parseSince(typed string, now time.Time) (time.Time, error) {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if since, err := time.Parse(layout, strings.Replace(strings.TrimSuffix(typed, " UTC"), " ", "T", 1)); err == nil {
+			return since, nil
+		}
+	}
+	age, hours := strings.TrimSpace(strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(typed), "-"), "ago")), 1
+	if days, ok := strings.CutSuffix(age, "d"); ok {
+		age, hours = days+"h", 24
+	} else if weeks, ok := strings.CutSuffix(age, "w"); ok {
+		age, hours = weeks+"h", 7*24
+	}
+	d, err := parseDuration(age)
+	if err != nil || d > math.MaxInt64/time.Duration(hours) {
+		return time.Time{}, errors.New("give an age such as 90m, 24h or 7d, or a date such as 2026-01-31")
+	}
+	return now.Add(-d * time.Duration(hours)), nil
+}

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// execute runs a command line and returns its exit code.
+func execute(args []string) int {
+	root := newRootCommand()
+	root.SetArgs(args)
+	err := root.Execute()
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	say(root.ErrOrStderr(), err.Error())
+	if errors.As(err, new(badUsage)) {
+		return codeUsage
+	}
+	return codeFailure
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tlsmedic",
+		Short: "Diagnose and heal TLS faults between your tools and the cloud",
+		Long: `tlsmedic is a local HTTPS proxy. It records every TLS handshake, names what
+went wrong in one sentence, and heals what is safe to heal.
+
+Every flag can also be set by a variable: --state-dir is TLSMEDIC_STATE_DIR.`,
+		Example: `  tlsmedic run -- pulumi refresh
+  tlsmedic run --intercept downloads -- terraform init
+  tlsmedic check acct.blob.core.windows.net
+  tlsmedic demo`,
+		Version:                    buildVersion(),
+		Args:                       unknownCommand,
+		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		PersistentPreRunE:          func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
+		SilenceErrors:              true,
+		SilenceUsage:               true,
+		SuggestionsMinimumDistance: 2,
+		DisableFlagsInUseLine:      true,
+		CompletionOptions:          cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	// The flags after a mistyped command are not the mistake.
+	root.Flags().SetInterspersed(false)
+	root.SetVersionTemplate(versionLine())
+	root.SetFlagErrorFunc(flagError)
+	root.SetHelpCommand(newHelpCommand())
+	root.AddCommand(
+		newRunCommand(),
+		newServeCommand(),
+		newReportCommand(),
+		newDiffCommand(),
+		newEnvCommand(),
+		newHealthCommand(),
+		newVersionCommand(),
+		newCompletionCommand(),
+	)
+	for _, cmd := range root.Commands() {
+		cmd.Flags().SortFlags = false
+	}
+	return root
+}
+
+func unknownCommand(root *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if near := root.SuggestionsFor(args[0]); len(near) > 0 && args[0] != "" {
+		return usageError("unknown command%s; did you mean %q?", quoteIfPlain(args[0]), near[0])
+	}
+	if strings.ContainsAny(args[0], ".:") && !strings.HasPrefix(args[0], ".") {
+		return usageError("unknown command%s; to diagnose a host, use: tlsmedic check HOST", quoteIfPlain(args[0]))
+	}
+	return usageError("unknown command%s; see tlsmedic --help, or run a program with: tlsmedic run -- COMMAND", quoteIfPlain(args[0]))
+}
+
+// noArguments is cobra.NoArgs as a usage error that does not repeat the argument.
+func noArguments(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return usageError("%s takes no arguments; quote a list that has spaces, and see %s --help", cmd.Name(), cmd.CommandPath())
+	}
+	return nil
+}
+
+// quoteIfPlain returns a space and the quoted word, or nothing for a word that may hold a secret.
+func quoteIfPlain(word string) string {
+	const longestWord = 24 // longer than any flag, and shorter than most tokens
+	if len(word) > longestWord || strings.Trim(word, "abcdefghijklmnopqrstuvwxyz0123456789._-") != "" {
+		return ""
+	}
+	return fmt.Sprintf(" %q", word)
+}

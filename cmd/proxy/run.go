@@ -1,0 +1,132 @@
+package main
+
+import (
+	"errors"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tlsmedic/tlsmedic/internal/daemon"
+	"github.com/tlsmedic/tlsmedic/internal/egress"
+	"github.com/tlsmedic/tlsmedic/internal/logging"
+	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/wrap"
+	"github.com/tlsmedic/tlsmedic/proxy"
+)
+
+// disableVariable is the switch that takes tlsmedic out of a pipeline without editing it.
+const disableVariable = "TLSMEDIC_DISABLE"
+
+type runFlags struct {
+	proxyFlags
+	outputs wrap.Outputs
+	reruns  int
+}
+
+func newRunCommand() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARGUMENT...]",
+		Short: "Run one command behind a private proxy, then print a verdict",
+		Long: `Run one command behind a private proxy, then print a verdict on stderr.
+The command keeps its terminal, its signals and its exit code.
+
+By default nothing is decrypted: tlsmedic steers past addresses that serve the
+wrong certificate, and diagnoses the rest. To heal a damaged download, name its
+host with --intercept. TLSMEDIC_DISABLE=1 runs the command untouched.`,
+		Example: `  tlsmedic run -- pulumi refresh
+  tlsmedic run --intercept downloads -- terraform init
+  tlsmedic run --rerun 2 --report tls.html -- npm ci`,
+		RunE: f.run,
+	}
+	flags := cmd.Flags()
+	// What follows the command's name is the command's, even with no "--".
+	flags.SetInterspersed(false)
+	flags.Var(repeated(&f.outputs.Reports, "FILE", parseReports), "report", "write a report: .json, .md or .html")
+	flags.Var(single(&f.reruns, "N", "", atLeast(0)), "rerun", "run the command up to N more times if a TLS fault failed it")
+	flags.Var(single(&f.outputs.MetricsFile, "FILE", "", parsePath), "metrics-file", "write Prometheus metrics for a textfile collector")
+	flags.Var(single(&f.outputs.PushURL, "URL", "", wrap.CheckPushURL), "push-url", "send the metrics to this Pushgateway")
+	f.register(cmd, "warn")
+	return cmd
+}
+
+func parseReports(typed string) ([]string, error) {
+	paths, err := parsePaths(typed)
+	for _, path := range paths {
+		if _, err := report.FormatOf(path); err != nil {
+			return nil, errors.New("cannot tell the format of " + shownPath(path) + "; end its name in .json, .md or .html")
+		}
+	}
+	return paths, err
+}
+
+func (f *runFlags) run(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return usageError("run needs a command, as in: tlsmedic run -- terraform init")
+	}
+	if strayBeforeDashes(args, cmd.ArgsLenAtDash()) {
+		return usageError(`a word before "--" is neither a flag nor its value; quote a list that has spaces, or put "--" before the command`)
+	}
+	job := wrap.Job{Args: args, Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	if disabled, ok := parseSwitch(os.Getenv(disableVariable)); disabled || !ok {
+		return exitCode(job.RunUntouched())
+	}
+	if err := f.checkOutputs(); err != nil {
+		return err
+	}
+
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return runWithoutProxy(job, err)
+	}
+	u, err := f.load(daemon.AddressOf(listener))
+	if err != nil {
+		listener.Close()
+		if errors.As(err, new(*egress.EnvironmentError)) {
+			return runWithoutProxy(job, err)
+		}
+		return err
+	}
+
+	options := f.logOptions(os.Stderr)
+	options.NoFindings = !cmd.Flags().Changed("log-level")
+	log := logging.New(os.Stderr, options)
+	defer log.Close()
+	job.Proxy, job.Scope, job.Roots, job.StateDir = u.config, f.scope(), u.roots, stateDir(f.stateDir)
+	job.Proxy.Observers, job.Stopped = []proxy.Observer{log}, log.Close
+	job.Watch, job.Reruns = f.reruns > 0 || !isTerminal(os.Stderr), f.reruns
+	job.Outputs = f.outputs
+	job.Outputs.MaxHosts, job.Outputs.Version, job.Outputs.Color = f.maxHosts, buildVersion(), useColor(os.Stderr)
+	return exitCode(job.Run(listener))
+}
+
+// strayBeforeDashes tells "--intercept a.example b.example -- make" from "git log -- file".
+func strayBeforeDashes(args []string, dashesAt int) bool {
+	if dashesAt >= 0 || !slices.Contains(args, "--") {
+		return false
+	}
+	_, err := exec.LookPath(args[0])
+	return errors.Is(err, exec.ErrNotFound)
+}
+
+func runWithoutProxy(job wrap.Job, cause error) error {
+	say(job.Stderr, wrap.CannotStart(cause))
+	return exitCode(job.RunUntouched())
+}
+
+func (f *runFlags) checkOutputs() error {
+	for _, path := range f.outputs.Reports {
+		if err := wrap.CheckWritable(path); err != nil {
+			return usageError("--report %s: %w", shownPath(path), err)
+		}
+	}
+	if path := f.outputs.MetricsFile; path != "" {
+		if err := wrap.CheckWritable(path); err != nil {
+			return usageError("--metrics-file %s: %w", shownPath(path), err)
+		}
+	}
+	return nil
+}

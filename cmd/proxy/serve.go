@@ -1,0 +1,128 @@
+package main
+
+import (
+	"net"
+	"net/netip"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/tlsmedic/tlsmedic/internal/daemon"
+	"github.com/tlsmedic/tlsmedic/internal/egress"
+	"github.com/tlsmedic/tlsmedic/internal/logging"
+	"github.com/tlsmedic/tlsmedic/internal/login"
+	"github.com/tlsmedic/tlsmedic/internal/wrap"
+	"github.com/tlsmedic/tlsmedic/proxy"
+)
+
+// defaultDrainTimeout ends before Kubernetes' 30 s of grace do.
+const defaultDrainTimeout = "25s"
+
+type serveFlags struct {
+	proxyFlags
+	listen, admin netip.AddrPort
+	adminHosts    []string
+	authFile      string
+	allowFrom     []netip.Prefix
+	drainTimeout  time.Duration
+}
+
+func newServeCommand() *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the proxy as a daemon or a sidecar",
+		Long: `Run the proxy until SIGTERM, keeping history in the state folder.
+The admin listener has /metrics, /healthz, /readyz, /api/v1/report and a live page.`,
+		Example: `  tlsmedic serve &
+  eval "$(tlsmedic env)"
+
+  tlsmedic serve --intercept downloads
+  tlsmedic serve --listen :8899 --admin :9899 --allow-from 10.0.0.0/8`,
+		Args: noArguments,
+		RunE: f.serve,
+	}
+	flags := cmd.Flags()
+	flags.Var(single(&f.listen, "ADDR", daemon.DefaultListen, addressOr(daemon.DefaultListen)), "listen", "the proxy's address")
+	flags.Var(single(&f.admin, "ADDR", daemon.DefaultAdmin, parseAdmin), "admin", `the admin listener's address, or "off"`)
+	flags.Var(repeated(&f.adminHosts, "NAME", each(parseHost)), "admin-host", "more names that the admin listener answers to")
+	flags.Var(single(&f.authFile, "FILE", "", parsePath), "auth-file", "ask clients for one of this file's user:password lines")
+	flags.Var(repeated(&f.allowFrom, "CIDR", each(parseNetwork)), "allow-from", "accept clients from these networks only")
+	flags.Var(single(&f.drainTimeout, "TIME", defaultDrainTimeout, parseDuration), "drain-timeout", "after SIGTERM, wait this long for open connections")
+	f.register(cmd, "info")
+	return cmd
+}
+
+func parseAdmin(typed string) (netip.AddrPort, error) {
+	if strings.EqualFold(typed, "off") {
+		return netip.AddrPort{}, nil
+	}
+	return addressOr(daemon.DefaultAdmin)(typed)
+}
+
+func (f *serveFlags) serve(cmd *cobra.Command, _ []string) error {
+	u, err := f.loadGuarded()
+	if err != nil {
+		return err
+	}
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	defer signal.Stop(signals)
+	// A log collector that goes away must not take the proxy with it.
+	signal.Ignore(syscall.SIGPIPE)
+
+	listener, admin, err := f.listeners()
+	if err != nil {
+		return err
+	}
+	log := logging.New(cmd.ErrOrStderr(), f.logOptions(cmd.ErrOrStderr()))
+	defer log.Close()
+	u.config.Observers = []proxy.Observer{log}
+	return daemon.Service{
+		Proxy:        u.config,
+		Scope:        f.scope(),
+		StateDir:     stateDir(f.stateDir),
+		KeyPhrase:    os.Getenv(wrap.KeyVariable),
+		Listener:     listener,
+		Admin:        admin,
+		AdminHosts:   f.adminHosts,
+		DrainTimeout: f.drainTimeout,
+		MaxHosts:     f.maxHosts,
+		Version:      buildVersion(),
+		Log:          log.Logger,
+		Settings:     []zap.Field{zap.String("upstream", egress.Describe(u.routes.HTTPS))},
+	}.Run(signals)
+}
+
+// loadGuarded adds who may use the proxy, and refuses to open it to everyone.
+func (f *serveFlags) loadGuarded() (upstream, error) {
+	if !f.listen.Addr().IsLoopback() && f.authFile == "" && len(f.allowFrom) == 0 {
+		return upstream{}, usageError("on %s anyone on the network could use the proxy; add --auth-file or --allow-from, or listen on 127.0.0.1", f.listen)
+	}
+	if f.listen == f.admin && f.listen.Port() != 0 {
+		return upstream{}, usageError("--listen and --admin are both %s; give each its own port", f.listen)
+	}
+	u, err := f.load(f.listen)
+	u.config.AllowFrom = f.allowFrom
+	if err != nil || f.authFile == "" {
+		return u, err
+	}
+	logins, err := readLogins("--auth-file", f.authFile)
+	u.config.Authenticate = login.Checker(logins)
+	return u, err
+}
+
+func (f *serveFlags) listeners() (listener, admin net.Listener, err error) {
+	if listener, err = daemon.Listen(f.listen, "--listen"); err != nil || !f.admin.IsValid() {
+		return listener, nil, err
+	}
+	if admin, err = daemon.Listen(f.admin, "--admin"); err != nil {
+		listener.Close()
+	}
+	return listener, admin, err
+}

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tlsmedic/tlsmedic/dnscheck"
+	"github.com/tlsmedic/tlsmedic/internal/egress"
+	"github.com/tlsmedic/tlsmedic/internal/environ"
+	"github.com/tlsmedic/tlsmedic/internal/login"
+	"github.com/tlsmedic/tlsmedic/internal/pattern"
+	"github.com/tlsmedic/tlsmedic/internal/trust"
+	"github.com/tlsmedic/tlsmedic/proxy"
+)
+
+// selfLookupTimeout bounds the look-up that tells whether a parent's name leads back here.
+const selfLookupTimeout = 3 * time.Second
+
+// upstreamFlags say how servers are found, reached and verified. Run, serve and check share them.
+type upstreamFlags struct {
+	dns, referenceDNS   string
+	caFiles             []string
+	parent, parentLogin string
+	noProxy             pattern.List
+	allowPublicFallback bool
+}
+
+func (f *upstreamFlags) register(flags *pflag.FlagSet) {
+	flags.Var(single(&f.dns, "ADDR", "", parseResolver), "dns", "use this resolver in place of the system's")
+	flags.Var(single(&f.referenceDNS, "ADDR", "", parseResolver), "reference-dns", "ask this resolver for a second opinion after a failure")
+	flags.BoolVar(&f.allowPublicFallback, "allow-public-fallback", false, "let a name with a private address move to a public one")
+	flags.Var(repeated(&f.caFiles, "FILE", parsePaths), "ca-file", "also trust these roots, in PEM or DER")
+	flags.Var(single(&f.parent, "URL", "", checkParent), "upstream-proxy", `go through this proxy, or "direct" (default: HTTPS_PROXY)`)
+	flags.Var(single(&f.parentLogin, "FILE", "", parsePath), "upstream-auth-file", "read that proxy's user:password from this file")
+	flags.Var(repeated(&f.noProxy, "HOSTS", pattern.ParseBypass), "no-proxy", "reach these without that proxy, as well as NO_PROXY's")
+}
+
+func parseResolver(typed string) (string, error) {
+	if typed == "" {
+		return "", nil
+	}
+	return dnscheck.ParseServer(typed)
+}
+
+func checkParent(typed string) (string, error) {
+	_, err := egress.New(egress.Settings{Proxy: typed, Getenv: func(string) string { return "" }})
+	return typed, err
+}
+
+// An upstream is what the flags come to.
+type upstream struct {
+	config proxy.Config
+	// roots are those of --ca-file.
+	roots  trust.Roots
+	routes egress.Routes
+}
+
+// config returns the settings of a proxy that listens nowhere.
+func (f *upstreamFlags) config() (proxy.Config, error) {
+	u, err := f.load(netip.AddrPort{})
+	return u.config, err
+}
+
+// load reads the files that the flags name, for a proxy that listens on self.
+func (f *upstreamFlags) load(self netip.AddrPort) (upstream, error) {
+	roots, err := readCAFiles(f.caFiles)
+	if err != nil {
+		return upstream{}, err
+	}
+	config := proxy.Config{
+		Resolver:            dnscheck.NewResolver(dnscheck.Config{Server: f.dns}),
+		AllowPublicFallback: f.allowPublicFallback,
+		Roots:               func() *x509.CertPool { return slices.Concat(roots, environ.Env(os.Environ()).Trusted()).Pool() },
+	}
+	if f.referenceDNS != "" {
+		config.Reference = dnscheck.NewResolver(dnscheck.Config{Server: f.referenceDNS, Reference: true})
+	}
+	routes, err := f.routes(egress.Self(self, func(host string) []netip.Addr {
+		ctx, cancel := context.WithTimeout(context.Background(), selfLookupTimeout)
+		defer cancel()
+		return config.Resolver.Lookup(ctx, host).Addresses
+	}))
+	config.Parent = routes.Func()
+	return upstream{config, roots, routes}, err
+}
+
+func readCAFiles(paths []string) (trust.Roots, error) {
+	var roots trust.Roots
+	for _, path := range paths {
+		more, err := trust.ReadFile(path)
+		if err != nil {
+			return nil, usageError("--ca-file %s: %w", shownPath(path), err)
+		}
+		roots = append(roots, more...)
+	}
+	return roots, nil
+}
+
+func (f *upstreamFlags) routes(isSelf func(host, port string) bool) (egress.Routes, error) {
+	settings := egress.Settings{Proxy: f.parent, Bypass: f.noProxy, Getenv: os.Getenv, IsSelf: isSelf}
+	if f.parentLogin != "" {
+		logins, err := readLogins("--upstream-auth-file", f.parentLogin)
+		if err != nil {
+			return egress.Routes{}, err
+		}
+		if len(logins) > 1 {
+			return egress.Routes{}, usageError("--upstream-auth-file holds %d logins; keep only the one to send", len(logins))
+		}
+		settings.Login = url.UserPassword(logins[0].User, logins[0].Password)
+	}
+	routes, err := egress.New(settings)
+	switch {
+	case errors.As(err, new(*egress.EnvironmentError)):
+		return routes, usageError(`%w; give --upstream-proxy a URL or "direct"`, err)
+	case err != nil:
+		return routes, usageError("--upstream-proxy: %w", err)
+	}
+	return routes, nil
+}
+
+func readLogins(flag, path string) ([]login.Login, error) {
+	logins, err := login.ReadFile(path)
+	switch {
+	case err == nil:
+		return logins, nil
+	case !exists(path) && strings.Contains(path[len(filepath.VolumeName(path)):], ":"):
+		return nil, usageError("%s names no file; put the user:password in a file, and give its path", flag)
+	}
+	return nil, usageError("%s %s: %w", flag, shownPath(path), err)
+}
