@@ -1,0 +1,142 @@
+package report
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/net/html"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+)
+
+var update = flag.Bool("update", false, "rewrite the expected output in testdata")
+
+func TestOutput(t *testing.T) {
+	r := incident()
+	for file, got := range map[string]string{
+		"verdict.txt": verdict(t, r), "report.txt": render(t, r, Text), "report.md": render(t, r, Markdown), "report.json": render(t, r, JSON),
+	} {
+		path := filepath.Join("testdata", file)
+		if *update {
+			if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		want, err := os.ReadFile(path)
+		if diff := cmp.Diff(strings.ReplaceAll(string(want), "\r\n", "\n"), got); err != nil || diff != "" {
+			t.Errorf("%s (-want +got; -update rewrites it): %v\n%s", file, err, diff)
+		}
+	}
+}
+
+func TestEmptyReport(t *testing.T) {
+	r := collect()
+	wantAll(t, render(t, r, JSON), `"version": 1`, `"hosts": []`)
+	wantAll(t, render(t, r, Markdown), "no connections")
+	wantAll(t, render(t, r, HTML), "No connection reached the proxy")
+}
+
+func TestFormatNames(t *testing.T) {
+	for path, want := range map[string]Format{"r.json": JSON, "a.b/R.HTML": HTML, "r.htm": HTML, "r.markdown": Markdown, "r.md": Markdown, "r.txt": Text, "json": "", "r.xml": ""} {
+		if got, err := FormatOf(path); got != want || (err != nil) != (want == "") {
+			t.Errorf("%s: %q, %v", path, got, err)
+		}
+	}
+	if _, err := ParseFormat("yaml"); err == nil || !strings.Contains(err.Error(), "text, json, md or html") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestWriteErrorsAreReturned(t *testing.T) {
+	reader, closed := io.Pipe()
+	reader.Close()
+	for _, format := range []Format{Text, JSON, Markdown, HTML, "yaml"} {
+		if Write(closed, incident(), format, false) == nil {
+			t.Errorf("%s: no error", format)
+		}
+	}
+}
+
+// elements counts the elements of a page by name, and returns its text.
+func elements(t testing.TB, page string) (counts map[string]int, text string) {
+	root, err := html.Parse(strings.NewReader(page))
+	if err != nil {
+		t.Fatal(err)
+	}
+	counts = map[string]int{}
+	var words []string
+	for n := range root.Descendants() {
+		if n.Type == html.ElementNode {
+			counts[n.Data]++
+		} else if n.Type == html.TextNode && n.Parent.Data != "style" {
+			words = append(words, strings.Fields(n.Data)...)
+		}
+	}
+	return counts, strings.Join(words, " ")
+}
+
+func TestHTMLStandsAlone(t *testing.T) {
+	page := render(t, incident(), HTML)
+	counts, text := elements(t, page)
+	if counts["script"]+counts["a"]+counts["img"]+counts["input"] > 0 || counts["details"] != 6 || strings.Contains(page, "url(") || strings.Contains(page, "ZgotmplZ") {
+		t.Errorf("elements: %v", counts)
+	}
+	wantAll(t, text,
+		"Name "+blob+" Azure Blob Storage DNS chain acct.privatelink.blob.core.windows.net resolver 10.0.0.2:53 TTL 30 s "+
+			"Address 10.1.0.4 also the address of kv1.vault.azure.net Certificate · at fault *.vault.azure.net +99 Azure Key Vault",
+		"X25519MLKEM768", "basic 9f2c41d07be3, probably minted by the ecr call", "Its issuer is unknown here.")
+}
+
+func TestEveryKindHasAPlaceInThePicture(t *testing.T) {
+	for _, kind := range inspect.Kinds() {
+		if _, text := elements(t, render(t, collect(fault(blob, kind, inspect.Info)), HTML)); strings.Count(text, "· at fault") != 1 {
+			t.Errorf("%s: %s", kind, text)
+		}
+	}
+}
+
+func crowd(hosts, findingsEach int) Report {
+	c := NewCollector(Options{MaxHosts: hosts})
+	for n := range hosts {
+		c.Observe(good(numbered(n), "10.0.0.1", n))
+		for _, kind := range inspect.Kinds()[:findingsEach] {
+			c.Observe(fault(numbered(n), kind, inspect.Error))
+		}
+	}
+	return c.Report()
+}
+
+func TestLargeReportsAreBounded(t *testing.T) {
+	r := crowd(markdownHosts+1, 3)
+	wantAll(t, render(t, r, Markdown), "And 2,953 more", "And 1 more.")
+	if page := render(t, r, HTML); strings.Count(page, "<article") > cardLimit+featuredLimit || strings.Count(page, "And 2 more") != len(r.Hosts) {
+		t.Errorf("%d cards", strings.Count(page, "<article"))
+	}
+}
+
+func TestNumber(t *testing.T) {
+	for n, want := range map[int]string{0: "0", 999: "999", 1000: "1,000", 1234567: "1,234,567", -123456: "-123,456"} {
+		if got := number(n); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func BenchmarkWrite(b *testing.B) {
+	for _, hosts := range []int{1000, 10000} {
+		r := crowd(hosts, 0)
+		for _, format := range []Format{Text, JSON, HTML} {
+			b.Run(fmt.Sprint(hosts, " hosts as ", format), func(b *testing.B) {
+				for b.Loop() {
+					_ = Write(io.Discard, r, format, false)
+				}
+			})
+		}
+	}
+}

@@ -1,0 +1,127 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/explain"
+)
+
+// unexplainedKind labels failed handshakes that have no finding. It is never in the JSON.
+const unexplainedKind inspect.Kind = "failed_handshakes"
+
+// An Item is a finding together with its host: one block of a verdict.
+type Item struct {
+	Finding
+	Target inspect.Target
+	Health Health
+}
+
+// Name is the host as it is shown.
+func (i Item) Name() string { return name(i.Target) }
+
+// Sentence is the summary with its full stop.
+func (i Item) Sentence() string {
+	if i.Summary == "" || strings.HasSuffix(i.Summary, ".") || strings.HasSuffix(i.Summary, "…") {
+		return i.Summary
+	}
+	return i.Summary + "."
+}
+
+// Route says how DNS led to the address, or is empty.
+func (i Item) Route() string { return explain.Route(i.Target.Host, i.Evidence) }
+
+// Label is the word that heads the block.
+func (i Item) Label() string {
+	if i.Health == OK {
+		return "NOTE"
+	}
+	return strings.ToUpper(string(i.Health))
+}
+
+// Qualifier gives "probable, 3 times, 1 healed", or as much of it as is news.
+func (i Item) Qualifier() string {
+	var parts []string
+	if i.Confidence == inspect.Probable {
+		parts = append(parts, "probable")
+	}
+	if i.Count > 1 {
+		parts = append(parts, count(i.Count, "time"))
+	}
+	if i.Healed > 0 && i.Healed < i.Count {
+		parts = append(parts, number(i.Healed)+" healed")
+	}
+	if i.About != "" && i.Count > 1 {
+		parts = append(parts, "other hosts included")
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (h Host) items() (items []Item) {
+	if failed := h.unexplained(); failed > 0 {
+		all, _ := h.handshakes()
+		results := maps.Clone(h.Handshakes)
+		maps.DeleteFunc(results, func(r inspect.Result, _ int) bool { return !r.Failed() })
+		f := Finding{
+			Kind: unexplainedKind, Severity: inspect.Error, Count: 1, Seen: h.Seen,
+			Summary: fmt.Sprintf("%s of %s failed: %s", number(failed), count(all, "handshake"), breakdown(results)),
+		}
+		if !h.isOther() {
+			f.Advice = "Run: tlsmedic check " + name(h.Target)
+		}
+		items = append(items, Item{Finding: f, Target: h.Target, Health: Failed})
+	}
+	for _, f := range h.Findings {
+		target := inspect.Target{Host: cmp.Or(f.About, h.Host), Port: h.Port}
+		items = append(items, Item{Finding: f, Target: target, Health: f.health()})
+	}
+	return items
+}
+
+// items has the worst first, and notes last.
+func (r Report) items() (items []Item) {
+	for _, h := range r.Hosts {
+		items = append(items, h.items()...)
+	}
+	slices.SortStableFunc(items, func(a, b Item) int { return a.Health.order() - b.Health.order() })
+	return items
+}
+
+// Highlights returns up to limit of the items above a note, the worst first,
+// and a line that counts the rest, or "".
+func (r Report) Highlights(limit int) (items []Item, rest string) {
+	return choose(slices.DeleteFunc(r.items(), func(i Item) bool { return i.Health == OK }), limit)
+}
+
+// choose takes items in turns, one of each kind and health, so that a hundred of
+// one fault cannot hide a single other. It keeps their order.
+func choose(items []Item, limit int) (chosen []Item, rest string) {
+	if len(items) <= limit {
+		return items, ""
+	}
+	type class struct {
+		kind   inspect.Kind
+		health Health
+	}
+	taken := map[class]int{}
+	turn, queue := make([]int, len(items)), make([]int, len(items))
+	for i, item := range items {
+		c := class{item.Kind, item.Health}
+		turn[i], queue[i] = taken[c], i
+		taken[c]++
+	}
+	slices.SortStableFunc(queue, func(a, b int) int { return turn[a] - turn[b] })
+	slices.Sort(queue[:limit])
+	for _, i := range queue[:limit] {
+		chosen = append(chosen, items[i])
+	}
+	var left map[inspect.Kind]int
+	for _, i := range queue[limit:] {
+		tally(&left, items[i].Kind, 1)
+	}
+	return chosen, fmt.Sprintf("And %s more: %s.", number(len(items)-limit), breakdown(left))
+}

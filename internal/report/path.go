@@ -1,0 +1,142 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/cloud"
+	"github.com/tlsmedic/tlsmedic/internal/explain"
+)
+
+// A stage is a place on the way from a name to a certificate.
+type stage string
+
+const (
+	stageName        stage = "Name"
+	stageChain       stage = "DNS chain"
+	stageAddress     stage = "Address"
+	stageCertificate stage = "Certificate"
+)
+
+// blame says where the fault of each kind lies.
+var blame = map[inspect.Kind]stage{
+	inspect.SNIMismatch:          stageName,
+	inspect.DNSServiceMismatch:   stageChain,
+	inspect.DNSStrayRecord:       stageChain,
+	inspect.DNSFailure:           stageChain,
+	inspect.PrivateLink:          stageChain,
+	inspect.HandshakeFailed:      stageAddress,
+	inspect.LargeHelloDropped:    stageAddress,
+	inspect.BadRecordMAC:         stageAddress,
+	inspect.ConnectionLost:       stageAddress,
+	inspect.WrongCertificate:     stageCertificate,
+	inspect.UntrustedCertificate: stageCertificate,
+	inspect.IncompleteChain:      stageCertificate,
+	inspect.ExpiredCertificate:   stageCertificate,
+	inspect.CANotTrusted:         stageCertificate,
+}
+
+// A stop is one box in the picture of a finding.
+type stop struct {
+	Stage stage
+	// Values is empty where nothing is known.
+	Values, Notes []string
+	Blamed        bool
+	// Instead is what healed the fault at this stop.
+	Instead string
+}
+
+// newPath returns nil for failed handshakes that have no finding, and so no evidence.
+func newPath(i Item) []stop {
+	if i.Kind == unexplainedKind {
+		return nil
+	}
+	e := &i.Evidence
+	path := []stop{nameStop(i.Target.Host, e), chainStop(e), addressStop(e), certificateStop(i)}
+	for n := range path {
+		path[n].Blamed = path[n].Stage == blame[i.Kind]
+	}
+	return path
+}
+
+// note adds value, after a prefix, if there is one.
+func (s *stop) note(prefix, value string) {
+	if value != "" {
+		s.Notes = append(s.Notes, prefix+value)
+	}
+}
+
+func title(service string) string {
+	if service == "" {
+		return ""
+	}
+	return cmp.Or(cloud.Service(service).Title(), service)
+}
+
+func nameStop(host string, e *inspect.Evidence) stop {
+	s := stop{Stage: stageName, Values: []string{host}}
+	s.note("", title(e.ExpectedService))
+	s.note("the hello named ", e.SNI)
+	return s
+}
+
+func chainStop(e *inspect.Evidence) stop {
+	s := stop{Stage: stageChain, Values: e.Chain}
+	switch {
+	case e.Source == inspect.SourceHostsFile:
+		s.Values = []string{fmt.Sprintf("%s, line %d", cmp.Or(e.HostsFile, "hosts file"), e.HostsLine)}
+	case e.Source == inspect.SourceLiteral:
+		s.note("", "none: the client named the address")
+	case len(e.Chain) == 0 && e.Resolver != "":
+		s.Values = []string{"no CNAME"}
+	case e.Source == inspect.SourceSystem && e.Resolver == "":
+		s.note("", "the system's resolver")
+	}
+	s.note("resolver ", e.Resolver)
+	if e.TTL > 0 {
+		s.note("TTL ", fmt.Sprintf("%d s", e.TTL))
+	}
+	s.note("search domain ", e.SearchDomain)
+	s.note("stray: ", firstOf(e.Strays))
+	return s
+}
+
+func addressStop(e *inspect.Evidence) stop {
+	s := stop{Stage: stageAddress}
+	if e.Address != "" {
+		s.Values = []string{e.Address}
+	}
+	s.note("through the parent proxy ", e.Parent)
+	s.note("also the address of ", e.Neighbour)
+	if e.Offset > 0 {
+		s.note(cmp.Or(string(e.Direction), "transfer")+" broke at ", explain.Bytes(e.Offset))
+	}
+	if e.Remedy == inspect.RemedyOtherAddress {
+		s.Instead = e.BetterAddress
+	}
+	return s
+}
+
+func certificateStop(i Item) stop {
+	s, e := stop{Stage: stageCertificate}, &i.Evidence
+	if len(e.Names) > 0 {
+		s.Values = []string{e.Names[0]}
+		if more := max(e.NameCount, len(e.Names)) - 1; more > 0 {
+			s.Values[0] += " +" + number(more)
+		}
+		s.note("", title(e.ServedService))
+	}
+	switch {
+	case e.SelfSigned:
+		s.note("", "self-signed")
+	case e.Issuer != "":
+		s.note("issued by ", e.Issuer)
+	case blame[i.Kind] == stageAddress && i.Kind != inspect.HandshakeFailed:
+		s.note("", "not at fault")
+	}
+	if i.Kind == inspect.ExpiredCertificate {
+		s.note("valid ", join(" to ", date(e.NotBefore), date(e.NotAfter)))
+	}
+	return s
+}

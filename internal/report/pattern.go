@@ -1,0 +1,106 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+)
+
+// manyHosts is where a coincidence ends: two hosts often share one CDN or one owner.
+const manyHosts = 3
+
+// A Pattern is a fault on so many hosts that its cause is probably at this end.
+type Pattern struct {
+	Kind     inspect.Kind     `json:"kind"`
+	Severity inspect.Severity `json:"severity"`
+	Hosts    int              `json:"hosts"`
+	Summary  string           `json:"summary"`
+}
+
+// A rule finds at most one pattern.
+type rule struct {
+	kind inspect.Kind
+	// group says whether a finding counts, and with which others. Nil means that all count together.
+	group func(*inspect.Evidence) (key string, ok bool)
+	say   func(hosts int, e *inspect.Evidence) string
+}
+
+var rules = []rule{
+	{kind: inspect.BadRecordMAC, say: func(hosts int, _ *inspect.Evidence) string {
+		return fmt.Sprintf("Records were corrupted on %d hosts, which points at this machine's link: its network card, driver, VPN or gateway.", hosts)
+	}},
+	{kind: inspect.UntrustedCertificate, group: byIssuer, say: func(hosts int, e *inspect.Evidence) string {
+		return fmt.Sprintf("%d hosts have the same unknown issuer, %s, which points at TLS inspection by %s.",
+			hosts, e.Issuer, cmp.Or(e.Inspector, "a firewall or proxy, unless that is your own CA"))
+	}},
+	{kind: inspect.ExpiredCertificate, say: func(hosts int, e *inspect.Evidence) string {
+		text := fmt.Sprintf("Certificates are outside their dates on %d hosts, which points at this machine's clock", hosts)
+		if !e.Clock.IsZero() {
+			text += ": it read " + stamp(e.Clock)
+		}
+		return text + "."
+	}},
+	{kind: inspect.LargeHelloDropped, say: func(hosts int, _ *inspect.Evidence) string {
+		return fmt.Sprintf("Large hellos were dropped on the way to %d hosts, which points at a firewall near this machine.", hosts)
+	}},
+	{kind: inspect.DNSFailure, group: byDeadResolver, say: func(hosts int, e *inspect.Evidence) string {
+		return fmt.Sprintf("Look-ups of %d hosts got no answer, which points at %s and not at the names.",
+			hosts, cmp.Or(e.Resolver, "this machine's resolver"))
+	}},
+}
+
+func byIssuer(e *inspect.Evidence) (string, bool) { return e.Issuer, e.Issuer != "" && !e.SelfSigned }
+
+func byDeadResolver(e *inspect.Evidence) (string, bool) {
+	return e.Resolver, e.Cause == inspect.CauseResolverSilent
+}
+
+func findPatterns(hosts []Host) (patterns []Pattern) {
+	for _, r := range rules {
+		if g := r.largestGroup(hosts); len(g.hosts) >= manyHosts {
+			patterns = append(patterns, Pattern{
+				Kind: r.kind, Severity: g.worst.Severity, Hosts: len(g.hosts), Summary: r.say(len(g.hosts), &g.worst.Evidence),
+			})
+		}
+	}
+	return patterns
+}
+
+// A group is the findings that a rule counts together. Ports of one host count once.
+type group struct {
+	hosts map[string]bool
+	worst *Finding
+}
+
+func (r rule) largestGroup(hosts []Host) (largest group) {
+	groups := map[string]*group{}
+	for _, h := range hosts {
+		for i := range h.Findings {
+			f := &h.Findings[i]
+			key, ok := "", f.Kind == r.kind
+			if ok && r.group != nil {
+				key, ok = r.group(&f.Evidence)
+			}
+			if !ok {
+				continue
+			}
+			if groups[key] == nil {
+				groups[key] = &group{hosts: map[string]bool{}, worst: f}
+			}
+			g := groups[key]
+			g.hosts[cmp.Or(f.About, h.Host)] = true
+			if gravity(f.Severity) > gravity(g.worst.Severity) {
+				g.worst = f
+			}
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(groups)) {
+		if len(groups[key].hosts) > len(largest.hosts) {
+			largest = *groups[key]
+		}
+	}
+	return largest
+}

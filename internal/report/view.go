@@ -1,0 +1,127 @@
+package report
+
+import (
+	"cmp"
+	"html/template"
+	"strings"
+
+	"github.com/tlsmedic/tlsmedic/internal/explain"
+)
+
+const (
+	// featuredLimit is how many findings stand above the hosts. Every finding is also in its host's row.
+	featuredLimit = 6
+	// cardLimit keeps a page quick. Past it, each host shows only its worst findings.
+	cardLimit = 2000
+)
+
+// A view is a report as page.html shows it.
+type view struct {
+	Policy string
+	Style  template.CSS
+	Script template.JS
+
+	Health           Health
+	Headline, Period string
+	Tiles            []tile
+	Patterns         []Pattern
+	Chart            *chart
+	Featured         []card
+	Rest             string
+	Hosts            []hostView
+}
+
+// A tile counts the hosts of one health.
+type tile struct {
+	Health Health
+	Count  string
+	Empty  bool
+}
+
+type card struct {
+	Item
+	When string
+	Path []stop
+}
+
+type hostView struct {
+	Health                                         Health
+	ID, Name, Activity, Protocol, Latency, Traffic string
+	Facts                                          []fact
+	Cards                                          []card
+	More                                           int
+}
+
+type fact struct {
+	Name   string
+	Values []string
+}
+
+func newView(r Report) view {
+	v := view{Health: OK, Headline: r.Headline(), Period: r.period(), Patterns: r.Patterns, Chart: newChart(r.Timeline)}
+	featured, rest := r.Highlights(featuredLimit)
+	v.Featured, v.Rest = newCards(featured), rest
+
+	hosts, counts, withFindings := r.byHealth(), map[Health]int{}, 0
+	for _, h := range hosts {
+		counts[h.Health]++
+		withFindings += min(1, len(h.Findings))
+	}
+	for _, health := range healths() {
+		v.Tiles = append(v.Tiles, tile{health, number(counts[health]), counts[health] == 0})
+	}
+	for _, h := range hosts {
+		v.Hosts = append(v.Hosts, newHostView(h, max(1, cardLimit/max(1, withFindings))))
+	}
+	if len(hosts) > 0 {
+		v.Health = hosts[0].Health
+	}
+	return v
+}
+
+func newCards(items []Item) (cards []card) {
+	for _, i := range items {
+		cards = append(cards, card{Item: i, When: join(" · ", i.Qualifier(), i.period()), Path: newPath(i)})
+	}
+	return cards
+}
+
+func newHostView(h Host, cards int) hostView {
+	items := h.items()
+	shown := items[:min(len(items), cards)]
+	return hostView{
+		Health: h.Health, ID: h.HostPort(), Name: name(h.Target),
+		Activity: h.activity(), Protocol: h.protocol(), Latency: duration(h.Latency.Mean), Traffic: explain.Bytes(h.Received),
+		Facts: h.facts(), Cards: newCards(shown), More: len(items) - len(shown),
+	}
+}
+
+func (h Host) facts() (facts []fact) {
+	add := func(name string, values ...string) {
+		if len(values) > 0 && values[0] != "" {
+			facts = append(facts, fact{name, values})
+		}
+	}
+	if h.isOther() {
+		add("Holds", "the hosts past --max-hosts")
+	}
+	add("Addresses", strings.Join(h.Addresses, ", "))
+	add("TLS", join(", ", h.Version, h.Cipher, h.KeyExchange, h.ALPN))
+	add("Issuer", cmp.Or(strings.Join(h.Issuers, "; "), h.Issuer))
+	add("Expires", date(h.Expiry))
+	if h.Latency.Max > 0 {
+		add("Handshake", duration(h.Latency.Mean)+" on average, "+duration(h.Latency.Max)+" at most")
+	}
+	add("Traffic", explain.Bytes(h.Received)+" received, "+explain.Bytes(h.Sent)+" sent")
+	if h.Intercepted {
+		add("Mode", "intercepted")
+	}
+	var credentials []string
+	for _, c := range h.Credentials {
+		credentials = append(credentials, c.String())
+	}
+	add("Credentials", credentials...)
+	add("Minting calls", breakdown(h.Minted))
+	add("Seen", h.period())
+	return facts
+}
