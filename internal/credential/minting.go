@@ -17,7 +17,10 @@ type call struct {
 	post bool
 }
 
-var acrDomains = []string{"azurecr.io", "azurecr.cn", "azurecr.us"}
+var (
+	acrDomains    = []string{"azurecr.io", "azurecr.cn", "azurecr.us"}
+	githubDomains = []string{"actions.githubusercontent.com", "ghe.com"}
+)
 
 // calls is searched in order.
 var calls = []call{
@@ -58,7 +61,7 @@ func Minting(host string, r *http.Request) string {
 		}
 	}
 	// GitHub's newer runners put the IDs of the job after the word.
-	if strings.Contains(path, "/idtoken/") {
+	if strings.Contains(path, "/idtoken/") && under(host, githubDomains) {
 		return "github-oidc"
 	}
 	return ""
