@@ -40,9 +40,12 @@ func readReply(r io.Reader) (resp *http.Response, rest []byte, err error) {
 
 func readHead(lines *bufio.Reader) (*http.Response, error) {
 	// Another protocol may never send a line's end, so judge by the first bytes.
-	if start, err := lines.Peek(len("HTTP/")); !strings.HasPrefix("HTTP/", string(start)) {
+	const prefix = "HTTP/"
+	start, err := lines.Peek(len(prefix))
+	if string(start) != prefix[:len(start)] {
 		return nil, errNotHTTP
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	line, err := readLine(lines)
