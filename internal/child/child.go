@@ -38,6 +38,8 @@ type Result struct {
 	Code int
 	// Signalled says that a signal ended the command, or that this process was asked to stop.
 	Signalled bool
+	// MidLine says that a watched stderr was left in the middle of a line.
+	MidLine bool
 	// Err says why the command did not start.
 	Err error
 }
@@ -47,20 +49,28 @@ func (s *Signals) Run(c Command) Result {
 	if sig := s.Pending(); sig != nil {
 		return Result{Code: codeSignal + number(sig), Signalled: true}
 	}
-	stderr := c.Stderr
-	if c.Watch != nil {
-		// With no pipe to be had, the command still runs, unwatched.
-		if t, err := newTee(c.Stderr, c.Watch); err == nil {
-			defer t.finish()
-			stderr = t.input
-		}
+	if c.Watch == nil {
+		return s.run(c)
 	}
+	t, err := newTee(c.Stderr, c.Watch)
+	if err != nil {
+		return s.run(c) // with no pipe to be had, the command still runs
+	}
+	c.Stderr = t.input
+	result := s.run(c)
+	t.finish()
+	result.MidLine = t.midLine.Load()
+	return result
+}
 
+func (s *Signals) run(c Command) Result {
 	// Linux tells a child of its parent's death when the thread that started it ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
+	f := newForwarder()
+	defer f.close()
 	cmd, err := start(c.Args, func(cmd *exec.Cmd) {
-		cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Env, c.Stdin, c.Stdout, stderr
+		cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Env, c.Stdin, c.Stdout, c.Stderr
 	})
 	if err != nil {
 		return notStarted(c.Args[0], err)
@@ -70,7 +80,7 @@ func (s *Signals) Run(c Command) Result {
 		defer close(ended)
 		_ = cmd.Wait() // ProcessState says it all
 	}()
-	s.relay(cmd.Process, ended)
+	s.relay(f, cmd.Process, ended)
 	code, signalled := exitCode(cmd.ProcessState)
 	return Result{Code: code, Signalled: signalled || s.Pending() != nil}
 }
@@ -79,7 +89,10 @@ func notStarted(program string, err error) Result {
 	// A whole command line, given as one word, may hold a secret.
 	name, _, quotedWhole := strings.Cut(program, " ")
 	name, _, assignment := strings.Cut(clean.Text(clean.HideURLs(name)), "=")
-	switch missing := errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist); {
+	_, notThere := exec.LookPath(program)
+	switch missing := errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) || program == ""; {
+	case missing && notThere == nil:
+		return Result{Code: codeCannotRun, Err: fmt.Errorf("%s: its interpreter is missing; check its #! line, and that its lines do not end in CRLF", name)}
 	case missing && assignment:
 		return Result{Code: codeNotFound, Err: fmt.Errorf("%s=…: command not found; set variables before tlsmedic, or use: run -- env %[1]s=… COMMAND", name)}
 	case missing && quotedWhole:

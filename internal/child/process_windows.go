@@ -31,8 +31,8 @@ func number(sig os.Signal) int {
 // A forwarder has nothing to do: Windows sends console events to every process on the console.
 type forwarder struct{}
 
-func newForwarder(*os.Process) forwarder { return forwarder{} }
+func newForwarder() *forwarder { return new(forwarder) }
 
-func (forwarder) forward(os.Signal) {}
+func (*forwarder) forward(os.Signal, *os.Process) {}
 
-func (forwarder) close() {}
+func (*forwarder) close() {}

@@ -46,14 +46,12 @@ func (s *Signals) note(sig os.Signal) {
 }
 
 // relay passes signals on to process until it has ended.
-func (s *Signals) relay(process *os.Process, ended <-chan struct{}) {
-	f := newForwarder(process)
-	defer f.close()
+func (s *Signals) relay(f *forwarder, process *os.Process, ended <-chan struct{}) {
 	for {
 		select {
 		case sig := <-s.caught:
 			s.note(sig)
-			f.forward(sig)
+			f.forward(sig, process)
 		case <-ended:
 			return
 		}

@@ -34,22 +34,17 @@ func number(sig os.Signal) int {
 // be a second Ctrl-C, at which Terraform abandons its state. Go does not say
 // where a signal came from, so a witness sits in the group: if it has died,
 // the command has had the signal too.
-type forwarder struct {
-	process *os.Process
-	witness *witness
-}
+type forwarder struct{ witness *witness }
 
-func newForwarder(process *os.Process) *forwarder {
-	return &forwarder{process: process, witness: newWitness()}
-}
+func newForwarder() *forwarder { return &forwarder{newWitness()} }
 
-func (f *forwarder) forward(sig os.Signal) {
-	if sig != syscall.SIGPIPE && !f.delivered(sig) {
-		_ = f.process.Signal(sig) // it may just have ended
+func (f *forwarder) forward(sig os.Signal, process *os.Process) {
+	if sig != syscall.SIGPIPE && !f.delivered(sig, process) {
+		_ = process.Signal(sig) // it may just have ended
 	}
 }
 
-func (f *forwarder) delivered(sig os.Signal) bool {
+func (f *forwarder) delivered(sig os.Signal, process *os.Process) bool {
 	var toGroup bool
 	switch {
 	case f.witness == nil:
@@ -59,7 +54,7 @@ func (f *forwarder) delivered(sig os.Signal) bool {
 		toGroup, f.witness = true, newWitness()
 	}
 	own, _ := unix.Getpgid(0)
-	theirs, err := unix.Getpgid(f.process.Pid)
+	theirs, err := unix.Getpgid(process.Pid)
 	return toGroup && err == nil && own == theirs
 }
 

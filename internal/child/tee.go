@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -23,6 +24,8 @@ type tee struct {
 	watch         io.Writer
 	// passing is held while bytes are on their way out.
 	passing sync.Mutex
+	// midLine says that the last byte did not end a line.
+	midLine atomic.Bool
 	// stopped gets the error that ended the copy.
 	stopped chan error
 }
@@ -57,6 +60,7 @@ func (t *tee) pass(buffer []byte) error {
 	}
 	t.passing.Lock()
 	defer t.passing.Unlock()
+	t.midLine.Store(buffer[n-1] != '\n')
 	_, _ = t.watch.Write(buffer[:n])
 	if _, err := t.out.Write(buffer[:n]); errors.Is(err, syscall.EPIPE) {
 		return err

@@ -59,6 +59,9 @@ func separates(r rune) bool { return r == ',' || r == ';' }
 // follows it there starts an entry only if it looks like one.
 func split(typed string) ([]string, error) {
 	var entries []string
+	if inner, ok := strings.CutPrefix(strings.TrimSpace(typed), "["); ok && strings.Index(inner, "]") == len(inner)-1 {
+		typed = strings.TrimSuffix(inner, "]") // a list from YAML or JSON, or one IPv6 address
+	}
 	for word := range strings.FieldsSeq(typed) {
 		previous := ""
 		for entry := range strings.FieldsFuncSeq(word, separates) {
@@ -97,7 +100,7 @@ func parseEntry(entry string) (List, error) {
 	if strings.HasPrefix(entry, "-") {
 		return nil, errors.New("it reads like a flag; give a host first")
 	}
-	if address, bits, ok := strings.Cut(entry, "/"); ok && isAddress(address) && isNumber(bits) {
+	if address, bits, ok := strings.Cut(entry, "/"); ok && isAddress(address) && (isNumber(bits) || isAddress(bits)) {
 		network, err := netip.ParsePrefix(entry)
 		if err != nil {
 			return nil, errors.New("not a network such as 10.0.0.0/8")

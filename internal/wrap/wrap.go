@@ -95,6 +95,9 @@ func (j Job) attempts(s *session, signals *child.Signals) child.Result {
 	rewind := j.markStdin()
 	for rerun := 1; ; rerun++ {
 		result := signals.Run(command)
+		if result.MidLine {
+			fmt.Fprintln(j.Stderr)
+		}
 		if result.Code == 0 || result.Signalled || result.Err != nil || rerun > j.Reruns {
 			return result
 		}
