@@ -89,13 +89,13 @@ func TestHTMLStandsAlone(t *testing.T) {
 	}
 	wantAll(t, text,
 		"Name "+blob+" Azure Blob Storage DNS chain acct.privatelink.blob.core.windows.net resolver 10.0.0.2:53 TTL 30 s "+
-			"Address 10.1.0.4 also the address of kv1.vault.azure.net Certificate · at fault *.vault.azure.net +99 Azure Key Vault",
+			"Address 10.1.0.4 also the address of kv1.vault.azure.net Certificate · fault here *.vault.azure.net +99 Azure Key Vault",
 		"X25519MLKEM768", "basic 9f2c41d07be3, probably minted by the ecr call", "Its issuer is unknown here.")
 }
 
 func TestEveryKindHasAPlaceInThePicture(t *testing.T) {
 	for _, kind := range inspect.Kinds() {
-		if _, text := elements(t, render(t, collect(fault(blob, kind, inspect.Info)), HTML)); strings.Count(text, "· at fault") != 1 {
+		if _, text := elements(t, render(t, collect(fault(blob, kind, inspect.Info)), HTML)); strings.Count(text, "· fault here") != 1 {
 			t.Errorf("%s: %s", kind, text)
 		}
 	}

@@ -19,7 +19,7 @@ const (
 	stageCertificate stage = "Certificate"
 )
 
-// blame says where the fault of each kind lies.
+// blame says where a fault of each kind shows itself.
 var blame = map[inspect.Kind]stage{
 	inspect.SNIMismatch:          stageName,
 	inspect.DNSServiceMismatch:   stageChain,
@@ -132,8 +132,8 @@ func certificateStop(i Item) stop {
 		s.note("", "self-signed")
 	case e.Issuer != "":
 		s.note("issued by ", e.Issuer)
-	case blame[i.Kind] == stageAddress && i.Kind != inspect.HandshakeFailed:
-		s.note("", "not at fault")
+	case blame[i.Kind] == stageAddress:
+		s.note("", "played no part")
 	}
 	if i.Kind == inspect.ExpiredCertificate {
 		s.note("valid ", join(" to ", date(e.NotBefore), date(e.NotAfter)))
