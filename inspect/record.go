@@ -1,6 +1,6 @@
-// Package inspect holds tlsmedic's knowledge of TLS: it parses hellos, follows
-// records, probes servers, judges certificates and classifies errors. It also
-// defines the records that the proxy emits.
+// Package inspect holds tlsmedic's knowledge of TLS: it parses hellos, probes
+// servers, judges certificates and classifies errors. It also defines the
+// records that the proxy emits.
 package inspect
 
 import (

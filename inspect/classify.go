@@ -1,0 +1,86 @@
+package inspect
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"strings"
+	"syscall"
+
+	"github.com/tlsmedic/tlsmedic/internal/clean"
+)
+
+// Alerts that tell of a damaged record (RFC 8446, section 6.2).
+const (
+	alertUnexpectedMessage tls.AlertError = 10
+	alertBadRecordMAC      tls.AlertError = 20
+	alertRecordOverflow    tls.AlertError = 22
+)
+
+// errnoCauses also holds Winsock's numbers, which package syscall does not map to their POSIX names.
+var errnoCauses = map[syscall.Errno]Cause{
+	syscall.ECONNREFUSED: CauseRefused, 10061: CauseRefused,
+	syscall.ECONNRESET: CauseReset, 10054: CauseReset,
+	syscall.ECONNABORTED: CauseReset, 10053: CauseReset,
+	syscall.EPIPE:       CauseReset,
+	syscall.ENETUNREACH: CauseUnreachable, 10051: CauseUnreachable,
+	syscall.EHOSTUNREACH: CauseUnreachable, 10065: CauseUnreachable,
+	syscall.EMFILE: CauseNoDescriptors, 10024: CauseNoDescriptors,
+	syscall.ENFILE: CauseNoDescriptors,
+}
+
+// A Symptom is an error, classified.
+type Symptom struct {
+	Cause Cause
+	// Direction is set for a damaged record.
+	Direction Direction
+	Detail    string
+}
+
+// Damaged reports whether a record was changed on its way.
+func (s Symptom) Damaged() bool { return s.Direction != "" }
+
+// Classify names what went wrong on a connection to a server.
+func Classify(err error) Symptom {
+	op, _ := errors.AsType[*net.OpError](err)
+	if op != nil && (op.Op == "local error" || op.Op == "remote error") {
+		return classifyAlert(op)
+	}
+	if header, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		if header.Conn != nil { // It is set only for a connection's first record.
+			return Symptom{Cause: CauseNotTLS}
+		}
+		return Symptom{Cause: CauseBadHeader, Direction: Download}
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok && errnoCauses[errno] != "" {
+		return Symptom{Cause: errnoCauses[errno]}
+	}
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+		if op != nil && op.Op == "dial" {
+			return Symptom{Cause: CauseUnreachable}
+		}
+		return Symptom{Cause: CauseSilent}
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return Symptom{Cause: CauseCut}
+	}
+	return Symptom{Cause: CauseOther, Detail: clean.Error(err)}
+}
+
+// classifyAlert compares text, because crypto/tls wraps an unexported type that only prints like [tls.AlertError].
+func classifyAlert(op *net.OpError) Symptom {
+	alert, direction := op.Err.Error(), Download
+	if op.Op == "remote error" {
+		direction = Upload
+	}
+	switch {
+	case alert == alertBadRecordMAC.Error():
+		return Symptom{Cause: CauseBadMAC, Direction: direction}
+	case alert == alertRecordOverflow.Error(), alert == alertUnexpectedMessage.Error() && direction == Download:
+		return Symptom{Cause: CauseBadHeader, Direction: direction}
+	case direction == Upload:
+		return Symptom{Cause: CauseServerAlert, Detail: strings.TrimPrefix(alert, "tls: ")}
+	}
+	return Symptom{Cause: CauseOther, Detail: clean.Error(op)}
+}

@@ -1,0 +1,149 @@
+package inspect
+
+import (
+	"crypto/tls"
+	"errors"
+	"slices"
+
+	"golang.org/x/crypto/cryptobyte"
+)
+
+// helloLimit matches crypto/tls's cap on a handshake message. It also bounds
+// the records around one, so that a trickle of tiny records ends too.
+const helloLimit = 64 << 10
+
+// Numbers from RFC 8446, sections 4, 4.2 and 5.1.
+const (
+	recordHandshake    = 22
+	messageClientHello = 1
+
+	extensionServerName = 0
+	extensionSignatures = 13
+	extensionALPN       = 16
+	extensionEarlyData  = 42
+	extensionKeyShare   = 51
+)
+
+// largeKeyShare is a size that ML-KEM's shares pass and no curve's comes near.
+const largeKeyShare = 800
+
+// The errors of [ParseHello].
+var (
+	ErrShortHello = errors.New("the ClientHello is not complete yet")
+	ErrNotHello   = errors.New("not a ClientHello")
+)
+
+// A Hello is what a ClientHello says in the clear.
+type Hello struct {
+	// Size is how many bytes it took, record headers included.
+	Size int
+	// ServerName is the SNI exactly as sent, or empty.
+	ServerName string
+	ALPN       []string
+	// PostQuantum marks a key share so large that the hello spans TCP segments.
+	PostQuantum bool
+	EarlyData   bool
+	// ECDSA marks a client that takes a P-256 certificate, over TLS 1.2 or later.
+	ECDSA bool
+}
+
+// ParseHello reads the ClientHello that starts data, however it is spread over
+// records. It returns [ErrShortHello] if more bytes may still complete one.
+func ParseHello(data []byte) (Hello, error) {
+	message, size, err := firstMessage(data[:min(len(data), helloLimit)])
+	if errors.Is(err, ErrShortHello) && len(data) >= helloLimit {
+		err = ErrNotHello
+	}
+	if err != nil {
+		return Hello{}, err
+	}
+	hello := Hello{Size: size}
+	if !hello.parse(message) {
+		return Hello{}, ErrNotHello
+	}
+	return hello, nil
+}
+
+// firstMessage joins handshake records until they hold a whole ClientHello, and returns its body.
+func firstMessage(data []byte) (body cryptobyte.String, size int, err error) {
+	var joined []byte
+	for rest := cryptobyte.String(data); ; {
+		if len(rest) > 0 && rest[0] != recordHandshake || len(rest) > 1 && rest[1] != 3 {
+			return nil, 0, ErrNotHello
+		}
+		var fragment cryptobyte.String
+		if !rest.Skip(3) || !rest.ReadUint16LengthPrefixed(&fragment) {
+			return nil, 0, ErrShortHello
+		}
+		if joined == nil {
+			joined = slices.Clip(fragment) // The usual hello is one record, and needs no copy.
+		} else {
+			joined = append(joined, fragment...)
+		}
+		if len(fragment) == 0 || joined[0] != messageClientHello {
+			return nil, 0, ErrNotHello
+		}
+		if message := cryptobyte.String(joined[1:]); message.ReadUint24LengthPrefixed(&body) {
+			return body, len(data) - len(rest), nil
+		}
+	}
+}
+
+// parse follows RFC 8446, section 4.1.2.
+func (h *Hello) parse(body cryptobyte.String) bool {
+	var version uint16
+	var session, suites, compression, extensions cryptobyte.String
+	if !body.ReadUint16(&version) || !body.Skip(32) ||
+		!body.ReadUint8LengthPrefixed(&session) ||
+		!body.ReadUint16LengthPrefixed(&suites) ||
+		!body.ReadUint8LengthPrefixed(&compression) ||
+		!body.Empty() && !body.ReadUint16LengthPrefixed(&extensions) {
+		return false
+	}
+	for !extensions.Empty() {
+		var kind uint16
+		var content cryptobyte.String
+		if !extensions.ReadUint16(&kind) || !extensions.ReadUint16LengthPrefixed(&content) || !h.parseExtension(kind, content) {
+			return false
+		}
+	}
+	h.ECDSA = h.ECDSA && version >= tls.VersionTLS12 && offers(suites,
+		tls.TLS_AES_128_GCM_SHA256, tls.TLS_AES_256_GCM_SHA384, tls.TLS_CHACHA20_POLY1305_SHA256,
+		tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256, tls.TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,
+		tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256)
+	return true
+}
+
+func (h *Hello) parseExtension(kind uint16, content cryptobyte.String) bool {
+	var list, item cryptobyte.String
+	switch kind {
+	case extensionEarlyData:
+		h.EarlyData = true
+	case extensionServerName:
+		if !content.ReadUint16LengthPrefixed(&list) || !list.Skip(1) || !list.ReadUint16LengthPrefixed(&item) {
+			return false
+		}
+		h.ServerName = string(item)
+	case extensionSignatures:
+		h.ECDSA = content.ReadUint16LengthPrefixed(&list) && offers(list, uint16(tls.ECDSAWithP256AndSHA256))
+	case extensionALPN:
+		for content.ReadUint16LengthPrefixed(&list); list.ReadUint8LengthPrefixed(&item); {
+			h.ALPN = append(h.ALPN, string(item))
+		}
+	case extensionKeyShare:
+		for content.ReadUint16LengthPrefixed(&list); list.Skip(2) && list.ReadUint16LengthPrefixed(&item); {
+			h.PostQuantum = h.PostQuantum || len(item) >= largeKeyShare
+		}
+	}
+	return true
+}
+
+// offers reports whether a list of 16-bit codes holds any of wanted.
+func offers(list cryptobyte.String, wanted ...uint16) bool {
+	for code := uint16(0); list.ReadUint16(&code); {
+		if slices.Contains(wanted, code) {
+			return true
+		}
+	}
+	return false
+}

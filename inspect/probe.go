@@ -1,0 +1,96 @@
+package inspect
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/internal/clean"
+)
+
+// A Probe is a handshake of our own. TLS 1.3 hides the certificate from a
+// tunnel, so the proxy sends one, shaped like the client's, to see it.
+type Probe struct {
+	// Name is what the certificate must cover. It is also the SNI, unless it is an IP literal or NoSNI is set.
+	Name  string
+	NoSNI bool
+	ALPN  []string
+	// PostQuantum makes the hello large, as current clients' are.
+	PostQuantum bool
+	// Roots are the trusted authorities. Nil means the system's.
+	Roots *x509.CertPool
+}
+
+// A Sighting is what a server showed to a [Probe].
+type Sighting struct {
+	Session
+	Verdict
+	WantsClientCertificate bool
+}
+
+// Run shakes hands over conn and sends no request. The sighting is nil if no
+// certificate was seen, and may be set beside an error.
+//
+// The TLS connection is returned only if it can carry requests on a client's
+// behalf: verified in full, TLS 1.2 or later, and with no client certificate
+// asked for. Otherwise Run closes conn.
+func (p Probe) Run(ctx context.Context, conn net.Conn) (*tls.Conn, *Sighting, error) {
+	var seen *Sighting
+	config := &tls.Config{
+		NextProtos: p.ALPN,
+		MinVersion: tls.VersionTLS10, // An old server gets a verdict too.
+		// Judge verifies instead, and can say what is wrong.
+		InsecureSkipVerify: true,
+		VerifyConnection: func(state tls.ConnectionState) error {
+			seen = &Sighting{Verdict: Judge(state.PeerCertificates, p.Name, p.Roots, time.Now())}
+			seen.Session = sessionOf(state)
+			return nil
+		},
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			seen.WantsClientCertificate = true
+			return new(tls.Certificate), nil
+		},
+	}
+	if !p.NoSNI {
+		config.ServerName = p.Name
+	}
+	if !p.PostQuantum {
+		config.CurvePreferences = []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384, tls.CurveP521}
+	}
+
+	secured := tls.Client(conn, config)
+	if err := secured.HandshakeContext(ctx); err != nil {
+		conn.Close()
+		return nil, seen, err
+	}
+	// TLS 1.2 settles the key exchange only after the certificate.
+	seen.Session = sessionOf(secured.ConnectionState())
+	if !seen.Usable() {
+		secured.Close()
+		return nil, seen, nil
+	}
+	return secured, seen, nil
+}
+
+// Usable reports whether the proxy may speak to such a server in a client's place.
+func (s *Sighting) Usable() bool {
+	modern := s.Version != tls.VersionName(tls.VersionTLS10) && s.Version != tls.VersionName(tls.VersionTLS11)
+	return s.Fault() == "" && modern && !s.WantsClientCertificate
+}
+
+func sessionOf(state tls.ConnectionState) Session {
+	leaf := state.PeerCertificates[0]
+	session := Session{
+		Version: tls.VersionName(state.Version),
+		Cipher:  tls.CipherSuiteName(state.CipherSuite),
+		ALPN:    clean.Text(state.NegotiatedProtocol),
+		Issuer:  issuerOf(leaf),
+		Expiry:  leaf.NotAfter.UTC(),
+	}
+	if state.CurveID != 0 {
+		session.KeyExchange = state.CurveID.String()
+	}
+	return session
+}

@@ -1,0 +1,14 @@
+//go:build !linux
+
+package relay
+
+import "net"
+
+// There is no event loop on this system: every tunnel takes [Copy].
+type loop struct{}
+
+func newLoop() *loop { return nil }
+
+func (*loop) adopt(_, _ net.Conn, _ Tap) bool { return false }
+
+func (*loop) close() {}

@@ -1,0 +1,115 @@
+// Package relay carries bytes both ways between two connections, and passes
+// half-closes and resets on. On Linux one event loop serves every pair of
+// sockets. Elsewhere, and for connections that are not bare sockets, each
+// direction has a goroutine.
+package relay
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+)
+
+// A Side is one end of a tunnel.
+type Side int
+
+// The sides.
+const (
+	Client Side = iota
+	Server
+)
+
+func (s Side) other() Side { return 1 - s }
+
+// A Tap looks on. Its methods are called one at a time, and must not block.
+type Tap interface {
+	// Saw is shown bytes on their way from a side, and must not keep them.
+	Saw(from Side, data []byte)
+	// Missed counts bytes from the server that stayed in the kernel.
+	Missed(n int)
+	// Ended is called last, once, when both connections are closed.
+	Ended(Ending)
+}
+
+// An Ending says how a tunnel ended.
+type Ending struct {
+	// Bytes counts what each side sent.
+	Bytes [2]int64
+	// First is the side that closed or reset first.
+	First Side
+	// Broken marks each side that reset, or left with bytes still on their way to it.
+	Broken [2]bool
+	// Quiet is how long the server had been silent when First ended.
+	Quiet time.Duration
+	// Aborted says that the relay itself ended the tunnel.
+	Aborted bool
+	// Panic is what the tap panicked with, if it did.
+	Panic any
+}
+
+// A ledger keeps a tunnel's Ending up to date.
+type ledger struct {
+	Ending
+	ended      bool
+	drained    [2]bool // nothing more will be read from that side
+	lastServer time.Time
+}
+
+func (l *ledger) carried(from Side, n int, now time.Time) {
+	l.Bytes[from] += int64(n)
+	if from == Server {
+		l.lastServer = now
+	}
+}
+
+func (l *ledger) closed(side Side, broken bool, now time.Time) {
+	if !l.ended {
+		l.ended, l.First, l.Quiet = true, side, now.Sub(l.lastServer)
+	}
+	l.Broken[side] = l.Broken[side] || broken
+}
+
+// A Relay runs tunnels.
+type Relay struct {
+	loop    *loop // nil where there is none
+	ctx     context.Context
+	abort   context.CancelFunc
+	copying sync.WaitGroup
+}
+
+// New returns a relay, which the caller must close.
+func New() *Relay {
+	r := &Relay{loop: newLoop()}
+	r.ctx, r.abort = context.WithCancel(context.Background())
+	return r
+}
+
+// Start takes over both connections and returns at once.
+func (r *Relay) Start(client, server net.Conn, tap Tap) {
+	if !r.loop.adopt(client, server, tap) {
+		r.copying.Go(func() { Copy(r.ctx, client, server, tap) })
+	}
+}
+
+// Close resets every tunnel, and returns when their taps have been told. Start must not be called afterwards.
+func (r *Relay) Close() {
+	r.abort()
+	r.loop.close()
+	r.copying.Wait()
+}
+
+// Reset closes conn so that its peer cannot take it for an orderly end.
+func Reset(conn net.Conn) {
+	for {
+		wrapper, ok := conn.(interface{ NetConn() net.Conn })
+		if !ok {
+			break
+		}
+		conn = wrapper.NetConn()
+	}
+	if socket, ok := conn.(*net.TCPConn); ok {
+		_ = socket.SetLinger(0) // It fails only if the socket is closed already.
+	}
+	conn.Close()
+}

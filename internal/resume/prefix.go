@@ -1,0 +1,42 @@
+package resume
+
+import (
+	"hash/maphash"
+	"slices"
+)
+
+// firstMark is the offset of the first checkpoint. Each later one is twice as far in.
+const firstMark = 64
+
+// A prefix remembers the bytes that a client has been given, in constant space.
+// The hash has a random seed, so no origin can aim at a collision. Checkpoints
+// tell a reply that differs early on, such as a watch, without waiting for the rest.
+type prefix struct {
+	hash   maphash.Hash
+	length int64
+	marks  []uint64
+}
+
+func (p *prefix) add(data []byte) {
+	for len(data) > 0 {
+		next := int64(firstMark) << len(p.marks)
+		n := min(int64(len(data)), next-p.length)
+		_, _ = p.hash.Write(data[:n]) // It never fails.
+		if p.length += n; p.length == next {
+			p.marks = append(p.marks, p.hash.Sum64())
+		}
+		data = data[n:]
+	}
+}
+
+// twin returns an empty prefix that can be compared with p.
+func (p *prefix) twin() *prefix {
+	twin := new(prefix)
+	twin.hash.SetSeed(p.hash.Seed())
+	return twin
+}
+
+// leadsTo reports whether p, which is no longer than whole, agrees with it as far as can be told yet.
+func (p *prefix) leadsTo(whole *prefix) bool {
+	return slices.Equal(p.marks, whole.marks[:len(p.marks)]) && (p.length < whole.length || p.hash.Sum64() == whole.hash.Sum64())
+}

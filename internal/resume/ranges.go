@@ -1,0 +1,127 @@
+package resume
+
+import (
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// dateMargin is how much older than the reply a Last-Modified date must be to
+// tell versions apart, whatever the origin's clocks (RFC 9110, section 8.8.2.2).
+const dateMargin = time.Minute
+
+// A span is the bytes first to last, both included, of a body of total bytes.
+type span struct{ first, last, total int64 }
+
+// parseContentRange reads "bytes 0-499/1234" (RFC 9110, section 14.4). An unknown total will not do.
+func parseContentRange(value string) (s span, ok bool) {
+	rest, ok := strings.CutPrefix(value, "bytes ")
+	first, rest, _ := strings.Cut(rest, "-")
+	last, total, _ := strings.Cut(rest, "/")
+	number := func(digits string) int64 {
+		n, err := strconv.ParseUint(digits, 10, 63)
+		ok = ok && err == nil
+		return int64(n)
+	}
+	s = span{number(first), number(last), number(total)}
+	return s, ok && s.first <= s.last && s.last < s.total
+}
+
+// spanOf returns which part of its resource a reply holds, if that is known.
+func spanOf(reply *http.Response) (span, bool) {
+	switch reply.StatusCode {
+	case http.StatusOK:
+		return span{0, reply.ContentLength - 1, reply.ContentLength}, reply.ContentLength > 0
+	case http.StatusPartialContent:
+		s, ok := parseContentRange(reply.Header.Get("Content-Range"))
+		return s, ok && (reply.ContentLength < 0 || reply.ContentLength == s.last-s.first+1)
+	}
+	return span{}, false
+}
+
+// A validator is what tells one version of a resource from the next.
+type validator int
+
+const (
+	noValidator   validator = iota
+	dateValidator           // strong by the letter, but copies keep dates, so a hash check is better
+	strongETag
+)
+
+// validatorOf takes an ETag with no quotes, as Azure sends to anonymous clients, for a strong one.
+func validatorOf(header http.Header) validator {
+	if etag := header.Get("Etag"); etag != "" {
+		if strings.HasPrefix(strings.ToUpper(etag), "W/") {
+			return noValidator
+		}
+		return strongETag
+	}
+	modified, err := http.ParseTime(header.Get("Last-Modified"))
+	date, dateErr := http.ParseTime(header.Get("Date"))
+	if err != nil || dateErr != nil || date.Sub(modified) < dateMargin {
+		return noValidator
+	}
+	return dateValidator
+}
+
+// takesRange reports whether req stays valid, and means the same, with another Range.
+func takesRange(req *http.Request) bool {
+	authorization := strings.ToLower(req.Header.Get("Authorization"))
+	if req.Method != http.MethodGet || strings.HasPrefix(authorization, "sharedkey") {
+		return false // Azure signs Range even when there is none.
+	}
+	// These list the headers that a signature covers.
+	lists := []string{req.Header.Get("Signature-Input"), req.Header.Get("Signature")}
+	if _, list, ok := strings.Cut(authorization, "headers="); ok {
+		lists = append(lists, list)
+	}
+	for pair := range strings.SplitSeq(strings.ToLower(req.URL.RawQuery), "&") {
+		switch name, value, _ := strings.Cut(pair, "="); {
+		case name == "partnumber":
+			return false // S3 refuses it beside a Range.
+		case name == "srh" || strings.HasSuffix(name, "signedheaders"):
+			lists = append(lists, value)
+		}
+	}
+	return !strings.Contains(strings.ToLower(strings.Join(lists, " ")), "range")
+}
+
+// withRange returns req asking for s. The range is closed, because Azure ignores an open one.
+func withRange(req *http.Request, s span) *http.Request {
+	ranged := *req
+	ranged.Header = req.Header.Clone()
+	name := "Range"
+	if req.Header.Get("X-Ms-Range") != "" {
+		name = "X-Ms-Range" // It overrides Range.
+	}
+	ranged.Header.Set(name, fmt.Sprintf("bytes=%d-%d", s.first, s.last))
+	return &ranged
+}
+
+// continues reports whether next holds exactly the span want of the version
+// that first came from. Origins ignore If-Range too often to leave this to them.
+func continues(first, next *http.Response, want span) bool {
+	got, ok := spanOf(next)
+	version := "Etag"
+	if first.Header.Get(version) == "" {
+		version = "Last-Modified"
+	}
+	return ok && got == want && next.StatusCode == http.StatusPartialContent && agree(first, next, "Etag", version, "Content-Encoding")
+}
+
+// repeats reports whether next claims to be the same reply as first.
+func repeats(first, next *http.Response) bool {
+	return first.StatusCode == next.StatusCode && first.ContentLength == next.ContentLength &&
+		agree(first, next, "Etag", "Last-Modified", "Content-Encoding", "Content-Range", "Content-Md5")
+}
+
+func agree(a, b *http.Response, names ...string) bool {
+	for _, name := range names {
+		if a.Header.Get(name) != b.Header.Get(name) {
+			return false
+		}
+	}
+	return true
+}

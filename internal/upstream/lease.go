@@ -1,0 +1,161 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+)
+
+// A Need says which links will do for a request.
+type Need int
+
+// The needs, from the least choosy.
+const (
+	// Any is for a request that can be sent again if an idle link turns out to be dead.
+	Any Need = iota
+	// Own takes no link that another client has used, so a request that cannot
+	// be sent again runs no risk that it would not run without the proxy.
+	Own
+	// New is for a retry.
+	New
+)
+
+var errClosedAtOnce = errors.New("the origin closed the connection before any request")
+
+// A Lease is one client connection's use of links to one target. A link carries
+// one client's requests at a time, so that a fault hits no other client.
+type Lease struct {
+	pool *Pool
+	key  Key
+	id   uint64
+	dial func(context.Context) (*Link, error)
+
+	mu      sync.Mutex
+	held    []*Link
+	dialing chan struct{} // closes when the dial that others may share ends
+	private bool
+	closed  bool
+}
+
+// Lease returns a lease that gets new links from dial. The caller must close it.
+func (p *Pool) Lease(key Key, dial func(context.Context) (*Link, error)) *Lease {
+	return &Lease{pool: p, key: key, id: p.leases.Add(1), dial: dial}
+}
+
+// KeepPrivate keeps this client's links from all others, for good. NTLM and
+// Negotiate log in a connection, not a request.
+func (l *Lease) KeepPrivate() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.private = true
+}
+
+// Acquire returns a link with room for one request, and whether it has carried
+// one before. The caller must call RoundTrip once, and Release after the reply.
+func (l *Lease) Acquire(ctx context.Context, need Need) (link *Link, used bool, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for need != New {
+		if link = l.find(need); link != nil {
+			used, link.lastLease = link.lastLease != 0, l.id
+			link.users++
+			link.shared.Store(link.users > 1)
+			return link, used, nil
+		}
+		if l.dialing == nil {
+			l.dialing = make(chan struct{})
+			defer func() { close(l.dialing); l.dialing = nil }()
+			break
+		}
+		if err := l.awaitDial(ctx); err != nil {
+			return nil, false, err
+		}
+	}
+	link, err = l.open(ctx)
+	return link, false, err
+}
+
+// find reserves room on a link that is held or idle.
+func (l *Lease) find(need Need) *Link {
+	for _, link := range l.held {
+		if link.usable() && link.client.Reserve() == nil {
+			return link
+		}
+	}
+	fits := func(link *Link) bool { return need == Any || link.lastLease == 0 || link.lastLease == l.id }
+	for {
+		link := l.pool.take(l.key, fits)
+		if link == nil {
+			return nil
+		}
+		if link.client.Reserve() == nil {
+			l.held = append(l.held, link)
+			return link
+		}
+		link.Close()
+	}
+}
+
+// awaitDial lets the first streams of an HTTP/2 client share one link. It gives up the lock meanwhile.
+func (l *Lease) awaitDial(ctx context.Context) error {
+	dialing := l.dialing
+	l.mu.Unlock()
+	defer l.mu.Lock()
+	select {
+	case <-dialing:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// open dials a link and holds it. It gives up the lock meanwhile.
+func (l *Lease) open(ctx context.Context) (*Link, error) {
+	link, err := func() (*Link, error) {
+		l.mu.Unlock()
+		defer l.mu.Lock()
+		return l.dial(ctx)
+	}()
+	if err != nil {
+		return nil, err
+	}
+	if link.client.Reserve() != nil {
+		link.Close()
+		return nil, errClosedAtOnce
+	}
+	link.users, link.lastLease = 1, l.id
+	l.held = append(l.held, link)
+	return link, nil
+}
+
+// Release ends one request's use of link.
+func (l *Lease) Release(link *Link) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if link.users--; link.users > 0 {
+		return
+	}
+	reusable := link.usable() && link.client.Available() > 0
+	if reusable && l.private && !l.closed {
+		return
+	}
+	l.held = slices.DeleteFunc(l.held, func(held *Link) bool { return held == link })
+	if reusable && !l.private {
+		l.pool.Put(l.key, link)
+	} else {
+		link.Close()
+	}
+}
+
+// Close closes the private links that are idle. The others go when they are released.
+func (l *Lease) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = true
+	for _, link := range l.held {
+		if link.users == 0 {
+			link.Close()
+		}
+	}
+}

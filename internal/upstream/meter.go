@@ -1,0 +1,87 @@
+package upstream
+
+import (
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// lastWordWait is how long a failed write waits for the reader to find out why.
+const lastWordWait = 100 * time.Millisecond
+
+// A meter counts a connection's bytes and keeps its first errors.
+type meter struct {
+	net.Conn
+	read, written atomic.Int64
+	closed        atomic.Bool
+	readEnded     chan struct{}
+
+	mu                sync.Mutex
+	readErr, writeErr error
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.Conn.Read(p)
+	m.read.Add(int64(n))
+	if err != nil && m.keep(&m.readErr, err) {
+		close(m.readEnded)
+	}
+	return n, err
+}
+
+// Write holds a failure back for a moment. An origin that sends an alert or an
+// early reply and hangs up breaks a large upload first, and net/http would close
+// the connection without reading why.
+func (m *meter) Write(p []byte) (int, error) {
+	m.written.Add(int64(len(p)))
+	if m.closed.Load() {
+		m.written.Add(-int64(len(p)))
+		return 0, net.ErrClosed
+	}
+	n, err := m.Conn.Write(p)
+	if err != nil && m.keep(&m.writeErr, err) {
+		select {
+		case <-m.readEnded:
+		case <-time.After(lastWordWait):
+		}
+	}
+	return n, err
+}
+
+// CloseWrite passes on the half-close of an upgraded connection.
+func (m *meter) CloseWrite() error {
+	if half, ok := m.Conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
+
+// Close never waits for an origin that has stopped reading to take close_notify.
+func (m *meter) Close() error {
+	if !m.closed.Swap(true) {
+		go m.Conn.Close()
+	}
+	return nil
+}
+
+// keep stores the first error that our own Close did not cause.
+func (m *meter) keep(slot *error, err error) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if *slot != nil || m.closed.Load() {
+		return false
+	}
+	*slot = err
+	return true
+}
+
+func (m *meter) failure() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.readErr != nil {
+		return m.readErr
+	}
+	return m.writeErr
+}

@@ -1,0 +1,78 @@
+// Package proxy is tlsmedic's data path: an HTTP proxy that records every TLS
+// handshake, steers clients past addresses that serve the wrong certificate,
+// and heals damaged transfers on the hosts that it is told to intercept.
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"net/netip"
+	"net/url"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/dnscheck"
+	"github.com/tlsmedic/tlsmedic/inspect"
+)
+
+// The defaults of a [Config].
+const (
+	DefaultStallTimeout   = 30 * time.Second
+	DefaultMaxConnections = 20000
+)
+
+// An Observer receives what the proxy sees. Observe is called from many
+// goroutines, on the data path, and must not block.
+type Observer interface {
+	Observe(inspect.Record)
+}
+
+// Config says how a [Server] behaves. The zero value tunnels everything, with
+// the system's resolver and roots.
+type Config struct {
+	// Observers each receive every record.
+	Observers []Observer
+
+	// Resolver gives the addresses of names. Nil means the system's.
+	Resolver *dnscheck.Resolver
+	// Reference is a second opinion, asked only after a failure. Nil means none.
+	Reference *dnscheck.Resolver
+	// AllowPublicFallback lets a name that resolved to a private address move to a public one.
+	AllowPublicFallback bool
+	// Roots returns the authorities that servers are verified against. It is
+	// called once, when first needed. Nil means the system's.
+	Roots func() *x509.CertPool
+	// Parent returns the http or https proxy, with any credentials, that leads
+	// to a target. The scheme is "https" for a CONNECT, and "http" for a plain
+	// request. A nil function or result means a direct connection.
+	Parent func(scheme string, target inspect.Target) *url.URL
+	// Dial opens a TCP connection to an IP address. Nil means the operating system's way.
+	Dial func(ctx context.Context, address netip.AddrPort) (net.Conn, error)
+
+	// ObserveOnly records and diagnoses, but never steers or retries.
+	ObserveOnly bool
+	// NoProbe picks targets that must see no handshake but the client's. They
+	// are never intercepted. Nil means none.
+	NoProbe func(inspect.Target) bool
+	// Intercept picks the targets to decrypt. Nil means none.
+	Intercept func(inspect.Target) bool
+	// Signer is the authority, with its Leaf set, that signs for intercepted
+	// hosts. While it is nil or expired, every host is tunnelled.
+	Signer *tls.Certificate
+	// FingerprintKey keys the fingerprints of credentials. Nil means that none are recorded.
+	FingerprintKey []byte
+	// StallTimeout is how long a body that can be fetched again may be silent. Zero means [DefaultStallTimeout].
+	StallTimeout time.Duration
+
+	// MaxConnections caps client connections. Zero means [DefaultMaxConnections].
+	MaxConnections int
+	// AllowFrom lists the networks of permitted clients. Empty means all.
+	AllowFrom []netip.Prefix
+	// Authenticate checks a client's Basic credentials. Nil means that none are asked for.
+	Authenticate func(user, password string) bool
+	// AllowTo picks the permitted targets. Nil means all.
+	AllowTo func(inspect.Target) bool
+	// OwnListeners are addresses, beside the proxy's, that clients must not reach through it.
+	OwnListeners []netip.AddrPort
+}

@@ -1,0 +1,128 @@
+package proxy
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/ca"
+)
+
+const (
+	// bypassLife is how long a host is tunnelled after interception has failed a client.
+	bypassLife = 5 * time.Minute
+	// silentCloseLimit is how many clients in a row must leave without a request before our CA is suspected.
+	silentCloseLimit = 3
+)
+
+// A decrypter serves HTTP on the connections of intercepted hosts.
+type decrypter struct {
+	server   *Server
+	http     *http.Server
+	sessions *handoff
+	start    sync.Once
+	leaves   *ca.Leaves
+	expired  sync.Once
+
+	fronts   *table[inspect.Target, front]
+	bypassed *table[inspect.Target, struct{}]
+	// silentCloses counts the clients of a target that left without a request, and is negative once one has not.
+	silentCloses *table[inspect.Target, int]
+}
+
+func newDecrypter(s *Server) *decrypter {
+	d := &decrypter{
+		server: s, sessions: newHandoff(),
+		fronts: newTable[inspect.Target, front](), bypassed: newTable[inspect.Target, struct{}](), silentCloses: newTable[inspect.Target, int](),
+	}
+	if s.config.Signer != nil {
+		d.leaves = ca.NewLeaves(s.config.Signer)
+	}
+	// There are no timeouts: how long a connection may idle is the origin's business, and the client's.
+	d.http = &http.Server{
+		Handler:  http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { sessionOf(req).serve(w, req) }),
+		ErrorLog: discardLog(), DisableGeneralOptionsHandler: true, MaxHeaderBytes: headerLimit - headerSlack,
+		Protocols:   new(http.Protocols),
+		BaseContext: func(net.Listener) context.Context { return s.ctx },
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, sessionKey{}, conn)
+		},
+	}
+	d.http.Protocols.SetHTTP1(true)
+	d.http.Protocols.SetUnencryptedHTTP2(true) // TLS has ended below it.
+	return d
+}
+
+// wants reports whether target is to be decrypted if it can be.
+func (d *decrypter) wants(target inspect.Target) bool {
+	config := &d.server.config
+	if config.Signer == nil || !picks(config.Intercept, target) || picks(config.NoProbe, target) {
+		return false
+	}
+	if expiry := config.Signer.Leaf.NotAfter; time.Now().After(expiry) {
+		d.expired.Do(func() {
+			d.server.emit(inspect.Notice{Reason: "ca_expired", Detail: "the CA expired on " + expiry.UTC().Format(time.DateOnly) + ", so every host is tunnelled; restart to make a new one"})
+		})
+		return false
+	}
+	_, bypassed := d.bypassed.get(target)
+	return !bypassed
+}
+
+// frontOf returns how target was verified lately, if it is to be decrypted.
+func (d *decrypter) frontOf(target inspect.Target) (front, bool) {
+	if !d.wants(target) {
+		return front{}, false
+	}
+	return d.fronts.get(target)
+}
+
+func (d *decrypter) bypass(target inspect.Target) { d.bypassed.put(target, struct{}{}, bypassLife) }
+
+// serve hands a session to net/http, which closes it.
+func (d *decrypter) serve(s *session) {
+	d.start.Do(func() { d.server.spawn(func() { _ = d.http.Serve(d.sessions) }) }) // It ends with close.
+	d.sessions.give(s)
+}
+
+func (d *decrypter) close() {
+	d.sessions.Close()
+	d.http.Close()
+}
+
+// A handoff is a net.Listener for connections that have been accepted already.
+type handoff struct {
+	conns  chan net.Conn
+	closed chan struct{}
+	once   sync.Once
+}
+
+func newHandoff() *handoff { return &handoff{conns: make(chan net.Conn), closed: make(chan struct{})} }
+
+// give closes conn if nobody accepts any more.
+func (h *handoff) give(conn net.Conn) {
+	select {
+	case h.conns <- conn:
+	case <-h.closed:
+		conn.Close()
+	}
+}
+
+func (h *handoff) Accept() (net.Conn, error) {
+	select {
+	case conn := <-h.conns:
+		return conn, nil
+	case <-h.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (h *handoff) Close() error {
+	h.once.Do(func() { close(h.closed) })
+	return nil
+}
+
+func (*handoff) Addr() net.Addr { return new(net.TCPAddr) }

@@ -1,0 +1,68 @@
+package proxy
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/clean"
+	"github.com/tlsmedic/tlsmedic/internal/parent"
+)
+
+// dial connects to an address of the target, or through the parent. Early holds any bytes that came with the parent's answer.
+func (r *route) dial(ctx context.Context, address netip.Addr) (conn net.Conn, early []byte, err error) {
+	if r.parent == nil {
+		conn, err = r.config.Dial(ctx, netip.AddrPortFrom(address, uint16(r.target.Port)))
+		return conn, nil, err
+	}
+	socket, err := r.dialParent(ctx)
+	if err != nil {
+		return nil, nil, &parent.Error{Cause: inspect.CauseParentUnreachable, Detail: clean.Error(err)}
+	}
+	var roots *x509.CertPool
+	if r.parent.Scheme == "https" {
+		roots = r.roots()
+	}
+	if r.plain {
+		conn, err = parent.Secure(ctx, socket, r.parent, roots)
+	} else {
+		conn, early, err = parent.Connect(ctx, socket, r.parent, r.target.HostPort(), roots)
+	}
+	if err != nil {
+		socket.Close()
+		return nil, nil, err
+	}
+	return conn, early, nil
+}
+
+// dialParent gives each of the parent's addresses a share of the time.
+func (r *route) dialParent(ctx context.Context) (conn net.Conn, err error) {
+	where := parent.Target(r.parent)
+	addresses := r.config.Resolver.Lookup(ctx, where.Host).Addresses
+	err = errors.New("its name has no address")
+	for _, address := range addresses {
+		to := netip.AddrPortFrom(address, uint16(where.Port))
+		if r.guard.rules.Load().isOwn(to) {
+			return nil, errors.New("it is this very proxy")
+		}
+		share, cancel := context.WithTimeout(ctx, max(silence, connectBudget/2/time.Duration(len(addresses))))
+		conn, err = r.config.Dial(share, to)
+		if cancel(); err == nil {
+			break
+		}
+	}
+	return conn, err
+}
+
+// dialTCP leaves Go's keep-alives on, so that a NAT does not forget a quiet tunnel.
+func dialTCP(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, address)
+	if err != nil {
+		return nil, err
+	}
+	return conn, nil
+}

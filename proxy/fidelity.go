@@ -1,0 +1,59 @@
+package proxy
+
+import (
+	"net/http"
+	"net/http/httputil"
+	"strings"
+)
+
+// Signatures cover the path, the query and headers byte for byte, and net/http
+// tidies all three. This file undoes that.
+
+// rawPath returns the path of an incoming request as the client wrote it.
+func rawPath(req *http.Request) string {
+	path, _, _ := strings.Cut(req.RequestURI, "?")
+	if _, rest, absolute := strings.Cut(path, "://"); absolute && !strings.HasPrefix(path, "/") {
+		_, path, _ = strings.Cut(rest, "/")
+		return "/" + path
+	}
+	return path
+}
+
+// keepRequest makes an outgoing request carry path unchanged, and no User-Agent
+// of Go's. A proxy wants the absolute form.
+func keepRequest(out *http.Request, path string, absolute bool) {
+	if _, ok := out.Header["User-Agent"]; !ok {
+		out.Header["User-Agent"] = []string{""}
+	}
+	switch {
+	case !absolute && out.URL.EscapedPath() == path:
+	case absolute || strings.HasPrefix(path, "//"): // Alone in Opaque, that would be taken for a host.
+		out.URL.Opaque = "//" + out.Host + path
+	default:
+		out.URL.Opaque = path
+	}
+}
+
+// forwardingHeaders are dropped by ReverseProxy as a gateway should. Here they are the client's own.
+var forwardingHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "Proxy-Authorization"}
+
+// rewrite restores what ReverseProxy takes from a decrypted request.
+func rewrite(r *httputil.ProxyRequest) {
+	r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "https", "origin", r.In.URL.RawQuery // The link decides where it goes.
+	r.Out.Trailer = r.In.Trailer                                                                // The values arrive later.
+	for _, name := range forwardingHeaders {
+		if values, ok := r.In.Header[name]; ok {
+			r.Out.Header[name] = values
+		}
+	}
+	keepRequest(r.Out, rawPath(r.In), false)
+}
+
+// keepOutInventions stops net/http from adding reply headers that the origin did not send.
+func keepOutInventions(header http.Header) {
+	for _, name := range [...]string{"Date", "Content-Type", "Content-Length"} {
+		if _, ok := header[name]; !ok {
+			header[name] = nil
+		}
+	}
+}

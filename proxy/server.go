@@ -1,0 +1,159 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/dnscheck"
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/clean"
+	"github.com/tlsmedic/tlsmedic/internal/relay"
+	"github.com/tlsmedic/tlsmedic/internal/resume"
+	"github.com/tlsmedic/tlsmedic/internal/upstream"
+)
+
+const (
+	// drainPoll is how often Shutdown looks whether the last client has left.
+	drainPoll = 2 * time.Millisecond
+	// firstRequestGrace lets a client that is still shaking hands send its request before a drain turns it away.
+	firstRequestGrace = 500 * time.Millisecond
+	// stackLimit keeps the top of a panic's stack, where the cause is.
+	stackLimit = 2 << 10
+)
+
+// A Server is one proxy. Make it with [New], and end it with [Server.Shutdown].
+type Server struct {
+	config Config
+	roots  func() *x509.CertPool
+	// ctx ends when Shutdown stops waiting.
+	ctx  context.Context
+	stop context.CancelFunc
+
+	door      *door
+	guard     *guard
+	relay     *relay.Relay
+	decrypter *decrypter
+	probes    *probes
+	memory    *memory
+	links     upstream.Pool
+	uploads   resume.Memory
+
+	clients atomic.Int64 // connections
+	working atomic.Int64 // goroutines that may yet emit a record
+	tracing atomic.Int64 // cross-checks under way
+	closed  sync.Once
+}
+
+// New returns a proxy that is ready to serve.
+func New(config Config) *Server {
+	config.StallTimeout = cmp.Or(config.StallTimeout, DefaultStallTimeout)
+	config.MaxConnections = cmp.Or(config.MaxConnections, DefaultMaxConnections)
+	if config.Resolver == nil {
+		config.Resolver = dnscheck.NewResolver(dnscheck.Config{})
+	}
+	if config.Dial == nil {
+		config.Dial = dialTCP
+	}
+	if config.Roots == nil {
+		config.Roots = func() *x509.CertPool { return nil }
+	}
+	s := &Server{
+		config: config, roots: sync.OnceValue(config.Roots),
+		guard: newGuard(config.OwnListeners), relay: relay.New(), probes: newProbes(), memory: newMemory(),
+	}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.door, s.decrypter = newDoor(s), newDecrypter(s)
+	return s
+}
+
+// Serve answers clients on listener, which it closes. It returns nil after Shutdown.
+func (s *Server) Serve(listener net.Listener) error {
+	s.guard.listenOn(listener.Addr())
+	if err := s.door.serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// Connections returns how many clients are connected.
+func (s *Server) Connections() int { return int(s.clients.Load()) }
+
+// Shutdown stops accepting, and waits for the clients to finish. When ctx ends
+// it resets those that are left, and returns ctx's error. Either way, every
+// record has been observed when it returns.
+func (s *Server) Shutdown(ctx context.Context) (err error) {
+	s.door.drain()
+	s.decrypter.http.SetKeepAlivesEnabled(false)
+	goAway := time.AfterFunc(firstRequestGrace, func() { _ = s.decrypter.http.Shutdown(s.ctx) }) // The count below tells.
+	defer goAway.Stop()
+	for s.clients.Load() > 0 && err == nil {
+		time.Sleep(drainPoll)
+		err = ctx.Err()
+	}
+
+	s.closed.Do(func() {
+		s.stop()
+		s.door.close()
+		s.decrypter.close()
+		s.awaitWork()
+		s.relay.Close()
+		s.links.Close()
+		s.awaitWork()
+	})
+	return err
+}
+
+func (s *Server) awaitWork() {
+	for s.working.Load() > 0 {
+		time.Sleep(drainPoll / 4)
+	}
+}
+
+// admit counts a new client, unless there are too many. Its connection's last owner calls dismiss.
+func (s *Server) admit() bool {
+	if s.clients.Add(1) > int64(s.config.MaxConnections) {
+		s.dismiss()
+		return false
+	}
+	return true
+}
+
+func (s *Server) dismiss() { s.clients.Add(-1) }
+
+// spawn runs work on a goroutine that Shutdown waits for, and whose panic ends nothing else.
+func (s *Server) spawn(work func()) {
+	s.working.Add(1)
+	go func() {
+		defer s.working.Add(-1)
+		defer func() { s.notePanic(recover()) }()
+		work()
+	}()
+}
+
+// notePanic reports a recovered value, unless it is nil or net/http's way to abort.
+func (s *Server) notePanic(cause any) {
+	if cause != nil && cause != any(http.ErrAbortHandler) {
+		detail := clean.Error(fmt.Errorf("%v", cause)) + ": " + clean.Line(string(debug.Stack()), stackLimit)
+		s.emit(inspect.Notice{Reason: "panic", Detail: detail})
+	}
+}
+
+func (s *Server) emit(record inspect.Record) {
+	for _, observer := range s.config.Observers {
+		observer.Observe(record)
+	}
+}
+
+// picks applies an optional filter of the Config, for which nil means none.
+func picks(filter func(inspect.Target) bool, target inspect.Target) bool {
+	return filter != nil && filter(target)
+}

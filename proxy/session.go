@@ -1,0 +1,154 @@
+package proxy
+
+import (
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/netip"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/dnscheck"
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/credential"
+	"github.com/tlsmedic/tlsmedic/internal/relay"
+	"github.com/tlsmedic/tlsmedic/internal/resume"
+	"github.com/tlsmedic/tlsmedic/internal/upstream"
+	"github.com/tlsmedic/tlsmedic/internal/wire"
+)
+
+// A session is a decrypted client connection.
+type session struct {
+	*wire.Conn
+	route     *route
+	address   string
+	transport *resume.Transport
+
+	sent, received atomic.Int64
+	asked          atomic.Bool // the client has sent a request
+	forbidden      atomic.Bool // a 403 has been looked into
+	unterminated   atomic.Bool // the origin sent no close_notify, so neither do we
+	closing        sync.Once
+}
+
+type sessionKey struct{}
+
+func sessionOf(req *http.Request) *session { return req.Context().Value(sessionKey{}).(*session) }
+
+func (c *connection) newSession(conn *wire.Conn, key upstream.Key, address string) *session {
+	s := &session{Conn: conn, route: c.route, address: address}
+	s.transport = c.newTransport(c.lease(key), s.noteFinding)
+	return s
+}
+
+// serve forwards one request. Whatever goes wrong, the client gets a broken
+// connection or stream: a clean close could pass for the end of a body, and a 502 invites a second POST.
+func (s *session) serve(w http.ResponseWriter, req *http.Request) {
+	r := s.route
+	r.working.Add(1)
+	defer r.working.Add(-1)
+	defer func() {
+		if cause := recover(); cause != nil {
+			if r.notePanic(cause); req.ProtoMajor == 1 {
+				relay.Reset(s.Conn)
+			}
+			panic(http.ErrAbortHandler)
+		}
+	}()
+	if !s.asked.Swap(true) {
+		r.decrypter.silentCloses.put(r.target, -1, bypassLife)
+	}
+	s.noteCredentials(req)
+	if req.ContentLength != 0 {
+		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is.
+	}
+
+	reply := &reply{ResponseWriter: w}
+	forward := httputil.ReverseProxy{
+		Rewrite: rewrite, Transport: s.transport, ModifyResponse: reply.prepare, BufferPool: reply, ErrorLog: r.decrypter.http.ErrorLog,
+		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
+	}
+	forward.ServeHTTP(reply, req)
+	if reply.body != nil {
+		s.noteReply(reply)
+	}
+}
+
+func (s *session) noteCredentials(req *http.Request) {
+	r := s.route
+	if r.config.FingerprintKey == nil {
+		return
+	}
+	credentials := credential.Presented(r.config.FingerprintKey, req)
+	if minted := credential.Minting(r.target.Host, req); minted != "" {
+		credentials = append(credentials, inspect.Credential{Minted: minted})
+	}
+	for _, c := range credentials {
+		c.Time, c.Target = time.Now(), r.target
+		r.emit(c)
+	}
+}
+
+func (s *session) noteReply(reply *reply) {
+	if reply.body.Unterminated() {
+		s.unterminated.Store(true)
+	}
+	if reply.status != http.StatusForbidden || s.forbidden.Swap(true) {
+		return
+	}
+	r := s.route
+	if address, err := netip.ParseAddr(reply.body.Address()); err == nil && !dnscheck.Private(address) {
+		r.spawn(func() {
+			resolver := r.config.Resolver
+			if found, ok := dnscheck.PublicPath(resolver.Trace(r.ctx, resolver.Lookup(r.ctx, r.target.Host)), address); ok {
+				r.report(found)
+			}
+		})
+	}
+}
+
+// noteFinding stops intercepting a server that asks for a client certificate by renegotiating, which no probe can see.
+func (s *session) noteFinding(f inspect.Finding) {
+	if strings.Contains(f.Evidence.Detail, "no renegotiation") {
+		s.route.decrypter.bypass(f.Target)
+	}
+}
+
+func (s *session) Read(p []byte) (int, error) {
+	n, err := s.Conn.Read(p)
+	s.sent.Add(int64(n))
+	return n, err
+}
+
+func (s *session) Write(p []byte) (int, error) {
+	n, err := s.Conn.Write(p)
+	s.received.Add(int64(n))
+	return n, err
+}
+
+func (s *session) Close() error {
+	err := net.ErrClosed
+	s.closing.Do(func() { err = s.end() })
+	return err
+}
+
+func (s *session) end() (err error) {
+	r := s.route
+	defer r.dismiss()
+	switch {
+	case r.ctx.Err() != nil:
+		relay.Reset(s.Conn)
+	case s.unterminated.Load():
+		err = s.NetConn().Close()
+	default:
+		err = s.Conn.Close()
+	}
+	s.transport.Lease.Close()
+	if s.sent.Load() == 0 && time.Since(r.began) < silence {
+		r.noteSilentClose()
+	}
+	r.emit(inspect.Transfer{Time: time.Now(), Target: r.target, Address: s.address, Intercepted: true, Sent: s.sent.Load(), Received: s.received.Load()})
+	return err
+}
