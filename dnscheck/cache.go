@@ -48,6 +48,22 @@ func (c *cache) get(host string) (Answer, bool) {
 	return Answer{}, false
 }
 
+// last returns the latest answer for host, however old. It is empty if there is none.
+func (c *cache) last(host string) Answer {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f, ok := c.landed.Peek(host); ok {
+		return f.answer
+	}
+	return Answer{}
+}
+
+func (c *cache) forget(host string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.landed.Remove(host)
+}
+
 // fetch returns the answer of the query in progress for host, or of a new one.
 // Unless fresh is set, a cached answer will do. It reports false if ctx ends first.
 func (c *cache) fetch(ctx context.Context, host string, fresh bool, query queryFunc) (Answer, bool) {

@@ -2,6 +2,7 @@ package dnscheck
 
 import (
 	"context"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -23,7 +24,7 @@ type pace struct {
 	pause time.Duration
 	// grace is how long IPv4 addresses wait for the IPv6 ones (RFC 8305, section 3).
 	grace time.Duration
-	// patience is the wait the other way round. It allows for one resend, since
+	// patience is the wait the other way round. It allows for two resends, since
 	// IPv6 addresses alone are of no use on many machines.
 	patience time.Duration
 }
@@ -35,7 +36,7 @@ func defaultPace() pace {
 		resend:   700 * time.Millisecond,
 		pause:    50 * time.Millisecond,
 		grace:    100 * time.Millisecond,
-		patience: time.Second,
+		patience: 2 * time.Second,
 	}
 }
 
@@ -48,27 +49,21 @@ type client struct {
 // search tries host under each suffix until one has an address. If none has,
 // it returns the failure that says most.
 func (c client) search(ctx context.Context, host string, suffixes []string) Answer {
-	result := Answer{Failure: inspect.CauseNoSuchName}
+	result, best := Answer{Failure: inspect.CauseNoSuchName}, 0
 	for _, suffix := range suffixes {
 		name := dns.Fqdn(host + "." + suffix)
 		if _, ok := dns.IsDomainName(name); !ok {
 			continue // too long with this suffix
 		}
 		answer := c.resolve(ctx, name)
+		if weight(answer, suffix) > best {
+			result, best = answer, weight(answer, suffix)
+		}
 		if answer.Failure == "" {
-			result = answer
 			result.SearchDomain = suffix
-			break
 		}
-		if answer.Failure == inspect.CauseResolverSilent {
-			if len(result.Chain) == 0 {
-				result = answer
-			}
+		if answer.Failure == "" || answer.Failure == inspect.CauseResolverSilent {
 			break
-		}
-		// The host as it stands says most, unless it is merely unknown and a search went wrong.
-		if suffix == "" && (result.denied() || len(answer.Chain) > 0) || !answer.denied() && len(result.Chain) == 0 {
-			result = answer
 		}
 	}
 	result.Host, result.Resolver = host, c.server
@@ -76,6 +71,21 @@ func (c client) search(ctx context.Context, host string, suffixes []string) Answ
 		result.Chain[i] = display(hop)
 	}
 	return result
+}
+
+// weight ranks the outcomes of a search by how much they say about the host.
+func weight(a Answer, suffix string) int {
+	switch {
+	case a.Failure == "":
+		return 4
+	case suffix == "" && len(a.Chain) > 0:
+		return 3 // the name exists, and its chain breaks off
+	case !a.denied():
+		return 2 // the name may exist
+	case suffix == "":
+		return 1
+	}
+	return 0
 }
 
 // resolve asks for both families at once, and does not let a lost or broken one hold up the other.
@@ -92,11 +102,9 @@ func (c client) resolve(ctx context.Context, name string) Answer {
 
 	select {
 	case <-done4:
-		wait := c.pace.patience
 		if v4.Failure == "" || v4.Failure == inspect.CauseNoSuchName {
-			wait = c.pace.grace
+			defer time.AfterFunc(c.pace.grace, stop6).Stop()
 		}
-		defer time.AfterFunc(wait, stop6).Stop()
 	case <-done6:
 		if v6.Failure == "" {
 			defer time.AfterFunc(c.pace.patience, stop4).Stop()
@@ -120,6 +128,10 @@ func merge(v4, v6 Answer) Answer {
 	}
 	answer.partial = other.Failure != "" && !other.denied()
 	answer.addStrays(other)
+	// A name server may share an address with the host.
+	answer.strayAddresses = slices.DeleteFunc(answer.strayAddresses, func(addr netip.Addr) bool {
+		return slices.Contains(answer.Addresses, addr)
+	})
 	return answer
 }
 

@@ -23,9 +23,10 @@ const (
 	ednsSize = 1232
 	// datagramLimit leaves room for forwarders that ignore ednsSize. A longer reply counts as truncated.
 	datagramLimit = 4096
-	// headerSize and answerCountAt are from RFC 1035, section 4.1.1.
-	headerSize    = 12
-	answerCountAt = 6
+	// The layout of a message is in RFC 1035, section 4.1.
+	headerSize       = 12
+	answerCountAt    = 6
+	typeAndClassSize = 4
 )
 
 // An attempt is one way to send a question.
@@ -171,7 +172,7 @@ func (x *exchange) accept(packet []byte) *dns.Msg {
 	}
 	// Damage after the last answer record does no harm.
 	if promised := int(binary.BigEndian.Uint16(packet[answerCountAt:])); len(reply.Answer) < promised || err != nil && promised == 0 {
-		reply.Truncated = true
+		reply.Truncated, reply.Answer = true, wholeRecords(packet, promised)
 	}
 	if len(reply.Question) == 0 {
 		// Servers leave the question out of a refusal, but an answer without one cannot be checked.
@@ -187,6 +188,18 @@ func (x *exchange) accept(packet []byte) *dns.Msg {
 		return nil
 	}
 	return reply
+}
+
+// wholeRecords returns the answer records that come before the damage in a packet with one question.
+func wholeRecords(packet []byte, count int) (records []dns.RR) {
+	_, at, err := dns.UnpackDomainName(packet, headerSize)
+	for at += typeAndClassSize; err == nil && at < len(packet) && len(records) < count; {
+		var rr dns.RR
+		if rr, at, err = dns.UnpackRR(packet, at); err == nil {
+			records = append(records, rr)
+		}
+	}
+	return records
 }
 
 // noteError keeps the reason for a silence, such as "connection refused".

@@ -35,7 +35,7 @@ func (r *Resolver) askSystem(ctx context.Context, host string) Answer {
 // dropStrays removes the addresses that a trace has shown to be stray, unless that leaves none.
 // Go's own resolver accepts an address record whatever name it is for.
 func (r *Resolver) dropStrays(host string, addresses []netip.Addr) []netip.Addr {
-	trace, _ := r.traces.get(host)
+	trace := r.traces.last(host)
 	kept := slices.DeleteFunc(slices.Clone(addresses), func(addr netip.Addr) bool {
 		return slices.Contains(trace.strayAddresses, addr)
 	})
@@ -70,8 +70,7 @@ func (r *Resolver) Trace(ctx context.Context, a Answer) Answer {
 	if a.Source != inspect.SourceSystem || a.Resolver != "" {
 		return a
 	}
-	cached, ok := r.traces.get(a.Host)
-	outdated := ok && !overlap(cached.tracedFor, a.Addresses)
+	outdated := !overlap(r.traces.last(a.Host).tracedFor, a.Addresses)
 	trace, ok := r.traces.fetch(ctx, a.Host, outdated, func(ctx context.Context) (Answer, time.Duration) {
 		trace := r.askSystemServers(ctx, a.Host)
 		trace.tracedFor = a.Addresses
@@ -82,6 +81,9 @@ func (r *Resolver) Trace(ctx context.Context, a Answer) Answer {
 	})
 	if !ok || !sameStory(a, trace) {
 		return a
+	}
+	if len(r.dropStrays(a.Host, a.Addresses)) < len(a.Addresses) {
+		r.answers.forget(a.Host) // the next look-up leaves them out
 	}
 	a.Provenance = trace.Provenance
 	a.Source = inspect.SourceSystem

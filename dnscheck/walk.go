@@ -112,9 +112,7 @@ func (w *walk) noteStrays(records []dns.RR) {
 			value = display(alias.Target)
 		} else if addr, ok := address(rr); ok {
 			value = addr.String()
-			if !slices.Contains(w.answer.Addresses, addr) {
-				w.answer.strayAddresses = appendNew(w.answer.strayAddresses, addressLimit, addr)
-			}
+			w.answer.strayAddresses = appendNew(w.answer.strayAddresses, addressLimit, addr)
 		} else {
 			continue
 		}
