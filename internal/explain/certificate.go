@@ -16,20 +16,24 @@ func (s story) issuer() string {
 }
 
 func (s story) untrusted() string {
+	distrust := ", which is not trusted here"
+	if s.content() {
+		distrust = ", which tlsmedic does not trust"
+	}
 	switch {
 	case s.Inspector != "":
-		return s.name(s.Inspector) + " is inspecting TLS to " + s.server() + ": the certificate is from " + s.issuer() + ", which is not trusted here"
+		return s.name(s.Inspector) + " is inspecting TLS to " + s.server() + ": the certificate is from " + s.issuer() + distrust
 	case s.SelfSigned:
 		return s.server() + " served a self-signed certificate" + when(s.Issuer != "", " ("+s.issuer()+")")
 	}
-	return s.server() + " served a certificate from " + s.issuer() + ", which is not trusted here" + s.detail()
+	return s.server() + " served a certificate from " + s.issuer() + distrust + s.detail()
 }
 
 func (s story) mendUntrusted() string {
 	const howToTrust = " to the client's trust store (" + trustVariables + ") and to tlsmedic's --ca-file"
 	switch {
 	case s.content():
-		return "Nothing is broken. To let tlsmedic verify this host too, which healing needs, pass the issuer's root certificate with --ca-file."
+		return "Nothing is broken. tlsmedic can heal only hosts that it can verify: for that, pass the issuer's root certificate with --ca-file."
 	case s.Inspector != "":
 		return "Get the " + s.name(s.Inspector) + " root certificate from your IT team and add it" + howToTrust + ", or ask them to exempt " + s.host() + " from inspection."
 	case s.SelfSigned:
@@ -79,7 +83,7 @@ func (s story) mendExpired() string {
 	case s.BetterAddress != "":
 		return "Deploy the current certificate on " + s.server() + " too: " + s.name(s.BetterAddress) + " has a valid one. Or remove " + s.server() + " from " + s.record() + "."
 	case s.late():
-		return sentences(content, "Have the certificate of "+s.host()+" renewed, and the server reloaded. If this machine's clock is ahead, set it instead "+setClock+".")
+		return sentences(content, "Have the certificate of "+s.host()+" renewed (or its intermediate, if that is the one with this date), and the server reloaded. If this machine's clock is ahead, set it instead "+setClock+".")
 	}
 	return sentences(content, "Have the server send its issuer's current intermediate, and update this machine's ca-certificates. If this machine's clock is wrong, set it instead "+setClock+".")
 }

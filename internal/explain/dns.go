@@ -10,7 +10,7 @@ import (
 
 // wrongTurn returns the first hop that belongs to another service than the host's, and the name whose CNAME leads to it.
 func (s story) wrongTurn() (from, to string) {
-	from = s.Host + when(s.SearchDomain != "", "."+s.SearchDomain)
+	from = s.fullName()
 	for _, hop := range s.Chain {
 		if !s.expected().MayLeadTo(cloud.OfHost(hop)) {
 			return from, hop
@@ -40,7 +40,7 @@ func (s story) mendServiceMismatch() string {
 
 func (s story) strayRecord() string {
 	if s.Cause == inspect.CauseWrongQuestion {
-		return capital(s.resolver()) + " answered another question than the one about " + s.host() + when(len(s.Strays) > 0, ": "+s.some(s.Strays, 0))
+		return capital(s.resolver()) + " was asked about " + s.host() + " and answered a different question" + when(len(s.Strays) > 0, ": "+s.some(s.Strays, 0))
 	}
 	fault := capital(s.resolver()) + " answered for " + s.host() + " with records of other names" + when(len(s.Strays) > 0, " ("+s.some(s.Strays, 0)+")")
 	if s.Address != "" {
@@ -50,7 +50,7 @@ func (s story) strayRecord() string {
 }
 
 func (s story) mendStrayRecord() string {
-	return sentences(when(s.Address == "", "Programs written in Go may connect to such addresses when they run without tlsmedic."), s.mendForwarder())
+	return sentences(when(s.Address == "" && s.Cause == "", "Programs written in Go may connect to such addresses when they run without tlsmedic."), s.mendForwarder())
 }
 
 func (s story) mendForwarder() string {
@@ -82,8 +82,8 @@ func (s story) mendDNSFailure() string {
 	case s.Cause == inspect.CauseNoAddress && len(s.Strays) > 0:
 		return "The answer held only records of other names (" + s.some(s.Strays, 0) + "), which tlsmedic does not use. " + s.mendForwarder()
 	case denied && len(s.SecondOpinion) > 0:
-		return "The reference resolver knows the name (" + s.some(s.SecondOpinion, 0) + "), so look at " + s.resolver() +
-			": for a private zone that hides the public one, a filter, or a stale negative cache."
+		return "The reference resolver knows the name (" + s.some(s.SecondOpinion, 0) + "), so check " + s.resolver() +
+			" for a private zone that hides the public one, a filter, or a stale negative cache."
 	case denied && len(s.Chain) > 0:
 		return "Restore " + s.name(s.end()) + ", or correct the CNAME record that leads to it: its resource may have been deleted."
 	case denied && s.expected() != "":

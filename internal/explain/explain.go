@@ -97,7 +97,14 @@ func (s story) summary() string {
 	return fault + "."
 }
 
-func (s story) advice() string { return sentences(scriptOf(s.Kind).mend(s), s.mendObstacle()) }
+// advice starts with what is most urgent: after a broken transfer, that is getting the work done.
+func (s story) advice() string {
+	cause, obstacle := scriptOf(s.Kind).mend(s), s.mendObstacle()
+	if s.Kind == inspect.BadRecordMAC || s.Kind == inspect.ConnectionLost {
+		return sentences(obstacle, cause)
+	}
+	return sentences(cause, obstacle)
+}
 
 func (s story) unknownKind() string {
 	return "A fault of the kind " + quote(s.name(string(s.Kind))) + " was seen on " + s.host()

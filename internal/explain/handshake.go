@@ -70,12 +70,14 @@ func (s story) mendPath() string {
 	switch {
 	case s.Source == inspect.SourceHostsFile:
 		return "Check " + s.hostsLine() + ", which sends " + s.host() + " to " + s.server() + ". If it is right, check the server and the firewalls on the way."
+	case s.Remedy == inspect.RemedyOtherAddress && s.providersRecord() && !strings.Contains(s.Address, ":"):
+		return "Nothing is needed now. If it goes on, check that firewall rules allow every address of " + s.host() + ", " + s.server() + " included."
 	case s.Remedy == inspect.RemedyOtherAddress && strings.Contains(s.Address, ":") && !strings.Contains(s.BetterAddress, ":"):
-		return "IPv4 works where IPv6 does not. Mend this machine's IPv6 route and MTU, or remove " + s.server() + " from " + s.record() + "."
+		return "IPv4 works where IPv6 does not. Mend this machine's IPv6 route and MTU or, if the server is at fault, " + s.record() + "."
 	case s.Remedy == inspect.RemedyOtherAddress:
 		return "If this goes on, mend " + s.server() + ", or remove it from " + s.record() + "."
 	case s.Outcome == inspect.Healed:
-		return "Nothing, if it is rare. If it goes on, look for an overloaded server, firewall or NAT gateway on the way to " + s.server() + "."
+		return "Nothing is needed now. If it goes on, look for an overloaded server, firewall or NAT gateway on the way to " + s.server() + "."
 	case s.Cause == inspect.CauseRefused:
 		return "Check the port in the URL, and that the service is running and listens on " + s.server() + "."
 	case s.Cause == inspect.CauseUnreachable:

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/clean"
 )
 
 const (
@@ -29,7 +28,7 @@ func Route(host string, e inspect.Evidence) string {
 func (s story) route() string {
 	steps := slices.Clone(s.Chain)
 	if len(steps) == 0 {
-		steps = []string{s.Host + when(s.SearchDomain != "", "."+s.SearchDomain)}
+		steps = []string{s.fullName()}
 	}
 	if len(steps) > hopLimit {
 		steps = slices.Replace(steps, 1, len(steps)-hopLimit+2, "…")
@@ -68,5 +67,5 @@ func (s story) origin() string {
 }
 
 func (s story) hostsLine() string {
-	return when(s.HostsLine > 0, "line "+strconv.Itoa(s.HostsLine)+" of ") + s.name(cmp.Or(clean.Text(s.HostsFile), "the hosts file"))
+	return when(s.HostsLine > 0, "line "+strconv.Itoa(s.HostsLine)+" of ") + s.name(cmp.Or(s.HostsFile, "the hosts file"))
 }

@@ -17,12 +17,12 @@ func (s story) badRecord() string {
 	if s.Direction == inspect.Upload {
 		way = " to "
 	}
-	record := "A record" + way + s.server()
+	record := "A TLS record" + way + s.server()
 	switch s.Cause {
 	case inspect.CauseTwoAlerts:
-		return record + " probably arrived damaged" + s.progress() + ": the client hung up the way Go does after a bad record MAC"
+		return record + " probably arrived damaged" + s.progress() + ", to judge by how the client hung up"
 	case inspect.CauseCommandSaid:
-		return record + " probably arrived damaged" + s.progress() + ": the command reported a bad record MAC"
+		return record + " probably arrived damaged" + s.progress() + ", since the command reported a bad record MAC"
 	case inspect.CauseBadHeader:
 		return record + " arrived with a damaged header" + s.progress()
 	}
@@ -30,7 +30,7 @@ func (s story) badRecord() string {
 }
 
 func (s story) mendBadRecord() string {
-	const cause = "Something on the path alters bytes: most often a network card's offloading (try ethtool -K eth0 rx off tx off gro off tso off), a VPN or a firewall."
+	const cause = "Something on the path alters bytes: suspect a VPN, a firewall, or the network card's offloading (try ethtool -K eth0 rx off tx off gro off tso off)."
 	if s.tunnelled() || s.Confidence == inspect.Probable && s.Outcome == "" {
 		return "Add --intercept " + s.host() + ", so that tlsmedic can fetch or send the damaged part again. " + cause
 	}

@@ -2,11 +2,9 @@ package explain
 
 import (
 	"cmp"
-	"net/netip"
 	"slices"
 	"strings"
 
-	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/cloud"
 )
@@ -25,6 +23,8 @@ func (s story) wrongCertificate() string {
 		return s.server() + " served " + a(served) + " certificate for " + a(expected) + " host"
 	case served != "":
 		return s.server() + " served " + a(served) + " certificate that does not cover " + wanted
+	case s.commonNameOnly():
+		return s.server() + " served a certificate that has " + wanted + " only as its Common Name, which most clients ignore"
 	case len(s.Names) > 0:
 		return s.server() + " served a certificate for " + s.some(s.Names, s.NameCount) + ", not for " + wanted
 	}
@@ -34,18 +34,25 @@ func (s story) wrongCertificate() string {
 // mendWrongCertificate gives the advice of the first cause that fits the evidence, the surest first.
 func (s story) mendWrongCertificate() string {
 	for _, cause := range []func() string{
-		s.otherSNI, s.privateNameInURL, s.dottedBucket, s.addressInURL, s.staleHostsFile, s.catchAll, s.strayAddress,
-		s.aliasOfOtherService, s.blockPage, s.missingEndpoint, s.wrongPrivateRecord, s.customDomain,
-		s.wrongAtParent, s.badAddressInPool, s.wrongRecord,
+		s.noAlternativeName, s.otherSNI, s.privateNameInURL, s.dottedBucket, s.addressInURL, s.staleHostsFile,
+		s.shortNameInURL, s.catchAll, s.strayAddress, s.aliasOfOtherService, s.blockPage, s.missingEndpoint,
+		s.wrongPrivateRecord, s.customDomain, s.wrongAtParent, s.staleProvidersRecord, s.badAddressInPool, s.wrongRecord,
 	} {
 		if advice := cause(); advice != "" {
 			return sentences(
-				when(s.content(), "No harm done if the client means to skip or change the name check. Otherwise:"),
+				when(s.content(), "Ignore this if the client is meant to skip the name check."),
 				advice,
 				when(s.Neighbour != "", s.server()+" is also the address of "+s.name(s.Neighbour)+"."))
 		}
 	}
 	return ""
+}
+
+// commonNameOnly reports whether the certificate's one name fits, which means that it is in the wrong field.
+func (s story) commonNameOnly() bool { return s.NameCount == 1 && s.covers(cmp.Or(s.SNI, s.Host)) }
+
+func (s story) noAlternativeName() string {
+	return when(s.commonNameOnly(), "Issue the certificate again with "+s.host()+" as a subject alternative name (subjectAltName).")
 }
 
 func (s story) otherSNI() string {
@@ -70,7 +77,7 @@ func (s story) covers(host string) bool {
 
 func (s story) dottedBucket() string {
 	bucket, endpoint, ok := cloud.DottedBucket(s.Host)
-	if !ok {
+	if !ok || !s.expected().MayLeadTo(s.served()) {
 		return ""
 	}
 	return "A wildcard certificate cannot cover a bucket with a dot in its name. Use path-style addressing, with the host " + s.name(endpoint) +
@@ -87,15 +94,18 @@ func (s story) staleHostsFile() string {
 	return when(s.Source == inspect.SourceHostsFile, "Remove or correct "+s.hostsLine()+", which sends "+s.host()+" to "+s.server()+".")
 }
 
+func (s story) shortNameInURL() string {
+	return when(s.SearchDomain != "" && s.expected() == "" && s.covers(s.fullName()),
+		"Put the full name, "+s.name(s.fullName())+", in the URL: the certificate does not cover the short one.")
+}
+
 func (s story) catchAll() string {
-	domain := s.name(s.SearchDomain)
-	switch {
-	case domain == "":
+	// Single labels and Kubernetes services are meant to be completed.
+	if s.SearchDomain == "" || !strings.Contains(s.Host, ".") || strings.HasSuffix(s.SearchDomain, "cluster.local") {
 		return ""
-	case s.expected() == "" && s.covers(s.Host+"."+s.SearchDomain):
-		return "Put the full name, " + s.name(s.Host+"."+s.SearchDomain) + ", in the URL: the certificate does not cover the short one."
 	}
-	return "The name resolved only as " + s.name(s.Host+"."+s.SearchDomain) + ", probably through a catch-all record. Remove *." + domain +
+	domain := s.name(s.SearchDomain)
+	return "The name resolved as " + s.name(s.fullName()) + ", probably through a catch-all record. Remove *." + domain +
 		", take " + domain + " off the search list, or lower ndots (in resolv.conf, or a pod's dnsConfig)."
 }
 
@@ -121,7 +131,8 @@ func (s story) blockPage() string {
 // missingEndpoint is the record of one storage service pointed at another's private endpoint.
 func (s story) missingEndpoint() string {
 	want, got := s.expected().Subresource(), s.served().Subresource()
-	if want == "" || got == "" || want == got || s.public() && !s.throughPrivateZone() {
+	endpointExists := s.BetterAddress != "" && !public(s.BetterAddress)
+	if want == "" || got == "" || want == got || s.providersRecord() || endpointExists {
 		return ""
 	}
 	return "Each storage service needs its own private endpoint, and this looks like the one for " + quote(got) +
@@ -150,49 +161,23 @@ func (s story) wrongAtParent() string {
 		s.host()+" resolves to there, or go direct with --no-proxy "+s.host()+".")
 }
 
+func (s story) staleProvidersRecord() string {
+	return when(s.providersRecord(), "The cloud provider keeps this record, so a cache is probably stale: "+s.flush()+
+		". If the address comes back, look for a zone or rule there that overrides "+s.name(s.end())+".")
+}
+
 func (s story) badAddressInPool() string {
 	return when(s.BetterAddress != "" && s.Obstacle != inspect.ObstacleWouldGoPublic,
-		"Remove "+s.server()+" from "+s.record()+". If it is not there, "+s.staleCache())
+		"Remove "+s.server()+" from "+s.record()+". If it is not there, a cache is stale: "+s.flush()+".")
 }
 
 func (s story) wrongRecord() string {
 	if s.expected() == "" {
 		return "If " + s.server() + " is the right server, add " + s.host() + " to its certificate. If not, correct " + s.record() + ". " + s.runCheck()
 	}
-	return "Correct " + s.record() + when(!s.public(), ", most likely in a private DNS zone") + ". If the record is right, " + s.staleCache()
+	return "Correct " + s.record() + ", most likely in a private DNS zone. If the record is right, a cache is stale: " + s.flush() + "."
 }
 
-func (s story) staleCache() string {
-	return "a cache is stale: flush " + s.resolver() + " and this machine (ipconfig /flushdns, resolvectl flush-caches)."
-}
-
-// public reports whether the address at fault is known to be public.
-func (s story) public() bool {
-	addr, err := netip.ParseAddr(s.Address)
-	return err == nil && !dnscheck.Private(addr)
-}
-
-// end returns the name that owns the address records.
-func (s story) end() string {
-	if len(s.Chain) == 0 {
-		return s.Host
-	}
-	return s.Chain[len(s.Chain)-1]
-}
-
-func (s story) throughPrivateZone() bool {
-	_, ok := cloud.ParsePrivate(s.end())
-	return ok
-}
-
-// record names the address record that the host leads to.
-func (s story) record() string {
-	kind := "A"
-	if strings.Contains(s.Address, ":") {
-		kind = "AAAA"
-	}
-	if private, ok := cloud.ParsePrivate(s.end()); ok {
-		return "the " + kind + " record " + quote(s.name(private.Record)) + " in the zone " + s.name(private.Zone)
-	}
-	return "the " + kind + " record of " + s.name(s.end())
+func (s story) flush() string {
+	return "flush this machine's (ipconfig /flushdns, resolvectl flush-caches) and that of " + cmp.Or(when(s.Resolver != "", s.resolver()), "its DNS server")
 }
