@@ -135,11 +135,18 @@ func (t *hostTable) each(visit func(*host)) {
 	var snapshot host
 	for _, h := range hosts {
 		t.mu.Lock()
-		handshakes, kinds := append(snapshot.handshakes[:0], h.handshakes...), append(snapshot.kinds[:0], h.kinds...)
-		snapshot = *h
+		snapshot.copyFrom(h)
 		t.mu.Unlock()
-		snapshot.handshakes, snapshot.kinds = handshakes, kinds
 		visit(&snapshot)
+	}
+}
+
+// copyFrom makes h a deep copy of source, in the memory that h already has.
+func (h *host) copyFrom(source *host) {
+	*h = host{
+		name: source.name, lastSeen: source.lastSeen, expiry: source.expiry, expirySeen: source.expirySeen,
+		handshakes: append(h.handshakes[:0], source.handshakes...),
+		kinds:      append(h.kinds[:0], source.kinds...),
 	}
 }
 

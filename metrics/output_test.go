@@ -72,7 +72,7 @@ func TestGroupURL(t *testing.T) {
 	const group = "/metrics/job/tlsmedic/instance/agent-7"
 	for typed, want := range map[string]string{
 		"http://gw:9091": "http://gw:9091" + group,
-		" gw:9091/ ":     "http://gw:9091" + group,
+		"gw:9091/\r\n":   "http://gw:9091" + group,
 		"https://u:p%40@gw/push/metrics/?token=1": "https://u:p%40@gw/push" + group + "?token=1",
 		"http://gw/metrics/job/deploy/env/prod":   "http://gw/metrics/job/deploy/env/prod",
 		"http://gw/metrics/job@base64/YS9i":       "http://gw/metrics/job@base64/YS9i",

@@ -121,14 +121,15 @@ func newFamily(w *bufio.Writer, name, metricType, help string, labels ...string)
 
 // sample writes one series. Each of labelValues satisfies [fitsLabel].
 func (f *family) sample(value float64, labelValues ...string) {
-	line, separator := append(f.line[:0], f.name...), "{"
+	f.line = append(f.line[:0], f.name...)
+	separator := "{"
 	for i, label := range f.labels {
 		for _, piece := range [...]string{separator, label, `="`, labelValues[i], `"`} {
-			line = append(line, piece...)
+			f.line = append(f.line, piece...)
 		}
 		separator = ","
 	}
-	line = strconv.AppendFloat(append(line, "} "...), value, 'f', -1, 64)
-	f.line = append(line, '\n')
+	f.line = strconv.AppendFloat(append(f.line, "} "...), value, 'f', -1, 64)
+	f.line = append(f.line, '\n')
 	_, _ = f.w.Write(f.line)
 }

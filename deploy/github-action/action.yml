@@ -31,7 +31,7 @@ runs:
         fi
         # The job's own Go settings are meant for its own code.
         export CGO_ENABLED=0 GOOS='' GOARCH='' GOFLAGS='' GOWORK=off GOTOOLCHAIN=auto
-        cd "$GITHUB_ACTION_PATH/../.."
+        cd "$GITHUB_ACTION_PATH/../.." || exit
         go build -buildvcs=false -o "$RUNNER_TEMP/tlsmedic/tlsmedic$(go env GOEXE)" ./cmd/proxy
         echo "$RUNNER_TEMP/tlsmedic" >>"$GITHUB_PATH"
 
