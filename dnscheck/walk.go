@@ -108,7 +108,7 @@ func (w *walk) noteStrays(records []dns.RR) {
 			continue
 		}
 		var value string
-		if alias, ok := rr.(*dns.CNAME); ok {
+		if alias, ok := rr.(*dns.CNAME); ok && alias.Target != "" {
 			value = display(alias.Target)
 		} else if addr, ok := address(rr); ok {
 			value = addr.String()
