@@ -99,15 +99,20 @@ func (s *search) conclude(winner *leg) {
 
 // report completes a finding, emits it and returns it.
 func (r *route) report(f inspect.Finding) inspect.Finding {
+	f = r.complete(f)
+	r.emit(f)
+	return f
+}
+
+// complete adds the time, the target and the text to a finding.
+func (r *route) complete(f inspect.Finding) inspect.Finding {
 	if f.Target = r.target; f.Time.IsZero() {
 		f.Time = time.Now()
 	}
 	if r.parent != nil {
 		f.Evidence.Parent = parent.Target(r.parent).HostPort()
 	}
-	f = explain.Finding(f)
-	r.emit(f)
-	return f
+	return explain.Finding(f)
 }
 
 // resultOf returns the handshake result that goes with an unhealed finding.

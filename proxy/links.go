@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
@@ -26,12 +27,20 @@ func (s *Server) lease(key upstream.Key) *upstream.Lease {
 	})
 }
 
-// newTransport returns a healing transport, which tells reported of each finding.
-func (r *route) newTransport(lease *upstream.Lease, reported func(inspect.Finding)) *resume.Transport {
+func (r *route) newTransport(lease *upstream.Lease) *resume.Transport {
 	return &resume.Transport{
 		Lease: lease, Memory: &r.uploads, StallTimeout: r.config.StallTimeout, ObserveOnly: r.config.ObserveOnly,
-		Report: func(f inspect.Finding) { reported(r.report(f)) },
+		Report: r.reportTransfer,
 	}
+}
+
+// reportTransfer also stops intercepting a server that asks for a client
+// certificate by renegotiating, which no probe can see.
+func (r *route) reportTransfer(f inspect.Finding) {
+	if strings.Contains(f.Evidence.Detail, "no renegotiation") {
+		r.decrypter.bypass(r.target)
+	}
+	r.report(f)
 }
 
 // dialLink opens a connection of the proxy's own to key's target, and steers it

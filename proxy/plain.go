@@ -12,6 +12,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/parent"
 	"github.com/tlsmedic/tlsmedic/internal/relay"
+	"github.com/tlsmedic/tlsmedic/internal/resume"
 	"github.com/tlsmedic/tlsmedic/internal/upstream"
 )
 
@@ -65,22 +66,15 @@ func (s *Server) forwardPlain(req *http.Request, _ *goproxy.ProxyCtx) (*http.Res
 		req.Header.Set("Proxy-Authorization", parent.Authorization(route.parent))
 	}
 
-	var undialled error
-	transport := route.newTransport(call.visit.leaseFor(route), func(f inspect.Finding) {
-		if f.Severity == inspect.Error && f.Kind != inspect.ConnectionLost && f.Kind != inspect.BadRecordMAC {
-			undialled = refusalFor(f)
-		}
-	})
-	reply, err := transport.RoundTrip(req)
-	if err == nil && viaParent && reply.StatusCode == http.StatusProxyAuthRequired {
+	reply, err := route.newTransport(call.visit.leaseFor(route)).RoundTrip(req)
+	if unsent, ok := errors.AsType[*resume.DialError](err); ok { // Only then is a status safe.
+		err = refusalFor(route.complete(unsent.Finding))
+	} else if err == nil && viaParent && reply.StatusCode == http.StatusProxyAuthRequired {
 		reply.Body.Close()
 		err = refusalFor(route.report(route.finding(&leg{err: parent.Refusal(reply, route.parent)})))
 	}
 	if err != nil {
-		// Nothing was sent if there was no connection, so only then is a status safe.
-		if call.plain.failure = err; undialled != nil {
-			call.plain.failure = undialled
-		}
+		call.plain.failure = err
 		panic(http.ErrAbortHandler)
 	}
 	if reply.StatusCode != http.StatusSwitchingProtocols {

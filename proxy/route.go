@@ -136,9 +136,9 @@ func (r *route) withoutAddress(ctx context.Context) (*leg, error) {
 		return nil, &failure{found, inspect.ResultDNSFailed}
 	}
 	opinion := r.config.Reference.Lookup(ctx, r.target.Host)
+	found = withOpinion(found, opinion)
 	down := r.answer.Failure == inspect.CauseResolverSilent || r.answer.Failure == inspect.CauseResolverError
 	for _, address := range opinion.Addresses {
-		found.Evidence.SecondOpinion = append(found.Evidence.SecondOpinion, address.String())
 		if l := (&leg{address: address, answer: &opinion}); down && r.restraint == "" && r.mayMove(netip.Addr{}, address) {
 			if r.connect(ctx, l); l.conn != nil {
 				heal(&found, inspect.RemedyOtherAddress, address)
@@ -148,6 +148,13 @@ func (r *route) withoutAddress(ctx context.Context) (*leg, error) {
 		}
 	}
 	return nil, &failure{found, inspect.ResultDNSFailed}
+}
+
+func withOpinion(found inspect.Finding, opinion dnscheck.Answer) inspect.Finding {
+	for _, address := range opinion.Addresses {
+		found.Evidence.SecondOpinion = append(found.Evidence.SecondOpinion, address.String())
+	}
+	return found
 }
 
 // connect opens l's connection. An address from the reference resolver must show the right certificate first.

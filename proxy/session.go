@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/netip"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,9 +37,7 @@ type sessionKey struct{}
 func sessionOf(req *http.Request) *session { return req.Context().Value(sessionKey{}).(*session) }
 
 func (c *connection) newSession(conn *wire.Conn, key upstream.Key, address string) *session {
-	s := &session{Conn: conn, route: c.route, address: address}
-	s.transport = c.newTransport(c.lease(key), s.noteFinding)
-	return s
+	return &session{Conn: conn, route: c.route, address: address, transport: c.newTransport(c.lease(key))}
 }
 
 // serve forwards one request. Whatever goes wrong, the client gets a broken
@@ -106,13 +103,6 @@ func (s *session) noteReply(reply *reply) {
 				r.report(found)
 			}
 		})
-	}
-}
-
-// noteFinding stops intercepting a server that asks for a client certificate by renegotiating, which no probe can see.
-func (s *session) noteFinding(f inspect.Finding) {
-	if strings.Contains(f.Evidence.Detail, "no renegotiation") {
-		s.route.decrypter.bypass(f.Target)
 	}
 }
 

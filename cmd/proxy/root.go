@@ -38,15 +38,14 @@ Every flag can also be set by a variable: --state-dir is TLSMEDIC_STATE_DIR.`,
   tlsmedic run --intercept downloads -- terraform init
   tlsmedic check acct.blob.core.windows.net
   tlsmedic demo`,
-		Version:                    buildVersion(),
-		Args:                       unknownCommand,
-		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-		PersistentPreRunE:          func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
-		SilenceErrors:              true,
-		SilenceUsage:               true,
-		SuggestionsMinimumDistance: 2,
-		DisableFlagsInUseLine:      true,
-		CompletionOptions:          cobra.CompletionOptions{DisableDefaultCmd: true},
+		Version:               buildVersion(),
+		Args:                  unknownCommand,
+		RunE:                  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		PersistentPreRunE:     func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
+		SilenceErrors:         true,
+		SilenceUsage:          true,
+		DisableFlagsInUseLine: true,
+		CompletionOptions:     cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	// The flags after a mistyped command are not the mistake.
 	root.Flags().SetInterspersed(false)
@@ -56,9 +55,11 @@ Every flag can also be set by a variable: --state-dir is TLSMEDIC_STATE_DIR.`,
 	root.AddCommand(
 		newRunCommand(),
 		newServeCommand(),
+		newCheckCommand(),
 		newReportCommand(),
 		newDiffCommand(),
 		newEnvCommand(),
+		newDemoCommand(),
 		newHealthCommand(),
 		newVersionCommand(),
 		newCompletionCommand(),
@@ -73,13 +74,23 @@ func unknownCommand(root *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
-	if near := root.SuggestionsFor(args[0]); len(near) > 0 && args[0] != "" {
-		return usageError("unknown command%s; did you mean %q?", quoteIfPlain(args[0]), near[0])
+	if near := nearest(args[0], commandNames(root)); near != "" {
+		return usageError("unknown command%s; did you mean %q?", quoteIfPlain(args[0]), near)
 	}
 	if strings.ContainsAny(args[0], ".:") && !strings.HasPrefix(args[0], ".") {
 		return usageError("unknown command%s; to diagnose a host, use: tlsmedic check HOST", quoteIfPlain(args[0]))
 	}
 	return usageError("unknown command%s; see tlsmedic --help, or run a program with: tlsmedic run -- COMMAND", quoteIfPlain(args[0]))
+}
+
+func commandNames(root *cobra.Command) []string {
+	var names []string
+	for _, cmd := range root.Commands() {
+		if !cmd.Hidden {
+			names = append(names, cmd.Name())
+		}
+	}
+	return names
 }
 
 // noArguments is cobra.NoArgs as a usage error that does not repeat the argument.

@@ -25,6 +25,7 @@ type exchange struct {
 	stream  bool
 
 	attempt *attempt // nil between attempts
+	sent    bool     // there has been one
 	retries int      // since the last new byte
 	faults  []fault
 }
@@ -55,7 +56,7 @@ func (x *exchange) send(req *http.Request, need upstream.Need, p patience) error
 	ctx, cancel := context.WithCancel(req.Context())
 	a := &attempt{link: link, used: used, cancel: cancel, timeout: x.StallTimeout}
 	a.timer = time.AfterFunc(forever, a.check)
-	x.attempt = a
+	x.attempt, x.sent = a, true
 
 	req = req.WithContext(ctx)
 	req.Body = x.upload.start()
@@ -94,7 +95,9 @@ func (x *exchange) recover(err error, offset, total int64) error {
 		obstacle = x.pause()
 	}
 	if obstacle != "" {
-		x.settle("", obstacle, "")
+		if x.settle("", obstacle, ""); !x.sent {
+			return err
+		}
 		return errGaveUp
 	}
 	return nil

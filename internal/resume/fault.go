@@ -2,6 +2,7 @@ package resume
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
@@ -18,9 +19,14 @@ func (x *exchange) noteDialFault(err error) inspect.Obstacle {
 	found := inspect.Finding{Kind: inspect.HandshakeFailed, Confidence: inspect.Confirmed, Evidence: inspect.Evidence{Cause: inspect.CauseCut}}
 	if diagnosed, ok := errors.AsType[*DialError](err); ok {
 		found = diagnosed.Finding
+	} else if !errors.Is(err, upstream.ErrClosedAtOnce) {
+		return inspect.ObstacleNoConnection
 	}
-	found.Time = time.Now()
-	x.faults = append(x.faults, fault{Finding: found})
+	// An origin that is down for several attempts is one fault.
+	if !slices.ContainsFunc(x.faults, func(f fault) bool { return f.link == nil && f.Kind == found.Kind }) {
+		found.Time = time.Now()
+		x.faults = append(x.faults, fault{Finding: found})
+	}
 	switch {
 	case x.ObserveOnly:
 		return inspect.ObstacleObserveOnly

@@ -34,6 +34,7 @@ func (e *DialError) Error() string { return string(e.Finding.Kind) }
 var errGaveUp = errors.New("the transfer failed and could not be healed")
 
 // RoundTrip returns a reply whose Body is a [*Body], unless it switches protocols.
+// If the request never had a link, the error is that of the lease's dial.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	x := &exchange{Transport: t, request: req, upload: newUpload(req, t.Memory), stream: streams(req.Header)}
 	need := upstream.Own

@@ -21,7 +21,8 @@ const (
 	New
 )
 
-var errClosedAtOnce = errors.New("the origin closed the connection before any request")
+// ErrClosedAtOnce is returned for a new link that did not last until its first request.
+var ErrClosedAtOnce = errors.New("the origin closed the connection before any request")
 
 // A Lease is one client connection's use of links to one target. A link carries
 // one client's requests at a time, so that a fault hits no other client.
@@ -122,7 +123,7 @@ func (l *Lease) open(ctx context.Context) (*Link, error) {
 	}
 	if link.client.Reserve() != nil {
 		link.Close()
-		return nil, errClosedAtOnce
+		return nil, ErrClosedAtOnce
 	}
 	link.users, link.lastLease = 1, l.id
 	l.held = append(l.held, link)
