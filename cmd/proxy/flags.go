@@ -75,18 +75,34 @@ func valueProblem(flag *pflag.Flag, err error) string {
 }
 
 func flagRemedy(cmd *cobra.Command, typed string) string {
-	// Cobra's spelling check knows only commands.
-	speller := &cobra.Command{SuggestionsMinimumDistance: 2}
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		speller.AddCommand(&cobra.Command{Use: flag.Name, Run: func(*cobra.Command, []string) {}})
-	})
-	if near := speller.SuggestionsFor(typed); len(near) > 0 && len(typed) > 2 {
-		return "did you mean --" + near[0] + "?"
-	}
+	var names, owners []string
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 	for _, other := range cmd.Root().Commands() {
 		if other != cmd && other.Flags().Lookup(typed) != nil {
-			return "it belongs after: " + other.CommandPath()
+			owners = append(owners, other.Name())
 		}
 	}
+	if near := nearest(typed, names); near != "" {
+		return "did you mean --" + near + "?"
+	}
+	if len(owners) > 0 {
+		return "it is a flag of these commands, and follows their name: " + strings.Join(owners, ", ")
+	}
 	return "see " + cmd.CommandPath() + " --help"
+}
+
+// nearest returns the name that typed is a start or a slip of, or "".
+func nearest(typed string, names []string) string {
+	// Cobra's spelling check knows only commands, and does not rank them.
+	speller := new(cobra.Command)
+	for _, name := range names {
+		speller.AddCommand(&cobra.Command{Use: name, Run: func(*cobra.Command, []string) {}})
+	}
+	for distance := range min(3, len(typed)-1) {
+		speller.SuggestionsMinimumDistance = distance
+		if near := speller.SuggestionsFor(typed); len(near) > 0 {
+			return near[0]
+		}
+	}
+	return ""
 }

@@ -8,13 +8,7 @@ func newHelpCommand() *cobra.Command {
 		Use:   "help [COMMAND]",
 		Short: "Show a command's flags and examples",
 		ValidArgsFunction: func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-			var names []string
-			for _, other := range cmd.Root().Commands() {
-				if other.IsAvailableCommand() {
-					names = append(names, other.Name())
-				}
-			}
-			return names, cobra.ShellCompDirectiveNoFileComp
+			return commandNames(cmd.Root()), cobra.ShellCompDirectiveNoFileComp
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			topic, _, _ := cmd.Root().Find(args)

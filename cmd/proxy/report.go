@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -66,15 +65,19 @@ func parseSince(typed string, now time.Time) (time.Time, error) {
 			return since, nil
 		}
 	}
-	age, hours := strings.TrimSpace(strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(typed), "-"), "ago")), 1
-	if days, ok := strings.CutSuffix(age, "d"); ok {
-		age, hours = days+"h", 24
-	} else if weeks, ok := strings.CutSuffix(age, "w"); ok {
-		age, hours = weeks+"h", 7*24
-	}
-	d, err := parseDuration(age)
-	if err != nil || d > math.MaxInt64/time.Duration(hours) {
+	age, err := parseAge(strings.TrimSpace(strings.TrimSuffix(strings.TrimPrefix(strings.ToLower(typed), "-"), "ago")))
+	if err != nil {
 		return time.Time{}, errors.New("give an age such as 90m, 24h or 7d, or a date such as 2026-01-31")
 	}
-	return now.Add(-d * time.Duration(hours)), nil
+	return now.Add(-age), nil
+}
+
+// parseAge adds days and weeks to the units of a duration.
+func parseAge(typed string) (time.Duration, error) {
+	for unit, hours := range map[string]float64{"d": 24, "w": 7 * 24} {
+		if count, err := strconv.ParseFloat(strings.TrimSuffix(typed, unit), 64); err == nil && strings.HasSuffix(typed, unit) {
+			return parseDuration(fmt.Sprintf("%fh", count*hours))
+		}
+	}
+	return parseDuration(typed)
 }

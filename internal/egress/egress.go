@@ -13,7 +13,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/pattern"
 )
 
-// Direct, given in place of a URL, means no parent, whatever the environment says.
+// Direct stands in place of a URL for no parent, whatever the environment says.
 const Direct = "direct"
 
 // Settings are what the user said about a parent.

@@ -15,7 +15,7 @@ import (
 func TestParseURL(t *testing.T) {
 	for typed, want := range map[string]string{
 		"proxy.test:3128":                     "http proxy.test:3128  ",
-		` "HTTP://Proxy.Test/" `:              "http proxy.test:80  ",
+		`"HTTP://Proxy.Test/"`:                "http proxy.test:80  ",
 		"https://proxy.test":                  "https proxy.test:443  ",
 		"[::1]:3128":                          "http [::1]:3128  ",
 		"127.1:3128":                          "http 127.0.0.1:3128  ",

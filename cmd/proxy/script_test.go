@@ -1,0 +1,180 @@
+package main
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/tlsmedic/tlsmedic/internal/lab"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"tlsmedic": main, "fetch": fetchMain})
+}
+
+// TestScripts runs testdata/script. Each script has a lab of its own: $SITE is
+// the URL of its one origin, and SSL_CERT_FILE names the root that signed for it.
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir:                 "testdata/script",
+		RequireExplicitExec: true,
+		Setup:               setUp,
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"status": status, "site": site, "parent": startParent, "gateway": gateway, "await": await, "addresses": addresses,
+		},
+	})
+}
+
+const siteName = "files.test"
+
+type labKey struct{}
+
+func setUp(env *testscript.Env) error {
+	l := lab.New()
+	env.Defer(l.Close)
+	env.Values[labKey{}] = l
+	env.Setenv("HOME", env.WorkDir)
+	env.Setenv("SITE", l.URL(siteName, ""))
+	env.Setenv("SSL_CERT_FILE", env.WorkDir+"/roots.pem")
+	env.Setenv("TLSMEDIC_DNS", l.DNS.Addr)
+	env.Setenv("TLSMEDIC_STATE_DIR", env.WorkDir+"/state")
+	env.Setenv("TLSMEDIC_LISTEN", "127.0.0.1:0")
+	env.Setenv("TLSMEDIC_ADMIN", "127.0.0.1:0")
+	env.Setenv("GORACE", "atexit_sleep_ms=0")
+	return os.WriteFile(env.Getenv("SSL_CERT_FILE"), l.Root.PEM(), 0o600)
+}
+
+// "status CODE PROGRAM ARG..." runs a program, which must exit with that code.
+func status(ts *testscript.TestScript, _ bool, args []string) {
+	code := 0
+	if exit, ok := errors.AsType[*exec.ExitError](ts.Exec(args[1], args[2:]...)); ok {
+		code = exit.ExitCode()
+	}
+	if strconv.Itoa(code) != args[0] {
+		ts.Fatalf("exit code %d, want %s", code, args[0])
+	}
+}
+
+// "site [N]" serves 2 MiB at $SITE, and damages the first N downloads. A request
+// for /slow makes the file "started", and is answered once there is a file "finish".
+func site(ts *testscript.TestScript, _ bool, args []string) {
+	var link *lab.Link
+	if damaged, err := strconv.Atoi(strings.Join(args, "")); err == nil {
+		link = lab.Times(damaged, lab.FlipDown, 1<<20)
+	}
+	started, finish := ts.MkAbs("started"), ts.MkAbs("finish")
+	file := lab.File(lab.Bytes(1, 2<<20))
+	ts.Value(labKey{}).(*lab.Lab).Site(siteName, &lab.Origin{
+		Link: link,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			for r.URL.Path == "/slow" && !exists(finish) && r.Context().Err() == nil {
+				_ = os.WriteFile(started, nil, 0o600)
+				time.Sleep(10 * time.Millisecond)
+			}
+			file.ServeHTTP(w, r)
+		}),
+	})
+}
+
+// "parent USER PASSWORD" starts a proxy at $PARENT, which alone can resolve outside.test, the host of $OUTSIDE.
+func startParent(ts *testscript.TestScript, _ bool, args []string) {
+	l := ts.Value(labKey{}).(*lab.Lab)
+	origin := l.Site(siteName, &lab.Origin{Certificate: l.Root.Issue(siteName, "outside.test")})
+	parent := l.NewParent(url.UserPassword(args[0], args[1]))
+	parent.DNS.Set("outside.test", lab.At(origin.IP))
+	ts.Setenv("PARENT", parent.URL.Host)
+	ts.Setenv("OUTSIDE", l.URL("outside.test", "/"))
+}
+
+// "gateway" starts a Pushgateway at $GATEWAY, which keeps what it gets in the file "pushed".
+func gateway(ts *testscript.TestScript, _ bool, _ []string) {
+	pushed := ts.MkAbs("pushed")
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		_ = os.WriteFile(pushed, body, 0o600)
+	}))
+	ts.Defer(server.Close)
+	ts.Setenv("GATEWAY", server.Listener.Addr().String())
+}
+
+// "await FILE [TEXT]" waits until the file exists and holds the text.
+func await(ts *testscript.TestScript, _ bool, args []string) {
+	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		data, err := os.ReadFile(ts.MkAbs(args[0]))
+		if err == nil && bytes.Contains(data, []byte(strings.Join(args[1:], " "))) {
+			return
+		}
+		if time.Now().After(deadline) {
+			ts.Fatalf("waited in vain; the file holds:\n%s", data)
+		}
+	}
+}
+
+// "addresses LOG" waits for serve to be ready, and sets $PROXY and $ADMIN to its addresses.
+func addresses(ts *testscript.TestScript, _ bool, args []string) {
+	await(ts, false, []string{args[0], `"msg":"ready"`})
+	for line := range strings.Lines(ts.ReadFile(args[0])) {
+		var fields struct{ Proxy, Admin string }
+		if json.Unmarshal([]byte(line), &fields) == nil && fields.Proxy != "" {
+			ts.Setenv("PROXY", strings.TrimPrefix(fields.Proxy, "http://"))
+			ts.Setenv("ADMIN", strings.TrimPrefix(fields.Admin, "http://"))
+		}
+	}
+}
+
+// fetchMain is a client that obeys the environment on every system. It prints a text, or the size of anything else.
+func fetchMain() {
+	roots := x509.NewCertPool()
+	bundle, _ := os.ReadFile(os.Getenv("SSL_CERT_FILE"))
+	roots.AppendCertsFromPEM(bundle)
+	client := http.Client{Transport: &http.Transport{Proxy: requireProxy, TLSClientConfig: &tls.Config{RootCAs: roots}}}
+	for _, address := range os.Args[1:] {
+		if err := fetch(&client, address); err != nil {
+			fmt.Fprintln(os.Stderr, "fetch:", err)
+			os.Exit(3)
+		}
+	}
+}
+
+// requireProxy keeps the lab's names away from the system's resolver.
+func requireProxy(r *http.Request) (*url.URL, error) {
+	proxy, err := http.ProxyFromEnvironment(r)
+	if proxy == nil && r.URL.Hostname() != "127.0.0.1" {
+		return nil, errors.New("no proxy is set")
+	}
+	return proxy, err
+}
+
+func fetch(client *http.Client, address string) error {
+	resp, err := client.Get(address)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	switch {
+	case err != nil:
+		return err
+	case resp.StatusCode != http.StatusOK:
+		return errors.New(resp.Status)
+	case bytes.Equal(body, lab.Bytes(1, 2<<20)):
+		body = []byte("the whole file")
+	}
+	fmt.Printf("%s\n", body)
+	return nil
+}
