@@ -1,0 +1,84 @@
+package browser
+
+import (
+	"bytes"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/report"
+)
+
+// worstContrast is the lowest WCAG contrast ratio between any text and the backgrounds behind it.
+const worstContrast = `(() => {
+	const pen = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true});
+	const luminance = (layers) => {
+		for (const colour of layers) { pen.fillStyle = colour; pen.fillRect(0, 0, 1, 1); }
+		const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((c) => c < 11 ? c / 3294 : ((c / 255 + .055) / 1.055) ** 2.4);
+		return .2126 * r + .7152 * g + .0722 * b + .05;
+	};
+	const behind = (e) => e ? [...behind(e.parentElement), getComputedStyle(e).backgroundColor] : [];
+	return Math.min(...[...document.querySelectorAll("body :not(script, svg *)")]
+		.filter((e) => [...e.childNodes].some((n) => n.nodeValue?.trim()))
+		.map((e) => luminance([getComputedStyle(e).color]) / luminance(behind(e)))
+		.map((ratio) => Math.max(ratio, 1 / ratio)));
+})()`
+
+func TestThemesAndWidths(t *testing.T) {
+	s := newSite(t)
+	incidents(t, s)
+	b := open(t, s.URL)
+	backgrounds := map[string]bool{}
+	for _, theme := range []string{"light", "dark"} {
+		b.theme(theme)
+		backgrounds[evaluate[string](b, "getComputedStyle(document.body).backgroundColor")] = true
+		if ratio := evaluate[float64](b, worstContrast); ratio < 4.5 {
+			t.Errorf("%s: a contrast of %.2f is too low to read", theme, ratio)
+		}
+		b.screenshot(theme)
+	}
+	if len(backgrounds) != 2 {
+		t.Errorf("the themes look alike: %v", backgrounds)
+	}
+
+	long := strings.Repeat("a", 63) + "." + strings.Repeat("b", 63) + ".test"
+	s.fail(long, inspect.DNSServiceMismatch, inspect.Evidence{Address: "2001:db8:1111:2222:3333:4444:5555:6666", Provenance: inspect.Provenance{Chain: []string{"x." + long, "y." + long}}})
+	b.waitFor(row(long))
+	b.want(`[...document.querySelectorAll("details")].every((row) => row.open = true)`)
+	for _, width := range []int64{1280, 840, 360} {
+		b.do(chromedp.EmulateViewport(width, 900))
+		b.want(fmt.Sprintf(`[...document.querySelectorAll("body :not(svg *)")].every((e) => e.getBoundingClientRect().right <= %d)`, width))
+		b.screenshot(fmt.Sprint("open-", width))
+	}
+}
+
+func TestSavedReportNeedsNoScript(t *testing.T) {
+	s := newSite(t)
+	incidents(t, s)
+	var page bytes.Buffer
+	path := filepath.Join(t.TempDir(), "report.html")
+	if err := report.Write(&page, s.Report(), report.HTML, false); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, page.Bytes(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	b := open(t, (&url.URL{Scheme: "file", Path: filepath.ToSlash(path)}).String(), func(b tab) {
+		if _, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true}); err != nil {
+			t.Fatal(err)
+		}
+	})
+	b.want(says("Azure Key Vault") + ` && getComputedStyle(document.querySelector(".path")).display == "flex"`)
+	b.want("!" + says("Traffic") + ` && performance.getEntriesByType("resource").length == 0`)
+	b.press(kb.Tab + kb.Enter)
+	b.want(says("Traffic"))
+	b.screenshot("saved")
+}
