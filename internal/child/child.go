@@ -67,8 +67,6 @@ func (s *Signals) run(c Command) Result {
 	// Linux tells a child of its parent's death when the thread that started it ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	f := newForwarder()
-	defer f.close()
 	cmd, err := start(c.Args, func(cmd *exec.Cmd) {
 		cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Env, c.Stdin, c.Stdout, c.Stderr
 	})
@@ -80,7 +78,7 @@ func (s *Signals) run(c Command) Result {
 		defer close(ended)
 		_ = cmd.Wait() // ProcessState says it all
 	}()
-	s.relay(f, cmd.Process, ended)
+	s.relay(cmd.Process, ended)
 	code, signalled := exitCode(cmd.ProcessState)
 	return Result{Code: code, Signalled: signalled || s.Pending() != nil}
 }

@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 		os.Exit(Catch().Run(Command{Args: []string{os.Args[0], "listener"}, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}).Code)
 	case "listener":
 		signals := make(chan os.Signal, 8)
-		signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2)
+		signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
 		fmt.Println("ready")
 		for sig := range signals {
 			if fmt.Println(number(sig)); sig == syscall.SIGUSR2 {
@@ -160,6 +160,7 @@ func TestEachSignalArrivesOnce(t *testing.T) {
 		{alone, syscall.SIGINT}, {alone, syscall.SIGUSR1},
 		{group, syscall.SIGINT}, {alone, syscall.SIGUSR1},
 		{group, syscall.SIGTERM}, {alone, syscall.SIGUSR1},
+		{group, syscall.SIGQUIT}, {alone, syscall.SIGUSR1},
 		{alone, syscall.SIGTERM}, {alone, syscall.SIGUSR2},
 	} {
 		if err := syscall.Kill(step.to, step.sig); err != nil {

@@ -46,7 +46,9 @@ func (s *Signals) note(sig os.Signal) {
 }
 
 // relay passes signals on to process until it has ended.
-func (s *Signals) relay(f *forwarder, process *os.Process, ended <-chan struct{}) {
+func (s *Signals) relay(process *os.Process, ended <-chan struct{}) {
+	f := newForwarder()
+	defer f.close()
 	for {
 		select {
 		case sig := <-s.caught:

@@ -50,8 +50,7 @@ func (f *forwarder) delivered(sig os.Signal, process *os.Process) bool {
 	case f.witness == nil:
 		toGroup = (sig == syscall.SIGINT || sig == syscall.SIGQUIT) && term.IsTerminal(syscall.Stdin)
 	case !f.witness.alive():
-		f.witness.close()
-		toGroup, f.witness = true, newWitness()
+		toGroup, f.witness = f.witness.close() == codeSignal+number(sig), newWitness()
 	}
 	own, _ := unix.Getpgid(0)
 	theirs, err := unix.Getpgid(process.Pid)
@@ -77,7 +76,7 @@ type witness struct {
 // newWitness returns nil on a system with no shell.
 func newWitness() *witness {
 	// The trap keeps SIGQUIT from leaving a core file.
-	cmd := exec.Command("/bin/sh", "-c", `trap exit QUIT; while read -r line; do echo; done`, "tlsmedic-signal-witness")
+	cmd := exec.Command("/bin/sh", "-c", `trap 'exit 131' QUIT; while read -r line; do echo; done`, "tlsmedic-signal-witness")
 	answers, output, err := os.Pipe()
 	if err != nil {
 		return nil
@@ -102,8 +101,11 @@ func (w *witness) alive() bool {
 	return err == nil || os.IsTimeout(err)
 }
 
-func (w *witness) close() {
+// close returns the witness's exit code, which names the signal that ended it.
+func (w *witness) close() int {
 	_ = w.cmd.Process.Kill()
 	_ = w.cmd.Wait()
 	w.answers.Close()
+	code, _ := exitCode(w.cmd.ProcessState)
+	return code
 }

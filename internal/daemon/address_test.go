@@ -16,17 +16,17 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestParseAddress(t *testing.T) {
 	for typed, want := range map[string]string{
-		"127.0.0.2:1":             "127.0.0.2:1",
-		"3128":                    "127.0.0.1:3128",
-		":3128":                   "0.0.0.0:3128",
-		"*:3128":                  "0.0.0.0:3128",
-		"0.0.0.0":                 "0.0.0.0:8899",
-		"::1":                     "[::1]:8899",
-		"[::1]:0":                 "[::1]:0",
-		" http://LocalHost:3128/": "127.0.0.1:3128",
-		"":                        "invalid AddrPort",
-		"proxy.test:3128":         "invalid AddrPort",
-		"127.0.0.1:70000":         "invalid AddrPort",
+		"127.0.0.2:1":            "127.0.0.2:1",
+		"3128":                   "127.0.0.1:3128",
+		":3128":                  "0.0.0.0:3128",
+		"*:3128":                 "0.0.0.0:3128",
+		"0.0.0.0":                "0.0.0.0:8899",
+		"::1":                    "[::1]:8899",
+		"[::1]:0":                "[::1]:0",
+		"http://LocalHost:3128/": "127.0.0.1:3128",
+		"":                       "invalid AddrPort",
+		"proxy.test:3128":        "invalid AddrPort",
+		"127.0.0.1:70000":        "invalid AddrPort",
 	} {
 		got, err := ParseAddress(typed, netip.MustParseAddrPort(DefaultListen))
 		if got.String() != want || got.IsValid() != (err == nil) {

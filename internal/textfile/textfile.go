@@ -46,7 +46,8 @@ func Decode(data []byte) string {
 		}
 	}
 	// Joining files leaves marks in the middle too.
-	return strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(string(data))
+	text := strings.ReplaceAll(string(data), "\ufeff", "")
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 }
 
 // utf16Order knows UTF-16 by its mark, or by the zero byte of a first character that is ASCII.

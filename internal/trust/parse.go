@@ -19,12 +19,13 @@ import (
 type Roots [][]byte
 
 var (
-	errKey    = errors.New("it holds a key and no certificate; name the CA's certificate instead")
-	errPKCS7  = errors.New("it is a PKCS#7 bundle; convert it with: openssl pkcs7 -print_certs -in FILE -out ca.pem (add -inform DER if it is binary)")
-	errPKCS12 = errors.New("it is a PKCS#12 file; convert it with: openssl pkcs12 -nokeys -in FILE -out ca.pem")
-	errJKS    = errors.New("it is a Java key store; convert it with: keytool -list -rfc -keystore FILE > ca.pem")
-	errEmpty  = errors.New("it is empty; name a file of PEM or DER certificates")
-	errNone   = errors.New("it holds no certificate; name a file with a -----BEGIN CERTIFICATE----- block, or one in DER")
+	errKey      = errors.New("it holds a key and no certificate; name the CA's certificate instead")
+	errPKCS7    = errors.New("it is a PKCS#7 bundle; convert it with: openssl pkcs7 -print_certs -in FILE -out ca.pem (add -inform DER if it is binary)")
+	errPKCS12   = errors.New("it is a PKCS#12 file; convert it with: openssl pkcs12 -nokeys -in FILE -out ca.pem")
+	errJKS      = errors.New("it is a Java key store; convert it with: keytool -list -rfc -keystore FILE > ca.pem")
+	errRejected = errors.New("its certificate is marked as not trusted for servers; if it should be, save it with: openssl x509 -clrtrust -clrreject")
+	errEmpty    = errors.New("it is empty; name a file of PEM or DER certificates")
+	errNone     = errors.New("it holds no certificate; name a file with a -----BEGIN CERTIFICATE----- block, or one in DER")
 )
 
 // ReadFile is Parse for a file. Its errors leave the path to the caller.
@@ -49,10 +50,13 @@ func Parse(data []byte) (Roots, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, errEmpty
 	}
+	if strings.Contains(text, pemBegin) {
+		return parsePEM(text)
+	}
 	if der, err := decodeBase64(text); err == nil && splitDER(der) != nil {
 		return splitDER(der), nil
 	}
-	return parsePEM(text)
+	return nil, errNone
 }
 
 // splitDER returns nil unless data is certificates and nothing else, but for a final line ending.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -33,9 +34,12 @@ func parsePEM(text string) (Roots, error) {
 		case commented:
 		case label == "CERTIFICATE", label == "X509 CERTIFICATE", label == "TRUSTED CERTIFICATE":
 			der, err := decodeBlock(body)
-			if err != nil {
+			switch {
+			case err != nil:
 				damaged = cmp.Or(damaged, fmt.Errorf("the certificate at line %d %w", line, err))
-			} else if der != nil {
+			case der == nil:
+				mistaken = errRejected
+			default:
 				roots = append(roots, der)
 			}
 		case strings.HasSuffix(label, " KEY"):
@@ -50,24 +54,20 @@ func parsePEM(text string) (Roots, error) {
 	return roots, damaged
 }
 
-// blockError continues the sentence "the certificate at line 7".
-type blockError string
-
-func (e blockError) Error() string { return string(e) }
-
 // decodeBlock returns nil for a certificate that is marked as not to be trusted for servers.
+// Its errors continue the sentence "the certificate at line 7".
 func decodeBlock(block string) ([]byte, error) {
 	body, _, whole := strings.Cut(block, pemEnd)
 	if !whole {
-		return nil, blockError("has no END line; copy it again, whole")
+		return nil, errors.New("has no END line; copy it again, whole")
 	}
 	data, err := decodeBase64(body)
 	der := leadingCertificate(data)
 	switch {
-	case err == nil && otherBinary(data) == errPKCS7: //nolint:errorlint // never wrapped
-		return nil, blockError("is mislabelled: " + errPKCS7.Error())
+	case der == nil && errors.Is(otherBinary(data), errPKCS7):
+		return nil, fmt.Errorf("is mislabelled: %w", errPKCS7)
 	case err != nil || der == nil:
-		return nil, blockError("is damaged; copy it again, whole")
+		return nil, errors.New("is damaged; copy it again, whole")
 	case !trustedForServers(data[len(der):]):
 		return nil, nil
 	}
@@ -94,11 +94,11 @@ func namesServers(uses []byte) bool {
 
 // PEM returns the roots as a bundle, each once.
 func (r Roots) PEM() []byte {
-	var bundle []byte
+	var bundle bytes.Buffer
 	for _, der := range r.unique() {
-		bundle = append(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})...)
+		_ = pem.Encode(&bundle, &pem.Block{Type: "CERTIFICATE", Bytes: der}) // a buffer does not fail
 	}
-	return bundle
+	return bundle.Bytes()
 }
 
 func (r Roots) unique() Roots {

@@ -69,6 +69,7 @@ func TestParseNamesWhatItGotInstead(t *testing.T) {
 		{"<html>Sign in</html>", "no certificate"},
 		{block("CERTIFICATE REQUEST", der), "no certificate"},
 		{block("EC PRIVATE KEY", key), "holds a key"},
+		{block("TRUSTED CERTIFICATE", der, []byte(rejectServers)), "not trusted for servers"},
 		{string(key), "holds a key"},
 		{pkcs7, "openssl pkcs7"},
 		{block("PKCS7", []byte(pkcs7)), "openssl pkcs7"},

@@ -95,7 +95,8 @@ func (j Job) attempts(s *session, signals *child.Signals) child.Result {
 	rewind := j.markStdin()
 	for rerun := 1; ; rerun++ {
 		result := signals.Run(command)
-		if result.MidLine {
+		// A terminal has echoed "^C".
+		if result.MidLine || result.Signalled && !j.Watch {
 			fmt.Fprintln(j.Stderr)
 		}
 		if result.Code == 0 || result.Signalled || result.Err != nil || rerun > j.Reruns {
