@@ -7,6 +7,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"net/http"
+	"slices"
 	"testing"
 
 	"github.com/tlsmedic/tlsmedic/internal/e2e"
@@ -16,7 +17,7 @@ import (
 func download(args ...string) func(*job) {
 	return func(j *job) {
 		j.serve("/file", payload())
-		j.args, j.output = append(args, j.url+"/file"), "out"
+		j.args, j.output = slices.Concat(args, []string{j.url + "/file"}), "out"
 	}
 }
 
