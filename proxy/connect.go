@@ -29,6 +29,8 @@ type connection struct {
 	// greeted is when the hello went to the first leg, and leg is the best one so far.
 	greeted time.Time
 	leg     *leg
+	// mistrust says that the first leg had a wrong or expired certificate.
+	mistrust bool
 	// culprits are the legs at fault, if a search has failed.
 	culprits []*leg
 

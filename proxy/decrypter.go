@@ -11,13 +11,6 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/ca"
 )
 
-const (
-	// bypassLife is how long a host is tunnelled after interception has failed a client.
-	bypassLife = 5 * time.Minute
-	// silentCloseLimit is how many clients in a row must leave without a request before our CA is suspected.
-	silentCloseLimit = 3
-)
-
 // A decrypter serves HTTP on the connections of intercepted hosts.
 type decrypter struct {
 	server   *Server
@@ -27,16 +20,15 @@ type decrypter struct {
 	leaves   *ca.Leaves
 	expired  sync.Once
 
-	fronts   *table[inspect.Target, front]
-	bypassed *table[inspect.Target, struct{}]
-	// silentCloses counts the clients of a target that left without a request, and is negative once one has not.
-	silentCloses *table[inspect.Target, int]
+	fronts     *table[inspect.Target, front]
+	bypassed   *table[inspect.Target, struct{}]
+	attendance *table[inspect.Target, attendance]
 }
 
 func newDecrypter(s *Server) *decrypter {
 	d := &decrypter{
 		server: s, sessions: newHandoff(),
-		fronts: newTable[inspect.Target, front](), bypassed: newTable[inspect.Target, struct{}](), silentCloses: newTable[inspect.Target, int](),
+		fronts: newTable[inspect.Target, front](), bypassed: newTable[inspect.Target, struct{}](), attendance: newTable[inspect.Target, attendance](),
 	}
 	if s.config.Signer != nil {
 		d.leaves = ca.NewLeaves(s.config.Signer)

@@ -159,8 +159,7 @@ func (c *call) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}
-	early, _ := buffered.Peek(buffered.Reader.Buffered())
-	c.client, c.early = client, slices.Clone(early)
+	c.client, c.early = client, behind(buffered)
 	return client, buffered, nil
 }
 

@@ -36,7 +36,8 @@ func (r *route) finding(l *leg) inspect.Finding {
 	e.Address, e.ExpectedService = l.addressText(), string(cloud.OfHost(r.target.Host))
 	if l.answer != nil {
 		// Not r.ctx: the last client's fault deserves its evidence even during a shutdown.
-		e.Provenance = r.config.Resolver.Trace(context.Background(), *l.answer).ProvenanceOf(l.address)
+		traced := r.config.Resolver.Trace(context.Background(), *l.answer)
+		e.Provenance, e.Strays = traced.ProvenanceOf(l.address), traced.Strays
 	}
 	if found.Kind == inspect.WrongCertificate {
 		e.Neighbour = r.config.Resolver.Neighbour(l.address, r.target.Host)

@@ -87,6 +87,7 @@ func (c *connection) intercept(f front) bool {
 	if alpn != "" {
 		config.NextProtos = []string{alpn}
 	}
+	c.arrive()
 	secured := tls.Server(wire.NewSocket(c.client, c.sent), config)
 	c.client.SetDeadline(time.Now().Add(helloTimeout))
 	err := secured.Handshake()
@@ -95,46 +96,11 @@ func (c *connection) intercept(f front) bool {
 	record := inspect.Handshake{Time: time.Now(), Target: c.target, Result: inspect.ResultOK, Address: f.address, Intercepted: true, Session: f.Session, Duration: time.Since(c.began)}
 	if record.ALPN = alpn; err != nil {
 		record.Result = c.refusedBy(inspect.Classify(err))
+		c.depart(record.Result == inspect.ResultReset)
 		c.emit(record)
 		return false
 	}
 	c.emit(record)
 	d.serve(c.newSession(wire.Over(secured), upstream.Key{Target: c.target, HTTP2: alpn == "h2", PostQuantum: c.hello.PostQuantum}, f.address))
 	return true
-}
-
-// refusedBy deals with a client whose handshake with us failed. OpenSSL sends
-// its refusal under keys that we no longer read with, so that looks like a bad MAC.
-func (c *connection) refusedBy(symptom inspect.Symptom) inspect.Result {
-	found := inspect.Finding{Kind: inspect.CANotTrusted, Severity: inspect.Error, Confidence: inspect.Confirmed}
-	switch symptom.Cause {
-	case inspect.CauseSilent:
-		return inspect.ResultTimeout
-	case inspect.CauseReset, inspect.CauseCut:
-		c.noteSilentClose()
-		return inspect.ResultReset
-	case inspect.CauseBadMAC, inspect.CauseBadHeader:
-		found.Evidence.Cause = inspect.CauseBadMAC
-	default:
-		found.Evidence.Cause, found.Evidence.Detail = inspect.CauseClientAlert, symptom.Detail
-	}
-	c.decrypter.bypass(c.target)
-	c.report(found)
-	return inspect.ResultClientRejected
-}
-
-// noteSilentClose counts a client that left without a request, which is all that wget shows of its refusal.
-func (r *route) noteSilentClose() {
-	d := r.decrypter
-	count, _ := d.silentCloses.get(r.target)
-	if count < 0 || r.ctx.Err() != nil {
-		return
-	}
-	if count++; count < silentCloseLimit {
-		d.silentCloses.put(r.target, count, bypassLife)
-		return
-	}
-	d.silentCloses.forget(r.target)
-	d.bypass(r.target)
-	r.report(inspect.Finding{Kind: inspect.CANotTrusted, Severity: inspect.Warning, Confidence: inspect.Probable, Evidence: inspect.Evidence{Cause: inspect.CauseNoRequest}})
 }

@@ -130,6 +130,7 @@ func (l *leg) certificateFault() inspect.Kind {
 }
 
 func (l *leg) close() {
+	l.stopListening() // Or our own close would pass for the server's fault.
 	if l.secured != nil {
 		l.secured.Close()
 	} else if l.conn != nil {

@@ -66,7 +66,7 @@ func (s *Server) dialLink(ctx context.Context, key upstream.Key) (*upstream.Link
 	ctx, cancel := context.WithTimeout(ctx, linkBudget)
 	defer cancel()
 	search := &search{route: r, first: l, ownTLS: true, try: func(ctx context.Context, l *leg) { r.shakeHands(ctx, l, spec) }}
-	winner := search.run(ctx, 0)
+	winner := search.run(ctx)
 	if search.conclude(winner); winner == nil {
 		return nil, r.linkFailure(l, spec)
 	}

@@ -3,62 +3,25 @@ package proxy
 import (
 	"net/netip"
 	"slices"
-	"sync"
 	"time"
-
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
 )
 
 const (
-	// tableSize bounds each of the proxy's tables. Losing an entry costs a probe or a search, no more.
-	tableSize = 4096
+	// leadLife and leadLimit cover the look-ups of searches that run at the same time.
+	leadLife  = 2 * time.Second
+	leadLimit = 8
 	// lessonLife is short, so that DNS has the say again soon after it is mended.
 	lessonLife = time.Minute
 )
 
-// A table is a bounded map whose entries lapse. It is safe for concurrent use.
-type table[K comparable, V any] struct {
-	mu      sync.Mutex
-	entries *simplelru.LRU[K, entry[V]]
-}
-
-type entry[V any] struct {
-	value V
-	until time.Time
-}
-
-func newTable[K comparable, V any]() *table[K, V] {
-	entries, _ := simplelru.NewLRU[K, entry[V]](tableSize, nil) // It fails only for a size below 1.
-	return &table[K, V]{entries: entries}
-}
-
-func (t *table[K, V]) get(key K) (value V, ok bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if e, ok := t.entries.Get(key); ok && time.Now().Before(e.until) {
-		return e.value, true
-	}
-	return value, false
-}
-
-func (t *table[K, V]) put(key K, value V, life time.Duration) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.entries.Add(key, entry[V]{value, time.Now().Add(life)})
-}
-
-func (t *table[K, V]) forget(key K) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.entries.Remove(key)
-}
-
 // A memory holds what recent searches taught.
 type memory struct {
 	lessons *table[inspect.Target, lesson]
+	// leads holds the latest fresh answers. A resolver that rotates may give the right one to another client's search.
+	leads *table[inspect.Target, []*dnscheck.Answer]
 	// tolerated holds the targets whose clients were content with a certificate that no search could better.
 	tolerated *table[inspect.Target, struct{}]
 }
@@ -71,7 +34,7 @@ type lesson struct {
 }
 
 func newMemory() *memory {
-	return &memory{newTable[inspect.Target, lesson](), newTable[inspect.Target, struct{}]()}
+	return &memory{newTable[inspect.Target, lesson](), newTable[inspect.Target, []*dnscheck.Answer](), newTable[inspect.Target, struct{}]()}
 }
 
 func (m *memory) learn(target inspect.Target, winner *leg, losers ...*leg) {
@@ -84,6 +47,28 @@ func (m *memory) learn(target inspect.Target, winner *leg, losers ...*leg) {
 	if len(learnt.bad) > 0 {
 		m.lessons.put(target, learnt, lessonLife)
 	}
+}
+
+func (m *memory) addLead(target inspect.Target, answer *dnscheck.Answer) {
+	m.leads.update(target, leadLife, func(leads *[]*dnscheck.Answer) {
+		same := func(lead *dnscheck.Answer) bool { return slices.Equal(lead.Addresses, answer.Addresses) }
+		others := slices.DeleteFunc(slices.Clone(*leads), same)
+		*leads = append(others[max(0, len(others)-leadLimit+1):], answer)
+	})
+}
+
+// known returns legs to every address that the route's target has had of late, the likeliest first.
+func (m *memory) known(r *route) []*leg {
+	legs := m.order(r)
+	leads, _ := m.leads.get(r.target)
+	for _, lead := range leads {
+		for _, l := range legsOf(lead) {
+			if !r.answer.Pinned() && !slices.ContainsFunc(legs, func(other *leg) bool { return other.address == l.address }) {
+				legs = append(legs, l)
+			}
+		}
+	}
+	return legs
 }
 
 // order returns legs to the route's addresses: one that worked lately, then the answer's order, with those that failed last.

@@ -15,7 +15,7 @@ import (
 const (
 	// probeBudget ends a probe, and holdLimit a client's wait for one once its own server has answered.
 	probeBudget = 5 * time.Second
-	holdLimit   = time.Second
+	holdLimit   = 2 * time.Second
 	// A good verdict is kept long enough to spare a runner's NAT ports. Any other is looked at again sooner.
 	goodVerdictLife  = 2 * time.Minute
 	otherVerdictLife = 20 * time.Second

@@ -1,7 +1,10 @@
 package proxy
 
 import (
+	"bufio"
+	"net"
 	"net/http"
+	"slices"
 	"sync"
 
 	"github.com/tlsmedic/tlsmedic/internal/resume"
@@ -63,6 +66,21 @@ func (r *reply) Write(p []byte) (int, error) {
 }
 
 func (r *reply) flush() { r.ResponseWriter.(http.Flusher).Flush() }
+
+// Hijack gives the session back the bytes that came with an upgrade request, which ReverseProxy would drop.
+func (r *reply) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffered, err := http.NewResponseController(r.ResponseWriter).Hijack()
+	if err == nil {
+		conn.(*session).unread = behind(buffered)
+	}
+	return conn, buffered, err
+}
+
+// behind returns the bytes that net/http had read past a request.
+func behind(buffered *bufio.ReadWriter) []byte {
+	data, _ := buffered.Peek(buffered.Reader.Buffered())
+	return slices.Clone(data)
+}
 
 func (r *reply) Unwrap() http.ResponseWriter { return r.ResponseWriter }
 

@@ -94,7 +94,7 @@ func (r *route) resolve(ctx context.Context, lookup func(context.Context, string
 		return answer
 	}
 	r.emit(inspect.Timing{Step: inspect.StepDNS, Duration: answer.Took})
-	if r.answer == nil && len(answer.Addresses) > 0 && r.tracing.Load() < traceLimit {
+	if r.tracing.Load() < traceLimit {
 		r.tracing.Add(1)
 		r.spawn(func() {
 			defer r.tracing.Add(-1)
@@ -113,7 +113,7 @@ func (r *route) connectFirst(ctx context.Context, legs []*leg, before func(*leg)
 		before(first)
 	}
 	search := &search{route: r, first: first, queue: legs[1:], try: r.connect, connecting: true}
-	winner := search.run(ctx, 0)
+	winner := search.run(ctx)
 	if winner == nil {
 		found := r.finding(first)
 		r.blame(&found, r.obstacle())

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
 )
 
@@ -15,8 +14,6 @@ const (
 	silence = 2 * time.Second
 	// helloStagger is how long each of those gets before the next joins it.
 	helloStagger = time.Second
-	// freshLookups is enough for a resolver that rotates through a few wrong answers.
-	freshLookups = 3
 	// legLimit bounds what one client connection may cost in connections to servers.
 	legLimit = 16
 )
@@ -34,70 +31,100 @@ type search struct {
 	// ownTLS says that the handshake is ours, so that only a verified one will do.
 	ownTLS bool
 
-	queue   []*leg
-	tried   []*leg
-	lookups int
+	queue, tried []*leg
 	// failed holds the legs that settled and were not sound.
-	failed []*leg
+	failed  []*leg
+	running int
+	settled chan *leg
+
+	lookups            int
+	looking, exhausted bool
+	found              chan []*leg
 }
 
-// run returns the winner, or nil. It closes every other leg but the first, which has been waited for already.
-func (s *search) run(ctx context.Context, waited time.Duration) (winner *leg) {
-	ctx, cancel := context.WithCancel(ctx)
-	settled, found := make(chan *leg, legLimit+1), make(chan []*leg, 1)
-	running, looking, exhausted := 0, false, false
-	timer := time.NewTimer(s.pace() - waited)
-	launch := func(l *leg) {
-		running, s.tried = running+1, append(s.tried, l)
-		s.spawn(func() {
-			defer func() { settled <- l }()
-			s.try(ctx, l)
-		})
-	}
-	launch(s.first)
+// run tries the first leg, which has a head start, and returns the winner or nil.
+func (s *search) run(ctx context.Context) *leg {
+	return s.race(ctx, s.pace(), false)
+}
 
-	for winner == nil && ctx.Err() == nil && (running > 0 || looking) {
+// rescue is run for a first leg that has failed already, or has had its head start.
+func (s *search) rescue(ctx context.Context) *leg {
+	return s.race(ctx, 0, !s.first.listening() && !s.sound(s.first))
+}
+
+// race closes every leg but the winner or, if there is none, the first.
+func (s *search) race(ctx context.Context, headStart time.Duration, firstFailed bool) (winner *leg) {
+	ctx, cancel := context.WithCancel(ctx)
+	s.settled, s.found = make(chan *leg, legLimit), make(chan []*leg, 1)
+	timer := time.NewTimer(headStart)
+	if firstFailed { // Its certificate must count before any other leg settles.
+		timer.Stop()
+		s.tried, s.running = []*leg{s.first}, 1
+		s.settled <- s.first
+	} else {
+		s.launch(ctx, s.first)
+	}
+
+	for winner == nil && ctx.Err() == nil && (s.running > 0 || s.looking) {
 		select {
-		case l := <-settled:
-			if running--; s.sound(l) {
+		case l := <-s.settled:
+			if s.running--; s.sound(l) {
 				winner = l
 				continue
 			}
 			s.failed = append(s.failed, l)
-		case legs := <-found:
-			s.queue, looking, exhausted = legs, false, len(legs) == 0
+		case s.queue = <-s.found:
+			s.looking, s.exhausted = false, len(s.queue) == 0
 		case <-timer.C:
 		case <-ctx.Done():
 			continue
 		}
-		if next := s.next(exhausted); next != nil {
-			launch(next)
+		if next := s.next(); next != nil {
+			s.launch(ctx, next)
 			timer.Reset(s.pace())
-		} else if !looking && !exhausted {
-			looking = true
-			tried := s.addresses()
-			s.spawn(func() {
-				var legs []*leg
-				defer func() { found <- legs }()
-				legs = s.lookFurther(ctx, tried)
-			})
+		} else if !s.looking && !s.exhausted {
+			s.look(ctx)
 		}
 	}
-
-	cancel()
 	timer.Stop()
-	for ; running > 0; running-- {
-		<-settled
+	cancel()
+	s.finish(winner)
+	return winner
+}
+
+func (s *search) launch(ctx context.Context, l *leg) {
+	s.running, s.tried = s.running+1, append(s.tried, l)
+	s.spawn(func() {
+		defer func() { s.settled <- l }()
+		s.try(ctx, l)
+	})
+}
+
+func (s *search) look(ctx context.Context) {
+	s.looking = true
+	tried := s.addresses()
+	s.spawn(func() {
+		var legs []*leg
+		defer func() { s.found <- legs }()
+		if len(tried) < legLimit {
+			legs = s.lookFurther(ctx, tried)
+		}
+	})
+}
+
+// finish waits for the search's goroutines, whose context has ended.
+func (s *search) finish(winner *leg) {
+	for ; s.running > 0; s.running-- {
+		<-s.settled
 	}
-	if looking {
-		<-found
+	if s.looking {
+		<-s.found
 	}
 	for _, l := range s.tried {
 		if l != winner && (l != s.first || winner != nil) {
 			l.close()
 		}
 	}
-	return winner
 }
 
 // pace returns how long the latest leg has to itself.
@@ -134,12 +161,12 @@ func (l *leg) misleads() bool {
 }
 
 // next returns a leg that can be tried at once, or nil.
-func (s *search) next(exhausted bool) (l *leg) {
+func (s *search) next() (l *leg) {
 	switch {
 	case len(s.tried) >= legLimit:
 	case len(s.queue) > 0:
 		l, s.queue = s.queue[0], s.queue[1:]
-	case exhausted && s.worthRepeating():
+	case s.exhausted && s.worthRepeating():
 		l = &leg{address: s.first.address, answer: s.first.answer}
 	}
 	return l
@@ -163,78 +190,4 @@ func (s *search) addresses() []netip.Addr {
 		addresses[i] = l.address
 	}
 	return addresses
-}
-
-// lookFurther returns legs to addresses that have not been tried, or none if there are no more. One call runs at a time.
-func (s *search) lookFurther(ctx context.Context, tried []netip.Addr) (legs []*leg) {
-	if s.parent != nil || s.restraint != "" || s.plain {
-		return nil
-	}
-	for len(legs) == 0 && ctx.Err() == nil {
-		// Another client's search may have found the way meanwhile.
-		if legs = s.untried(s.memory.order(s.route), tried); len(legs) > 0 || s.answer.Pinned() {
-			break
-		}
-		var answer dnscheck.Answer
-		switch s.lookups++; {
-		case s.lookups <= freshLookups:
-			if answer = s.lookAgain(ctx); len(answer.Addresses) == 0 {
-				s.lookups = freshLookups // Leave the time to the reference resolver.
-			}
-		case s.lookups == freshLookups+1 && s.config.Reference != nil:
-			answer = s.config.Reference.Lookup(ctx, s.target.Host)
-		default:
-			return nil
-		}
-		legs = s.untried(legsOf(&answer), tried)
-	}
-	return legs
-}
-
-// lookAgain gives a resolver that has gone silent no more than its share of the search.
-func (s *search) lookAgain(ctx context.Context) dnscheck.Answer {
-	ctx, cancel := context.WithTimeout(ctx, helloStagger)
-	defer cancel()
-	return s.resolve(ctx, s.config.Resolver.Fresh)
-}
-
-func (s *search) untried(legs []*leg, tried []netip.Addr) []*leg {
-	return slices.DeleteFunc(legs, func(l *leg) bool {
-		return slices.Contains(tried, l.address) || !s.mayMove(s.first.address, l.address)
-	})
-}
-
-func legsOf(answer *dnscheck.Answer) []*leg {
-	legs := make([]*leg, len(answer.Addresses))
-	for i, address := range answer.Addresses {
-		legs[i] = &leg{address: address, answer: answer}
-	}
-	return legs
-}
-
-// mayMove reports whether a client that was meant for one address may be taken to another.
-func (r *route) mayMove(from, to netip.Addr) bool {
-	if r.objection(to) != "" {
-		return false
-	}
-	allowed := dnscheck.MayMove(from, to, r.config.AllowPublicFallback)
-	if !allowed {
-		r.withheld = to
-	}
-	return allowed
-}
-
-// obstacle says why a search found nothing.
-func (r *route) obstacle() inspect.Obstacle {
-	switch {
-	case r.restraint != "":
-		return r.restraint
-	case r.parent != nil:
-		return inspect.ObstacleParent
-	case r.answer.Pinned():
-		return inspect.ObstaclePinned
-	case r.withheld.IsValid():
-		return inspect.ObstacleWouldGoPublic
-	}
-	return inspect.ObstacleNoBetterAddress
 }

@@ -24,6 +24,8 @@ type session struct {
 	route     *route
 	address   string
 	transport *resume.Transport
+	// unread holds what had arrived behind an upgrade request.
+	unread []byte
 
 	sent, received atomic.Int64
 	asked          atomic.Bool // the client has sent a request
@@ -55,7 +57,7 @@ func (s *session) serve(w http.ResponseWriter, req *http.Request) {
 		}
 	}()
 	if !s.asked.Swap(true) {
-		r.decrypter.silentCloses.put(r.target, -1, bypassLife)
+		r.noteRequest()
 	}
 	s.noteCredentials(req)
 	if req.ContentLength != 0 {
@@ -96,7 +98,7 @@ func (s *session) noteReply(reply *reply) {
 		return
 	}
 	r := s.route
-	if address, err := netip.ParseAddr(reply.body.Address()); err == nil && !dnscheck.Private(address) {
+	if address, err := netip.ParseAddr(reply.body.Address()); err == nil {
 		r.spawn(func() {
 			resolver := r.config.Resolver
 			if found, ok := dnscheck.PublicPath(resolver.Trace(r.ctx, resolver.Lookup(r.ctx, r.target.Host)), address); ok {
@@ -107,6 +109,11 @@ func (s *session) noteReply(reply *reply) {
 }
 
 func (s *session) Read(p []byte) (int, error) {
+	if len(s.unread) > 0 {
+		n := copy(p, s.unread)
+		s.unread = s.unread[n:]
+		return n, nil
+	}
 	n, err := s.Conn.Read(p)
 	s.sent.Add(int64(n))
 	return n, err
@@ -136,9 +143,7 @@ func (s *session) end() (err error) {
 		err = s.Conn.Close()
 	}
 	s.transport.Lease.Close()
-	if s.sent.Load() == 0 && time.Since(r.began) < silence {
-		r.noteSilentClose()
-	}
+	r.depart(s.sent.Load() == 0 && time.Since(r.began) < silence)
 	r.emit(inspect.Transfer{Time: time.Now(), Target: r.target, Address: s.address, Intercepted: true, Sent: s.sent.Load(), Received: s.received.Load()})
 	return err
 }

@@ -18,8 +18,9 @@ func (c *connection) steer() {
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, steerBudget-time.Since(c.greeted))
 	defer cancel()
+	c.mistrust = !c.leg.listening() && c.leg.misleads()
 	search := &search{route: c.route, first: c.leg, try: c.replay}
-	winner := search.run(ctx, silence)
+	winner := search.rescue(ctx)
 	if search.conclude(winner); winner != nil {
 		c.leg = winner
 	} else {
@@ -48,15 +49,17 @@ func (c *connection) hold() bool {
 	}
 	timer := time.NewTimer(silence)
 	defer timer.Stop()
+	late := false
 	select {
 	case <-c.leg.spoke:
 		c.leg.awaitVerdict(c.ctx)
 	case <-timer.C:
+		late = true
 	}
 	if c.restraint != "" {
 		return false
 	}
-	if c.leg.symptom().Cause != "" {
+	if c.leg.symptom().Cause != "" || late {
 		return true
 	}
 	if !c.leg.misleads() || c.spec.NoSNI { // Without a name, a server cannot pick the right certificate.
@@ -75,7 +78,7 @@ func (c *connection) replay(ctx context.Context, l *leg) {
 		l.listen(func() {})
 		c.greet(l)
 	}
-	if l.seen == nil {
-		l.awaitVerdict(ctx)
+	if l.awaitVerdict(ctx); l.seen == nil && c.mistrust && l.symptom().Cause == "" {
+		l.seen = l.probe.wait(ctx) // Failing open is of no use where only a verified address will do.
 	}
 }

@@ -78,11 +78,15 @@ func (l *Link) strike() bool {
 	return true
 }
 
+// headerSize is the length of a TLS record's header.
+const headerSize = 5
+
 type damagedConn struct {
 	net.Conn
 	link    *Link
 	fault   Fault
 	carried int
+	left    int // of the body of the record that is being read
 }
 
 // struck counts n more bytes in the fault's direction, and reports whether it falls on them.
@@ -92,9 +96,18 @@ func (c *damagedConn) struck(n int) bool {
 	return c.fault.Damage != Intact && before <= c.fault.After && c.fault.After < c.carried && c.link.strike()
 }
 
+// Read takes one header or one body at most, so that a flipped bit is never in a header.
 func (c *damagedConn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	if c.fault.Damage == FlipUp && c.struck(n) {
+	if c.fault.Damage != FlipUp {
+		return c.Conn.Read(p)
+	}
+	if c.left == 0 {
+		n, err := io.ReadFull(c.Conn, p[:headerSize])
+		c.left = int(p[3])<<8 | int(p[4])
+		return n, err
+	}
+	n, err := c.Conn.Read(p[:min(len(p), c.left)])
+	if c.left -= n; c.struck(n) {
 		p[n-1] ^= 0x10
 	}
 	return n, err

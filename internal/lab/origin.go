@@ -2,6 +2,7 @@ package lab
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"crypto/tls"
 	"encoding/binary"
@@ -68,7 +69,9 @@ func (l *Lab) Serve(o *Origin) *Origin {
 func (o *Origin) serve(w http.ResponseWriter, r *http.Request) {
 	o.mu.Lock()
 	if len(o.requests) < requestLimit {
-		o.requests = append(o.requests, r.Clone(r.Context()))
+		head := r.Clone(context.Background())
+		head.Body = nil // It would keep the connection in memory.
+		o.requests = append(o.requests, head)
 	}
 	o.mu.Unlock()
 	if o.Handler == nil {
@@ -78,7 +81,7 @@ func (o *Origin) serve(w http.ResponseWriter, r *http.Request) {
 	o.Handler.ServeHTTP(w, r)
 }
 
-// Requests returns the first thousand requests that reached o, in order.
+// Requests returns the heads of the first thousand requests that reached o, in order.
 func (o *Origin) Requests() []*http.Request {
 	o.mu.Lock()
 	defer o.mu.Unlock()

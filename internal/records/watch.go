@@ -99,12 +99,14 @@ func (w *Watch) advance(header Header, body []byte) {
 	case header.Type != ApplicationData:
 	case !tls13:
 		w.Stage = Talking
-	case w.Stage == Started && header.Length < smallestFinished:
-		w.Stage = Refused
-	case w.Stage == Started:
-		w.Stage = Finished
-	case header.Length != sealedAlert && header.Length != paddedAlert:
+	case header.Length == sealedAlert || header.Length == paddedAlert:
+		if w.Stage == Started {
+			w.Stage = Refused
+		}
+	case w.Stage == Finished:
 		w.Stage = Talking
+	case header.Length >= smallestFinished: // An empty Certificate message is smaller.
+		w.Stage = Finished
 	}
 }
 

@@ -111,9 +111,11 @@ func (c *copier) finish(from Side, err error) {
 	if c.resetIfDrained(from) {
 		return
 	}
-	if half, ok := c.conns[to].(interface{ CloseWrite() error }); ok && errors.Is(err, io.EOF) {
+	switch half, ok := c.conns[to].(interface{ CloseWrite() error }); {
+	case !errors.Is(err, io.EOF): // The relay has closed it, and is closing the other.
+	case ok:
 		_ = half.CloseWrite() // If that side is gone, its own direction finds out.
-	} else {
+	default:
 		c.conns[to].Close()
 	}
 }

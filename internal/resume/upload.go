@@ -13,6 +13,8 @@ const (
 	putLimit = 16 << 20
 	// otherLimit covers a body that is read before an origin declines the request unseen.
 	otherLimit = 64 << 10
+	// fetchSize is the most that one read of the client's body takes.
+	fetchSize = 64 << 10
 	// memoryLimit bounds all kept bodies together.
 	memoryLimit = 128 << 20
 )
@@ -37,8 +39,6 @@ type upload struct {
 	source io.Reader
 	length int64 // -1 if unknown
 	memory *Memory
-	// reading is held while source is read. An attempt that is over may still be waiting there.
-	reading sync.Mutex
 
 	mu      sync.Mutex
 	limit   int64
@@ -46,6 +46,10 @@ type upload struct {
 	read    int64
 	err     error // from source
 	current *replay
+	// The source is read on a goroutine of its own, so that an attempt can end
+	// while the client is quiet. Fetching closes when that read has filled last.
+	fetching     chan struct{}
+	buffer, last []byte
 }
 
 // newUpload returns nil for a request with no body. All methods accept that.
@@ -70,7 +74,7 @@ func (u *upload) start() io.ReadCloser {
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.current = &replay{upload: u}
+	u.current = &replay{upload: u, closed: make(chan struct{})}
 	return u.current
 }
 
@@ -110,59 +114,84 @@ func (u *upload) drop() {
 	u.kept, u.limit = nil, 0
 }
 
-// note keeps bytes that came from the source.
-func (u *upload) note(data []byte, err error) {
-	u.err = err
-	if u.read += int64(len(data)); u.read > u.limit || !u.memory.take(len(data)) {
+// fetch reads the source once, and keeps what it can.
+func (u *upload) fetch() {
+	n, err := u.source.Read(u.buffer)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	close(u.fetching)
+	u.fetching, u.last, u.err = nil, u.buffer[:n], err
+	if u.read += int64(n); u.read > u.limit || !u.memory.take(n) {
 		u.drop()
 		return
 	}
 	if u.kept == nil {
 		u.kept = make([]byte, 0, max(u.length, 0))
 	}
-	u.kept = append(u.kept, data...)
+	u.kept = append(u.kept, u.last...)
 }
 
 // A replay is one attempt's view of an upload.
 type replay struct {
 	*upload
-	offset int64
+	offset  int64
+	closed  chan struct{}
+	closing sync.Once
 }
 
 func (r *replay) Read(p []byte) (int, error) {
-	if n, done, err := r.fromMemory(p); done {
-		return n, err
+	for {
+		n, more, err := r.take(p)
+		if more == nil {
+			return n, err
+		}
+		select {
+		case <-more:
+		case <-r.closed:
+			return 0, errSuperseded
+		}
 	}
-	r.reading.Lock()
-	defer r.reading.Unlock()
-	if n, done, err := r.fromMemory(p); done {
-		return n, err
-	}
-	n, err := r.source.Read(p)
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.note(p[:n], err); r.current != r {
-		return 0, errSuperseded
-	}
-	r.offset += int64(n)
-	return n, err
 }
 
-// fromMemory does the read unless it needs the source.
-func (r *replay) fromMemory(p []byte) (n int, done bool, err error) {
+// take copies bytes that are at hand. If there are none yet, more closes when there may be.
+func (r *replay) take(p []byte) (n int, more <-chan struct{}, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch {
-	case r.current == r && r.offset == r.read:
-		return 0, r.err != nil, r.err
-	case r.current != r || r.read > int64(len(r.kept)):
-		return 0, true, errSuperseded
+	switch behind := r.read - r.offset; {
+	case r.current != r:
+		return 0, nil, errSuperseded
+	case behind == 0 && r.err != nil:
+		return 0, nil, r.err
+	case behind == 0:
+		return 0, r.startFetch(), nil
+	case behind <= int64(len(r.last)):
+		n = copy(p, r.last[int64(len(r.last))-behind:])
+	case r.read == int64(len(r.kept)):
+		n = copy(p, r.kept[r.offset:])
+	default:
+		return 0, nil, errSuperseded
 	}
-	n = copy(p, r.kept[r.offset:])
 	r.offset += int64(n)
-	return n, true, nil
+	return n, nil, nil
 }
 
-// Close leaves the source open for the next attempt.
-func (*replay) Close() error { return nil }
+func (u *upload) startFetch() <-chan struct{} {
+	if u.buffer == nil {
+		size := int64(fetchSize)
+		if u.length > 0 {
+			size = min(size, u.length)
+		}
+		u.buffer = make([]byte, size)
+	}
+	if u.fetching == nil {
+		u.fetching, u.last = make(chan struct{}), nil
+		go u.fetch()
+	}
+	return u.fetching
+}
+
+// Close ends a Read that waits, and leaves the source open for the next attempt.
+func (r *replay) Close() error {
+	r.closing.Do(func() { close(r.closed) })
+	return nil
+}

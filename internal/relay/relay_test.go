@@ -1,0 +1,218 @@
+package relay
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"runtime"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/tlsmedic/tlsmedic/internal/lab"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A rig is a tunnel, seen from its two far ends.
+type rig struct {
+	relay          *Relay
+	client, server *net.TCPConn
+	seen           [2]int64
+	onSaw          func()
+	ended          chan Ending
+}
+
+func (r *rig) Saw(from Side, data []byte) {
+	if r.seen[from] += int64(len(data)); r.onSaw != nil {
+		r.onSaw()
+	}
+}
+func (r *rig) Missed(n int)     { r.seen[Server] += int64(n) }
+func (r *rig) Ended(end Ending) { r.ended <- end }
+
+// wrapped is no bare socket, so it takes the portable path.
+type wrapped struct{ *net.TCPConn }
+
+func (w wrapped) NetConn() net.Conn { return w.TCPConn }
+
+func pair(t testing.TB) (far, near *net.TCPConn) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	if far, err = net.DialTCP("tcp", nil, listener.Addr().(*net.TCPAddr)); err == nil {
+		near, err = listener.AcceptTCP()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { far.Close() })
+	_ = far.SetDeadline(time.Now().Add(time.Minute))
+	return far, near
+}
+
+func newRig(t testing.TB, portable bool, onSaw func()) *rig {
+	r := &rig{relay: New(), ended: make(chan Ending, 1), onSaw: onSaw}
+	t.Cleanup(r.relay.Close)
+	var client, server *net.TCPConn
+	r.client, client = pair(t)
+	r.server, server = pair(t)
+	if portable {
+		r.relay.Start(wrapped{client}, wrapped{server}, r)
+	} else {
+		r.relay.Start(client, server, r)
+	}
+	return r
+}
+
+func bothWays(t *testing.T, test func(t *testing.T, portable bool)) {
+	t.Run("native", func(t *testing.T) { test(t, false) })
+	t.Run("portable", func(t *testing.T) { test(t, true) })
+}
+
+func sendAll(conn *net.TCPConn, data []byte) {
+	_, _ = conn.Write(data)
+	_ = conn.CloseWrite()
+}
+
+func wantReset(t *testing.T, conn net.Conn) []byte {
+	t.Helper()
+	got, err := io.ReadAll(conn)
+	if err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("want a reset after %d bytes, got %v", len(got), err)
+	}
+	return got
+}
+
+func TestCarriesBothWaysPastASlowReader(t *testing.T) {
+	down, up := lab.Bytes(1, 24<<20), lab.Bytes(2, 12<<20)
+	bothWays(t, func(t *testing.T, portable bool) {
+		r := newRig(t, portable, nil)
+		go sendAll(r.server, down)
+		go sendAll(r.client, up)
+		for conn, want := range map[net.Conn][]byte{r.client: down, r.server: up} {
+			time.Sleep(50 * time.Millisecond) // Every buffer on the way fills.
+			if got, err := io.ReadAll(conn); err != nil || !bytes.Equal(got, want) {
+				t.Errorf("%d of %d bytes: %v", len(got), len(want), err)
+			}
+		}
+		if end, want := <-r.ended, [2]int64{int64(len(up)), int64(len(down))}; end.Bytes != want || r.seen != want || end.Broken != [2]bool{} {
+			t.Errorf("%+v, and the tap saw %v", end, r.seen)
+		}
+	})
+}
+
+func TestTheEndOfABurstIsNotHeldBack(t *testing.T) {
+	burst := lab.Bytes(1, 3<<20+17)
+	bothWays(t, func(t *testing.T, portable bool) {
+		r := newRig(t, portable, nil)
+		for _, data := range [][]byte{burst, []byte("x"), burst, burst} {
+			go r.server.Write(data) //nolint:errcheck // The read tells.
+			got := make([]byte, len(data))
+			if _, err := io.ReadFull(r.client, got); err != nil || !bytes.Equal(got, data) {
+				t.Fatal(err)
+			}
+		}
+	})
+}
+
+func TestPassesAHalfCloseOn(t *testing.T) {
+	bothWays(t, func(t *testing.T, portable bool) {
+		r := newRig(t, portable, nil)
+		sendAll(r.client, []byte("question"))
+		question, _ := io.ReadAll(r.server)
+		sendAll(r.server, []byte("answer"))
+		if answer, err := io.ReadAll(r.client); string(question) != "question" || string(answer) != "answer" || err != nil {
+			t.Errorf("%q, %q, %v", question, answer, err)
+		}
+		if end := <-r.ended; end.First != Client || end.Aborted {
+			t.Errorf("%+v", end)
+		}
+	})
+}
+
+func TestPassesAResetOn(t *testing.T) {
+	bothWays(t, func(t *testing.T, portable bool) {
+		r := newRig(t, portable, nil)
+		Reset(r.server)
+		wantReset(t, r.client)
+		if end := <-r.ended; end.First != Server || end.Broken != [2]bool{Server: true} {
+			t.Errorf("%+v", end)
+		}
+	})
+}
+
+func TestBytesBeforeAResetReachASlowReader(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only the event loop waits for the kernel to send")
+	}
+	r, data := newRig(t, false, nil), lab.Bytes(1, 400<<10)
+	if _, err := r.server.Write(data); err != nil {
+		t.Fatal(err)
+	}
+	time.Sleep(300 * time.Millisecond) // The relay takes it all, and the client none yet.
+	Reset(r.server)
+	time.Sleep(50 * time.Millisecond)
+	if got := wantReset(t, r.client); !bytes.Equal(got, data) {
+		t.Errorf("%d of %d bytes", len(got), len(data))
+	}
+}
+
+func TestClientThatLeavesMidwayEndsTheTunnel(t *testing.T) {
+	bothWays(t, func(t *testing.T, portable bool) {
+		r := newRig(t, portable, nil)
+		go sendAll(r.server, make([]byte, 64<<20))
+		if _, err := io.CopyN(io.Discard, r.client, 1<<20); err != nil {
+			t.Fatal(err)
+		}
+		r.client.Close()
+		if end := <-r.ended; end.First != Client || !end.Broken[Client] {
+			t.Errorf("%+v", end)
+		}
+	})
+}
+
+func TestCloseResetsBothSides(t *testing.T) {
+	bothWays(t, func(t *testing.T, portable bool) {
+		r := newRig(t, portable, nil)
+		r.relay.Close()
+		wantReset(t, r.client)
+		wantReset(t, r.server)
+		if end := <-r.ended; !end.Aborted {
+			t.Errorf("%+v", end)
+		}
+	})
+}
+
+func TestPanicEndsOneTunnel(t *testing.T) {
+	bothWays(t, func(t *testing.T, portable bool) {
+		r := newRig(t, portable, func() { panic("tap") })
+		sendAll(r.client, []byte("x"))
+		wantReset(t, r.server)
+		if end := <-r.ended; end.Panic != "tap" {
+			t.Errorf("%+v", end)
+		}
+	})
+}
+
+func BenchmarkRelay(b *testing.B) {
+	for name, size := range map[string]int{"message": 1 << 10, "bulk": 16 << 20} {
+		for path, portable := range map[string]bool{"native": false, "portable": true} {
+			b.Run(name+"/"+path, func(b *testing.B) {
+				r, data, got := newRig(b, portable, nil), make([]byte, size), make([]byte, size)
+				b.SetBytes(int64(size))
+				for b.Loop() {
+					go r.server.Write(data) //nolint:errcheck // The read tells.
+					if _, err := io.ReadFull(r.client, got); err != nil {
+						b.Fatal(err)
+					}
+				}
+			})
+		}
+	}
+}
