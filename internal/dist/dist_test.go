@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -150,6 +152,25 @@ func TestAModuleNeedsALicence(t *testing.T) {
 	}
 	if _, err := termsIn(fstest.MapFS{"go.mod": {}}); err == nil {
 		t.Error("a module with no licence passed")
+	}
+}
+
+func TestEveryDependencyHasALicence(t *testing.T) {
+	licences, err := release{source: "../.."}.licences(runtime.GOOS, runtime.GOARCH)
+	if err != nil || !bytes.Contains(licences.data, []byte("==== github.com/miekg/dns v")) {
+		t.Errorf("%.200s, %v", licences.data, err)
+	}
+}
+
+func TestHiddenFilesStayBehind(t *testing.T) {
+	source := t.TempDir()
+	checkout := fstest.MapFS{"LICENSE": {}, "README.md": {}, "SECURITY.md": {}, "docs/a.md": {}, "deploy/compose/.env": {}, "go.mod": {}}
+	if err := os.CopyFS(source, checkout); err != nil {
+		t.Fatal(err)
+	}
+	files, err := release{source: source}.documents()
+	if diff := cmp.Diff([]string{"LICENSE", "README.md", "SECURITY.md", "docs/", "docs/a.md"}, files.paths()); diff != "" || err != nil {
+		t.Error(diff, err)
 	}
 }
 
