@@ -11,6 +11,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/clean"
 	"github.com/tlsmedic/tlsmedic/internal/parent"
+	"github.com/tlsmedic/tlsmedic/internal/socket"
 )
 
 // dial connects to an address of the target, or through the parent. Early holds any bytes that came with the parent's answer.
@@ -19,7 +20,7 @@ func (r *route) dial(ctx context.Context, address netip.Addr) (conn net.Conn, ea
 		conn, err = r.config.Dial(ctx, netip.AddrPortFrom(address, uint16(r.target.Port)))
 		return conn, nil, err
 	}
-	socket, err := r.dialParent(ctx)
+	toParent, err := r.dialParent(ctx)
 	if err != nil {
 		return nil, nil, &parent.Error{Cause: inspect.CauseParentUnreachable, Detail: clean.Error(err)}
 	}
@@ -28,12 +29,12 @@ func (r *route) dial(ctx context.Context, address netip.Addr) (conn net.Conn, ea
 		roots = r.roots()
 	}
 	if r.plain {
-		conn, err = parent.Secure(ctx, socket, r.parent, roots)
+		conn, err = parent.Secure(ctx, toParent, r.parent, roots)
 	} else {
-		conn, early, err = parent.Connect(ctx, socket, r.parent, r.target.HostPort(), roots)
+		conn, early, err = parent.Connect(ctx, toParent, r.parent, r.target.HostPort(), roots)
 	}
 	if err != nil {
-		socket.Close()
+		toParent.Close()
 		return nil, nil, err
 	}
 	return conn, early, nil
@@ -64,5 +65,5 @@ func dialTCP(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return conn, nil
+	return socket.Lean(conn), nil
 }

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/elazarl/goproxy"
@@ -31,35 +32,45 @@ const (
 // A door admits clients, and has goproxy dispatch their requests.
 type door struct {
 	server  *Server
-	http    *http.Server
 	goproxy *goproxy.ProxyHttpServer
-	*visits
+	// draining ends when the door takes no more clients.
+	draining context.Context
+	shut     context.CancelFunc
+
+	// http serves the others: plain requests, and a CONNECT that comes in pieces.
+	http      *http.Server
+	others    *handoff
+	startHTTP sync.Once
 }
 
 // A call is one request at the door, as goproxy's handlers find it in the request's context.
 type call struct {
-	http.ResponseWriter
-	visit  *visit
-	target inspect.Target
-	// client is set once the connection is hijacked, and early holds what had arrived behind the request.
-	client net.Conn
-	early  []byte
+	http.ResponseWriter // nil for a CONNECT that net/http's server has not seen
+	visit               *visit
+	target              inspect.Target
+	hijacked            bool
 	// plain is nil for a CONNECT.
 	plain *plainCall
 }
 
-type callKey struct{}
+type (
+	callKey  struct{}
+	visitKey struct{}
+)
 
 func callOf(req *http.Request) *call { return req.Context().Value(callKey{}).(*call) }
 
 func newDoor(s *Server) *door {
-	d := &door{server: s, visits: &visits{server: s}}
+	d := &door{server: s, others: newHandoff()}
+	d.draining, d.shut = context.WithCancel(s.ctx)
 	// A literal, not goproxy's constructor: its defaults read HTTPS_PROXY, skip
 	// verification, strip Accept-Encoding and log whole URLs.
 	d.goproxy = &goproxy.ProxyHttpServer{Logger: discardLog(), KeepAcceptEncoding: true, KeepDestinationHeaders: true}
-	hijack := &goproxy.ConnectAction{Action: goproxy.ConnectHijack, Hijack: func(req *http.Request, client net.Conn, _ *goproxy.ProxyCtx) {
+	hijack := &goproxy.ConnectAction{Action: goproxy.ConnectHijack, Hijack: func(req *http.Request, _ net.Conn, _ *goproxy.ProxyCtx) {
 		call := callOf(req)
-		s.connect(client, call.early, call.target)
+		if client, early, ok := call.visit.handOver(); ok {
+			s.connect(client, early, call.target)
+		}
 	}}
 	d.goproxy.OnRequest().HandleConnectFunc(func(host string, _ *goproxy.ProxyCtx) (*goproxy.ConnectAction, string) { return hijack, host })
 	d.goproxy.OnRequest().DoFunc(func(req *http.Request, ctx *goproxy.ProxyCtx) (*http.Request, *http.Response) {
@@ -70,7 +81,9 @@ func newDoor(s *Server) *door {
 		Handler: d, ErrorLog: discardLog(), DisableGeneralOptionsHandler: true,
 		MaxHeaderBytes: headerLimit - headerSlack, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
 		BaseContext: func(net.Listener) context.Context { return s.ctx },
-		ConnContext: d.begin, ConnState: d.follow,
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, visitKey{}, conn)
+		},
 	}
 	return d
 }
@@ -78,18 +91,34 @@ func newDoor(s *Server) *door {
 // discardLog silences libraries whose messages quote URLs and headers.
 func discardLog() *log.Logger { return log.New(io.Discard, "", 0) }
 
-func (d *door) serve(listener net.Listener) error { return d.http.Serve(listener) }
+// serve returns nil once the door has shut.
+func (d *door) serve(listener net.Listener) error {
+	defer listener.Close()
+	defer context.AfterFunc(d.draining, func() { listener.Close() })()
+	if err := d.accept(listener); d.draining.Err() == nil {
+		return err
+	}
+	return nil
+}
 
-func (d *door) drain() { d.server.spawn(func() { _ = d.http.Shutdown(d.server.ctx) }) }
+// drain takes no more clients, and closes the idle ones.
+func (d *door) drain() {
+	d.shut()
+	d.http.SetKeepAlivesEnabled(false)
+}
 
-func (d *door) close() { d.http.Close() }
+func (d *door) close() {
+	d.others.Close()
+	d.http.Close()
+}
 
 func (d *door) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	s := d.server
-	s.working.Add(1)
-	defer s.working.Add(-1)
+	d.server.working.Add(1)
+	defer d.server.working.Add(-1)
+	d.dispatch(&call{ResponseWriter: w, visit: req.Context().Value(visitKey{}).(*visit)}, req)
+}
 
-	call := &call{ResponseWriter: w, visit: visitOf(req)}
+func (d *door) dispatch(call *call, req *http.Request) {
 	var refused *refusal
 	if call.target, refused = d.vet(req, call.visit.admitted); refused != nil {
 		call.refuse(refused)
@@ -153,19 +182,21 @@ func authentic(req *http.Request, check func(user, password string) bool) bool {
 	return ok && check(user, password)
 }
 
-// Hijack keeps the bytes that came with the request, which goproxy would drop.
+// Hijack gives the visit back the bytes that came with the request, which goproxy would drop.
 func (c *call) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	client, buffered, err := http.NewResponseController(c.ResponseWriter).Hijack()
-	if err != nil {
-		panic(http.ErrAbortHandler)
+	c.hijacked = true
+	if c.ResponseWriter != nil {
+		_, buffered, err := http.NewResponseController(c.ResponseWriter).Hijack()
+		if err != nil {
+			panic(http.ErrAbortHandler)
+		}
+		c.visit.unread = append(behind(buffered), c.visit.unread...)
 	}
-	c.client, c.early = client, behind(buffered)
-	return client, buffered, nil
+	return c.visit, new(bufio.ReadWriter), nil
 }
 
 // refuse takes the connection over, since net/http sends only standard reason phrases.
 func (c *call) refuse(r *refusal) {
 	client, _, _ := c.Hijack()
 	r.send(client)
-	c.visit.end()
 }

@@ -35,13 +35,12 @@ func (d *door) servePlain(call *call, req *http.Request) {
 		s.emit(inspect.Transfer{Time: time.Now(), Target: call.target, Plain: true, Sent: call.plain.sent.Load(), Received: call.plain.received.Load()})
 		refused, isRefusal := errors.AsType[*refusal](call.plain.failure)
 		switch {
-		case call.client != nil: // A WebSocket has ended.
-			call.client.Close()
-			call.visit.end()
+		case call.hijacked: // A WebSocket has ended.
+			call.visit.Close()
 		case isRefusal:
 			call.refuse(refused)
 		case cause != nil || call.plain.failure != nil:
-			relay.Reset(call.visit.client)
+			relay.Reset(call.visit)
 			panic(http.ErrAbortHandler)
 		}
 	}()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -78,10 +77,7 @@ func New(config Config) *Server {
 // Serve answers clients on listener, which it closes. It returns nil after Shutdown.
 func (s *Server) Serve(listener net.Listener) error {
 	s.guard.listenOn(listener.Addr())
-	if err := s.door.serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
+	return s.door.serve(listener)
 }
 
 // Connections returns how many clients are connected.

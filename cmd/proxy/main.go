@@ -2,6 +2,13 @@
 // handshake, names what went wrong, and heals what is safe to heal.
 package main
 
-import "os"
+import (
+	"os"
 
-func main() { os.Exit(execute(os.Args[1:])) }
+	"github.com/tlsmedic/tlsmedic/internal/tuning"
+)
+
+func main() {
+	tuning.Start()
+	os.Exit(execute(os.Args[1:]))
+}

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tlsmedic/tlsmedic/internal/socket"
 )
 
 const (
@@ -15,19 +17,23 @@ const (
 	// A download is in bulk once bulkAfter bytes have come in reads of at least bulkRead.
 	bulkRead  = 8 << 10
 	bulkAfter = 256 << 10
+	// After restAfter such bytes, a read that does not fill a splice is followed by a rest.
+	restAfter = 2 << 20
 	// unwatched stands for a socket that is not in epoll.
 	unwatched = ^uint32(0)
 )
 
 type tunnel struct {
-	sockets [2]socket
+	sockets [2]end
 	tap     Tap
 	ledger
-	streak int // bytes that the server has sent in large reads, in a row
-	over   bool
+	streak  int  // bytes that the server has sent in large reads, in a row
+	resting bool // the server is not read until the loop's next tick
+	over    bool
 }
 
-type socket struct {
+// An end is one of a tunnel's sockets.
+type end struct {
 	tunnel  *tunnel
 	side    Side
 	fd      int
@@ -36,12 +42,15 @@ type socket struct {
 	shut    bool   // its peer's half-close has been passed on
 }
 
-func (s *socket) peer() *socket { return &s.tunnel.sockets[s.side.other()] }
+func (s *end) peer() *end { return &s.tunnel.sockets[s.side.other()] }
 
 // mayRead holds a fast sender back until its slow reader has caught up.
-func (s *socket) mayRead() bool { return !s.tunnel.drained[s.side] && len(s.peer().backlog) == 0 }
+func (s *end) mayRead() bool {
+	t := s.tunnel
+	return !t.drained[s.side] && len(s.peer().backlog) == 0 && (s.side == Client || !t.resting)
+}
 
-func (s *socket) interest() (events uint32) {
+func (s *end) interest() (events uint32) {
 	if s.mayRead() {
 		events |= unix.EPOLLIN
 	}
@@ -52,7 +61,7 @@ func (s *socket) interest() (events uint32) {
 }
 
 // read moves what has arrived on s to its peer.
-func (l *loop) read(s *socket) {
+func (l *loop) read(s *end) {
 	t := s.tunnel
 	var n int
 	var err error
@@ -61,7 +70,7 @@ func (l *loop) read(s *socket) {
 			l.emptyPipe(s.peer(), n)
 			t.tap.Missed(n)
 		}
-	} else if n, err = receive(s.fd, l.buffer); n > 0 {
+	} else if n, err = socket.Receive(s.fd, l.buffer); n > 0 {
 		t.tap.Saw(s.side, l.buffer[:n])
 		s.peer().backlog = slices.Clone(l.write(s.peer(), l.buffer[:n]))
 	}
@@ -70,7 +79,9 @@ func (l *loop) read(s *socket) {
 	case n > 0:
 		t.carried(s.side, n, l.now)
 		if s.side == Server {
-			t.streak = nextStreak(t.streak, n)
+			if t.streak = nextStreak(t.streak, n); t.streak == restAfter && n < spliceSize {
+				l.rest(t)
+			}
 		}
 	case !errors.Is(err, unix.EAGAIN):
 		t.drained[s.side] = true
@@ -85,15 +96,15 @@ func nextStreak(streak, n int) int {
 	if n < bulkRead {
 		return 0
 	}
-	return min(streak+n, bulkAfter)
+	return min(streak+n, restAfter)
 }
 
 // write returns what s would not take yet. Bytes for a socket that is gone are dropped.
-func (l *loop) write(s *socket, data []byte) (rest []byte) {
+func (l *loop) write(s *end, data []byte) (rest []byte) {
 	if s.tunnel.Broken[s.side] {
 		return nil
 	}
-	n, err := send(s.fd, data)
+	n, err := socket.Send(s.fd, data)
 	if err != nil && !errors.Is(err, unix.EAGAIN) {
 		// A write takes the reset that a read would have got. The peer must get that, and no half-close.
 		s.peer().shut = s.peer().shut || errors.Is(err, unix.ECONNRESET)
@@ -106,20 +117,20 @@ func (l *loop) write(s *socket, data []byte) (rest []byte) {
 	return data[n:]
 }
 
-func (l *loop) flush(s *socket) {
+func (l *loop) flush(s *end) {
 	if len(s.backlog) > 0 {
 		s.backlog = l.write(s, s.backlog)
 	}
 }
 
 // lose notes that s is gone. What it sent before is still read and passed on.
-func (l *loop) lose(s *socket) {
+func (l *loop) lose(s *end) {
 	s.backlog = nil
 	s.tunnel.closed(s.side, true, l.now)
 }
 
 // emptyPipe moves the n bytes in the pipe to s. The pipe is shared, so what s will not take goes to its backlog.
-func (l *loop) emptyPipe(s *socket, n int) {
+func (l *loop) emptyPipe(s *end, n int) {
 	sent, _ := splice(l.pipe.out, s.fd, n) // The backlog's write meets any error again.
 	if sent == n {
 		return

@@ -1,16 +1,25 @@
 package relay
 
 import (
+	"errors"
 	"net"
 	"os"
+	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// eventBatch is how many ready sockets one turn of the loop serves.
-const eventBatch = 128
+const (
+	// eventBatch is how many ready sockets one turn of the loop serves.
+	eventBatch = 128
+	// restTime is the shortest that Go's poller sleeps, and the most that a rest delays a byte.
+	restTime = time.Millisecond
+	// busyTurns is how many turns in a row make the loop check that it can be preempted.
+	busyTurns = 32
+)
 
 // A loop serves every tunnel from one goroutine, with level-triggered epoll. An
 // idle tunnel then costs two descriptors and no stack, and a message costs one
@@ -22,11 +31,13 @@ type loop struct {
 	stopped chan struct{}
 
 	mu      sync.Mutex
-	sockets map[int32]*socket
+	sockets map[int32]*end
 	now     time.Time // of this turn
 	events  [eventBatch]unix.EpollEvent
 	buffer  []byte
 	pipe    pipe
+	resting []*tunnel
+	busy    int // turns since the loop last waited
 }
 
 // newLoop returns nil if the kernel will not have one.
@@ -38,19 +49,46 @@ func newLoop() *loop {
 	_ = unix.SetNonblock(epoll, true) // If this fails, so does SetReadDeadline.
 	l := &loop{
 		poll: os.NewFile(uintptr(epoll), "epoll"), epoll: epoll, stopped: make(chan struct{}),
-		sockets: map[int32]*socket{}, buffer: make([]byte, readSize),
+		sockets: map[int32]*end{}, buffer: make([]byte, readSize),
 	}
 	raw, err := l.poll.SyscallConn()
 	if err != nil || l.poll.SetReadDeadline(time.Time{}) != nil {
 		l.poll.Close()
 		return nil
 	}
-	go func() {
-		defer close(l.stopped)
-		for turn := l.turn; raw.Read(turn) == nil; { //nolint:revive // The turn is the body.
-		}
-	}()
+	go l.run(raw)
 	return l
+}
+
+func (l *loop) run(poll syscall.RawConn) {
+	defer close(l.stopped)
+	for turn := l.turn; ; {
+		if err := poll.Read(turn); errors.Is(err, os.ErrDeadlineExceeded) {
+			l.tick()
+		} else if err != nil {
+			return
+		}
+	}
+}
+
+// rest lets a download's bytes gather in the kernel. Moving a large batch costs little more than moving a small one.
+func (l *loop) rest(t *tunnel) {
+	if len(l.resting) == 0 {
+		_ = l.poll.SetReadDeadline(l.now.Add(restTime)) // newLoop has tried that.
+	}
+	t.resting, l.resting = true, append(l.resting, t)
+}
+
+func (l *loop) tick() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_ = l.poll.SetReadDeadline(time.Time{})
+	for _, t := range l.resting {
+		if t.resting = false; !t.over {
+			l.settle(t)
+		}
+	}
+	l.resting = slices.Delete(l.resting, 0, len(l.resting))
 }
 
 // turn serves the sockets that are ready, and reports whether there were any.
@@ -59,7 +97,13 @@ func (l *loop) turn(uintptr) bool {
 	defer l.mu.Unlock()
 	ready := l.events[:readyEvents(l.epoll, l.events[:])]
 	if len(ready) == 0 {
+		l.busy = 0
 		return false
+	}
+	if l.busy++; l.busy%busyTurns == 0 {
+		// Raw calls leave the runtime's monitor asleep, and only that can preempt a
+		// loop which never waits. An ordinary call wakes it.
+		_, _ = unix.FcntlInt(uintptr(l.epoll), unix.F_GETFD, 0)
 	}
 	l.now = time.Now()
 	for _, event := range ready {
@@ -70,7 +114,7 @@ func (l *loop) turn(uintptr) bool {
 	return true
 }
 
-func (l *loop) serve(s *socket, events uint32) {
+func (l *loop) serve(s *end, events uint32) {
 	t := s.tunnel
 	defer func() {
 		if t.Panic = recover(); t.Panic != nil {
@@ -102,7 +146,7 @@ func (l *loop) settle(t *tunnel) {
 		}
 	}
 	if t.drained[Client] && t.drained[Server] {
-		l.end(t)
+		l.finish(t)
 		return
 	}
 	for i := range t.sockets {
@@ -119,7 +163,7 @@ func (l *loop) settle(t *tunnel) {
 }
 
 // passReset resets the peer of a socket that is gone, once the kernel has sent all that it was given.
-func (l *loop) passReset(gone *socket) {
+func (l *loop) passReset(gone *end) {
 	t, s := gone.tunnel, gone.peer()
 	if !t.Broken[s.side] && unsent(s.fd) {
 		// With this mark, a socket is writable only when nothing is left to send.
@@ -129,11 +173,11 @@ func (l *loop) passReset(gone *socket) {
 		}
 	}
 	resetOnClose(s.fd)
-	l.end(t)
+	l.finish(t)
 }
 
 // watch sets the events that s wakes the loop for, and reports whether it could.
-func (l *loop) watch(s *socket, events uint32) bool {
+func (l *loop) watch(s *end, events uint32) bool {
 	operation := unix.EPOLL_CTL_MOD
 	switch {
 	case events == s.watched:
@@ -151,10 +195,10 @@ func (l *loop) abort(t *tunnel) {
 	t.Aborted = true
 	resetOnClose(t.sockets[Client].fd)
 	resetOnClose(t.sockets[Server].fd)
-	l.end(t)
+	l.finish(t)
 }
 
-func (l *loop) end(t *tunnel) {
+func (l *loop) finish(t *tunnel) {
 	if t.over {
 		return
 	}
@@ -191,7 +235,7 @@ func (l *loop) adopt(client, server net.Conn, tap Tap) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for side, fd := range [...]int{Client: clientFD, Server: serverFD} {
-		t.sockets[side] = socket{tunnel: t, side: Side(side), fd: fd, watched: unwatched}
+		t.sockets[side] = end{tunnel: t, side: Side(side), fd: fd, watched: unwatched}
 		l.sockets[int32(fd)] = &t.sockets[side]
 	}
 	l.settle(t)

@@ -5,33 +5,20 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tlsmedic/tlsmedic/internal/socket"
 )
 
 // None of these calls can block, so they are raw: telling Go's scheduler about
 // each would cost more than some of the calls do.
 
-func result(n, _ uintptr, errno unix.Errno) (int, error) {
-	if errno != 0 {
-		return 0, errno
-	}
-	return int(n), nil
-}
-
-func receive(fd int, buffer []byte) (int, error) {
-	return result(unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd), uintptr(unsafe.Pointer(&buffer[0])), uintptr(len(buffer)), 0, 0, 0))
-}
-
-func send(fd int, data []byte) (int, error) {
-	return result(unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(&data[0])), uintptr(len(data)), unix.MSG_NOSIGNAL, 0, 0))
-}
-
 func splice(from, to, size int) (int, error) {
-	return result(unix.RawSyscall6(unix.SYS_SPLICE, uintptr(from), 0, uintptr(to), 0, uintptr(size), unix.SPLICE_F_MOVE|unix.SPLICE_F_NONBLOCK))
+	return socket.Result(unix.RawSyscall6(unix.SYS_SPLICE, uintptr(from), 0, uintptr(to), 0, uintptr(size), unix.SPLICE_F_MOVE|unix.SPLICE_F_NONBLOCK))
 }
 
 // readyEvents does not wait, so no signal can interrupt it.
 func readyEvents(epoll int, events []unix.EpollEvent) int {
-	n, _ := result(unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epoll), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0))
+	n, _ := socket.Result(unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epoll), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0))
 	return n
 }
 
@@ -52,16 +39,16 @@ func unsent(fd int) bool {
 
 // duplicate returns a descriptor of our own for a bare TCP connection.
 func duplicate(conn net.Conn) (fd int, ok bool) {
-	socket, ok := conn.(*net.TCPConn)
+	tcp, ok := socket.Bare(conn)
 	if !ok {
 		return 0, false
 	}
-	raw, err := socket.SyscallConn()
+	raw, err := tcp.SyscallConn()
 	if err != nil {
 		return 0, false
 	}
 	closed := raw.Control(func(original uintptr) {
-		fd, err = result(unix.RawSyscall(unix.SYS_FCNTL, original, unix.F_DUPFD_CLOEXEC, 0))
+		fd, err = socket.Result(unix.RawSyscall(unix.SYS_FCNTL, original, unix.F_DUPFD_CLOEXEC, 0))
 	})
 	return fd, closed == nil && err == nil
 }

@@ -21,6 +21,10 @@ const (
 	BatchSize = 256 << 10
 	// recordSize is the most plaintext in one record (RFC 8446, section 5.1).
 	recordSize = 16 << 10
+	// Once restAfter bytes have come without a pause, the next are left to gather
+	// for restTime: a large batch costs little more to fetch than a small one.
+	restAfter = 2 << 20
+	restTime  = time.Millisecond
 	// batchRoom adds space for the headers and tags of a batch's records.
 	batchRoom = BatchSize + 2*recordSize
 )
@@ -34,7 +38,8 @@ type Socket struct {
 
 	ahead    []byte           // read from Conn, and not yet by TLS
 	borrowed *[batchRoom]byte // what ahead lies in, or nil
-	busy     bool             // the last read was large, so the next one reads ahead
+	streak   int              // bytes that have come in large reads, in a row
+	short    bool             // the last read emptied the socket
 	noWait   bool             // fail rather than read from Conn
 	framer   records.Framer
 	// waiting is when a read inside a record began to wait, in Unix nanoseconds, or 0.
@@ -57,7 +62,7 @@ func (s *Socket) Read(p []byte) (n int, err error) {
 	case len(s.ahead) > 0:
 	case s.noWait:
 		return 0, os.ErrDeadlineExceeded // The one error that crypto/tls does not hold against a connection.
-	case s.busy:
+	case s.streak >= recordSize:
 		s.borrowed = batches.Get().(*[batchRoom]byte)
 		n, err = s.wait(s.borrowed[:BatchSize])
 		s.ahead = s.borrowed[:n]
@@ -83,8 +88,13 @@ func (s *Socket) wait(p []byte) (int, error) {
 		s.waiting.Store(time.Now().UnixNano())
 		defer s.waiting.Store(0)
 	}
+	if s.streak == restAfter && s.short {
+		time.Sleep(restTime)
+	}
 	n, err := s.Conn.Read(p)
-	s.busy = n >= recordSize
+	if s.short, s.streak = n < len(p), min(s.streak+n, restAfter); n < recordSize/2 {
+		s.streak = 0
+	}
 	if errors.Is(err, io.EOF) {
 		s.ended.Store(true)
 	}

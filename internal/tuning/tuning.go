@@ -1,0 +1,103 @@
+// Package tuning fits the Go runtime to a proxy, which mostly waits, and whose
+// live heap is small beside the garbage of its handshakes. It leaves alone
+// whatever the user has set with GOMAXPROCS, GOGC or GOMEMLIMIT.
+package tuning
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+const (
+	// period is how soon a burst gets more threads, and how soon after it memory goes back.
+	period = 200 * time.Millisecond
+	// A second thread spins for work at every wake-up, so there is one only while
+	// the others are busy for more than growAt of the time. It goes below shrinkAt.
+	growAt   = 0.85
+	shrinkAt = 0.3
+	// heapFloor is how large the heap may grow before a collection, however little of it is live.
+	heapFloor = 16 << 20
+	// runtimeFloor is the runtime's own floor at GOGC=100, which it scales with GOGC.
+	runtimeFloor = 4 << 20
+	// A period is quiet if it allocates less than quietBytes. Memory goes back in
+	// the first one, if returnAfter has been allocated since it last did.
+	quietBytes  = 64 << 10
+	returnAfter = 8 << 20
+)
+
+// Start tunes the runtime for the rest of the process's life.
+func Start() {
+	t := &tuner{mostThreads: runtime.GOMAXPROCS(0), tuneHeap: os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == ""}
+	if _, measurable := cpuTime(); measurable && os.Getenv("GOMAXPROCS") == "" {
+		t.threads = 1
+		runtime.GOMAXPROCS(t.threads)
+	}
+	t.adjustHeap()
+	go func() {
+		for last := time.Now(); ; last = time.Now() {
+			time.Sleep(period)
+			t.adjustThreads(time.Since(last))
+			t.adjustHeap()
+		}
+	}()
+}
+
+type tuner struct {
+	threads, mostThreads int // threads is 0 if it is not ours to set
+	cpu                  time.Duration
+
+	tuneHeap            bool
+	percent             int
+	allocated, returned uint64
+}
+
+func (t *tuner) adjustThreads(elapsed time.Duration) {
+	if t.threads == 0 {
+		return
+	}
+	before := t.cpu
+	t.cpu, _ = cpuTime()
+	if next := threadsFor(float64(t.cpu-before)/float64(elapsed), t.threads, t.mostThreads); next != t.threads {
+		t.threads = next
+		runtime.GOMAXPROCS(next)
+	}
+}
+
+// threadsFor returns how many threads to run, given how many cores' worth of time the current ones used.
+func threadsFor(cores float64, threads, most int) int {
+	switch busy := cores / float64(threads); {
+	case busy > growAt:
+		return min(2*threads, most)
+	case busy < shrinkAt:
+		return max(threads/2, 1)
+	}
+	return threads
+}
+
+func (t *tuner) adjustHeap() {
+	if !t.tuneHeap {
+		return
+	}
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(samples)
+	live, allocated := samples[0].Value.Uint64(), samples[1].Value.Uint64()
+	if percent := percentFor(live); percent != t.percent {
+		t.percent = percent
+		debug.SetGCPercent(percent)
+	}
+	if allocated-t.allocated < quietBytes && allocated-t.returned > returnAfter {
+		t.returned = allocated
+		runtime.GC() // It takes two collections to empty the buffer pools, and each halves the idle stacks.
+		debug.FreeOSMemory()
+	}
+	t.allocated = allocated
+}
+
+// percentFor returns the GOGC at which a heap with so many live bytes grows to about the floor, or doubles.
+func percentFor(live uint64) int {
+	const step = 100
+	return step * int(max(1, min(heapFloor/runtimeFloor, heapFloor/max(live, 1))))
+}
