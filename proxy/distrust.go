@@ -45,7 +45,7 @@ func (r *route) arrive() {
 	r.decrypter.attendance.update(r.target, bypassLife, func(a *attendance) { a.present++ })
 }
 
-func (r *route) noteRequest() {
+func (r *route) noteAsking() {
 	r.decrypter.attendance.update(r.target, bypassLife, func(a *attendance) { a.asked = true })
 }
 

@@ -9,6 +9,9 @@ import (
 // Signatures cover the path, the query and headers byte for byte, and net/http
 // tidies all three. This file undoes that.
 
+// anyOrigin fills the URL of a decrypted request. The link decides where that goes, and its Host is the client's.
+const anyOrigin = "origin"
+
 // rawPath returns the path of an incoming request as the client wrote it.
 func rawPath(req *http.Request) string {
 	path, _, _ := strings.Cut(req.RequestURI, "?")
@@ -39,8 +42,8 @@ var forwardingHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Ho
 
 // rewrite restores what ReverseProxy takes from a decrypted request.
 func rewrite(r *httputil.ProxyRequest) {
-	r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "https", "origin", r.In.URL.RawQuery // The link decides where it goes.
-	r.Out.Trailer = r.In.Trailer                                                                // The values arrive later.
+	r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "https", anyOrigin, r.In.URL.RawQuery
+	r.Out.Trailer = r.In.Trailer // The values arrive later.
 	for _, name := range forwardingHeaders {
 		if values, ok := r.In.Header[name]; ok {
 			r.Out.Header[name] = values

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bufio"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
@@ -165,6 +166,66 @@ func TestSlowClientIsNoStallAndOneThatLeavesIsNoFault(t *testing.T) {
 		resp.Body.Close()
 		w.wantFindings()
 	})
+}
+
+func TestPipelinedRequestsOfEveryKindKeepTheirOrder(t *testing.T) {
+	w := newWorld(t, true)
+	w.Site(site, &lab.Origin{Handler: http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		rw.WriteHeader(http.StatusEarlyHints)
+		time.Sleep(2 * watchAfter)
+		fmt.Fprintf(rw, "%s %s", r.URL.Path, must(io.ReadAll(r.Body)))
+	})})
+	conn := w.dialTLS(site)
+	const host = " HTTP/1.1\r\nHost: files.test\r\n"
+	fmt.Fprint(conn, "GET /1"+host+"\r\nGET /2"+host+"\r\nGET /3"+host+"Content-Length: 2\r\n\r\nhiGET /4"+host+"\r\n")
+	replies := bufio.NewReader(conn)
+	for _, want := range []string{"/1 ", "/2 ", "/3 hi", "/4 "} {
+		hint := must(http.ReadResponse(replies, nil))
+		if got := must(io.ReadAll(must(http.ReadResponse(replies, nil)).Body)); hint.StatusCode != http.StatusEarlyHints || string(got) != want {
+			t.Errorf("%s and %q, want %q", hint.Status, got, want)
+		}
+	}
+}
+
+func TestOriginLearnsThatTheClientLeftButNotOfAHalfClose(t *testing.T) {
+	w := newWorld(t, true)
+	left := make(chan struct{})
+	w.Site(site, &lab.Origin{Handler: inTurn(
+		http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) { time.Sleep(3 * watchAfter); fmt.Fprint(rw, "hello") }),
+		http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+			rw.(http.Flusher).Flush()
+			<-r.Context().Done()
+			close(left)
+		}),
+	)})
+	conn := w.dialTLS(site)
+	fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: files.test\r\n\r\n")
+	_ = conn.CloseWrite()
+	if got, err := io.ReadAll(conn); !strings.HasSuffix(string(got), "hello") {
+		t.Errorf("%q, %v", got, err)
+	}
+	must(w.transport().RoundTrip(w.get(site))).Body.Close()
+	if !w.eventually(func() bool { return isClosed(left) }) {
+		t.Error("the origin still serves a client that has gone")
+	}
+}
+
+func TestReplyThatNobodyAskedForIsNeverPassedOn(t *testing.T) {
+	w := newWorld(t, true)
+	spoke := make(chan struct{}, 2)
+	w.rawOrigin("HTTP/1.1 200 Fine\r\nContent-Length: 5\r\n\r\nhello", func(secured *tls.Conn) {
+		time.Sleep(watchAfter)
+		fmt.Fprint(secured, "HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n")
+		spoke <- struct{}{}
+		_, _ = secured.Read(make([]byte, 1))
+	})
+	for range 2 {
+		if resp := w.wantBody(w.get(site), hello); resp.Status != "200 Fine" {
+			t.Error(resp.Status)
+		}
+		<-spoke
+		time.Sleep(watchAfter)
+	}
 }
 
 // shout switches protocols, and answers in capitals once the client has finished.

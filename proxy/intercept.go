@@ -77,7 +77,6 @@ func (c *connection) canAnswer(f front) bool {
 
 // intercept answers the hello in the server's place, and hands the client to the decrypter.
 func (c *connection) intercept(f front) bool {
-	d := c.decrypter
 	alpn, _ := f.protocol(c.hello)
 	config := &tls.Config{
 		Certificates: []tls.Certificate{*c.leaf}, MinVersion: tls.VersionTLS12, DynamicRecordSizingDisabled: true,
@@ -101,6 +100,11 @@ func (c *connection) intercept(f front) bool {
 		return false
 	}
 	c.emit(record)
-	d.serve(c.newSession(wire.Over(secured), upstream.Key{Target: c.target, HTTP2: alpn == "h2", PostQuantum: c.hello.PostQuantum}, f.address))
+	key := upstream.Key{Target: c.target, HTTP2: alpn == "h2", PostQuantum: c.hello.PostQuantum}
+	if s := c.newSession(wire.Over(secured), key, f.address); key.HTTP2 {
+		c.decrypter.serve(s)
+	} else {
+		c.spawn(s.serveInline)
+	}
 	return true
 }

@@ -84,14 +84,19 @@ func behind(buffered *bufio.ReadWriter) []byte {
 
 func (r *reply) Unwrap() http.ResponseWriter { return r.ResponseWriter }
 
-func (r *reply) Get() []byte {
-	if r.left > streamBuffer {
+func (r *reply) Get() []byte { return borrowBuffer(r.left) }
+
+func (*reply) Put(buffer []byte) { returnBuffer(buffer) }
+
+// borrowBuffer returns a buffer that suits a body of that length.
+func borrowBuffer(length int64) []byte {
+	if length > streamBuffer {
 		return downloadBuffers.Get().(*[wire.BatchSize]byte)[:]
 	}
 	return streamBuffers.Get().(*[streamBuffer]byte)[:]
 }
 
-func (*reply) Put(buffer []byte) {
+func returnBuffer(buffer []byte) {
 	if len(buffer) == streamBuffer {
 		streamBuffers.Put((*[streamBuffer]byte)(buffer))
 	} else {

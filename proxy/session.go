@@ -24,7 +24,7 @@ type session struct {
 	route     *route
 	address   string
 	transport *resume.Transport
-	// unread holds what had arrived behind an upgrade request.
+	// unread holds bytes that one reader of the session has left to the next.
 	unread []byte
 
 	sent, received atomic.Int64
@@ -56,10 +56,7 @@ func (s *session) serve(w http.ResponseWriter, req *http.Request) {
 			panic(http.ErrAbortHandler)
 		}
 	}()
-	if !s.asked.Swap(true) {
-		r.noteRequest()
-	}
-	s.noteCredentials(req)
+	s.noteRequest(req)
 	if req.ContentLength != 0 {
 		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is.
 	}
@@ -71,12 +68,16 @@ func (s *session) serve(w http.ResponseWriter, req *http.Request) {
 	}
 	forward.ServeHTTP(reply, req)
 	if reply.body != nil {
-		s.noteReply(reply)
+		s.noteReply(reply.status, reply.body)
 	}
 }
 
-func (s *session) noteCredentials(req *http.Request) {
+// noteRequest records the request's credentials.
+func (s *session) noteRequest(req *http.Request) {
 	r := s.route
+	if !s.asked.Swap(true) {
+		r.noteAsking()
+	}
 	if r.config.FingerprintKey == nil {
 		return
 	}
@@ -90,15 +91,15 @@ func (s *session) noteCredentials(req *http.Request) {
 	}
 }
 
-func (s *session) noteReply(reply *reply) {
-	if reply.body.Unterminated() {
+func (s *session) noteReply(status int, body *resume.Body) {
+	if body.Unterminated() {
 		s.unterminated.Store(true)
 	}
-	if reply.status != http.StatusForbidden || s.forbidden.Swap(true) {
+	if status != http.StatusForbidden || s.forbidden.Swap(true) {
 		return
 	}
 	r := s.route
-	if address, err := netip.ParseAddr(reply.body.Address()); err == nil {
+	if address, err := netip.ParseAddr(body.Address()); err == nil {
 		r.spawn(func() {
 			resolver := r.config.Resolver
 			if found, ok := dnscheck.PublicPath(resolver.Trace(r.ctx, resolver.Lookup(r.ctx, r.target.Host)), address); ok {

@@ -225,7 +225,13 @@ func TestReconnectsToTheOnlyAddress(t *testing.T) {
 func TestSlowServerStillWins(t *testing.T) {
 	eachMode(t, func(w *world) {
 		w.azure()
-		w.forward("10.1.0.8", blobIP, func(*net.TCPConn, []byte) bool { time.Sleep(silence + silence/4); return true })
+		w.forward("10.1.0.8", blobIP, func(*net.TCPConn, []byte) bool {
+			select {
+			case <-time.After(silence + silence/4):
+			case <-w.Context().Done():
+			}
+			return true
+		})
 		w.DNS.Set(blob, lab.At("10.1.0.8"))
 		transport := w.transport()
 		transport.TLSClientConfig.RootCAs.AddCert(w.Root.Signer.Leaf)

@@ -62,6 +62,12 @@ func newBody(x *exchange) (*Body, error) {
 
 func (b *Body) hold() error {
 	buffer, a := make([]byte, b.length), b.attempt
+	if a.link.AtHand(b.length) {
+		n, err := a.reply.Body.Read(buffer)
+		if b.held, b.broken = buffer[:n], err; b.Whole() {
+			return nil
+		}
+	}
 	reads := make(chan lateRead, 1)
 	timeout := time.NewTimer(holdTime)
 	defer timeout.Stop()

@@ -49,7 +49,7 @@ func (x *exchange) patience(length int64) patience {
 
 // send starts an attempt and waits for the head of its reply.
 func (x *exchange) send(req *http.Request, need upstream.Need, p patience) error {
-	link, used, err := x.Lease.Acquire(req.Context(), need)
+	link, used, err := x.Lease.Acquire(req, need)
 	if err != nil {
 		return err
 	}

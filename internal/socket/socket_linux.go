@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -37,7 +38,11 @@ func Bare(conn net.Conn) (*net.TCPConn, bool) {
 // NetConn returns the bare connection.
 func (c *lean) NetConn() net.Conn { return c.TCPConn }
 
-func (c *lean) Read(p []byte) (int, error) {
+func (c *lean) Read(p []byte) (int, error) { return c.read(p, true) }
+
+func (c *lean) tryRead(p []byte) (int, error) { return c.read(p, false) }
+
+func (c *lean) read(p []byte, wait bool) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
@@ -47,11 +52,13 @@ func (c *lean) Read(p []byte) (int, error) {
 	}
 	err := c.raw.Read(func(fd uintptr) bool {
 		read.n, read.err = Receive(int(fd), p)
-		return read.err != unix.EAGAIN //nolint:errorlint // It is a bare errno.
+		return !wait || !errors.Is(read.err, unix.EAGAIN)
 	})
 	switch {
 	case err != nil:
 		return 0, err
+	case errors.Is(read.err, unix.EAGAIN):
+		return 0, os.ErrDeadlineExceeded
 	case read.err != nil:
 		return 0, c.failure("read", read.err)
 	case read.n == 0:
@@ -71,7 +78,7 @@ func (c *lean) Write(p []byte) (int, error) {
 			n, write.err = Send(int(fd), p[write.n:])
 			write.n += n
 		}
-		return write.err != unix.EAGAIN //nolint:errorlint // It is a bare errno.
+		return !errors.Is(write.err, unix.EAGAIN)
 	})
 	if err == nil && write.err != nil {
 		err = c.failure("write", write.err)

@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"sync"
 )
@@ -52,13 +53,13 @@ func (l *Lease) KeepPrivate() {
 	l.private = true
 }
 
-// Acquire returns a link with room for one request, and whether it has carried
+// Acquire returns a link with room for req, and whether it has carried
 // one before. The caller must call RoundTrip once, and Release after the reply.
-func (l *Lease) Acquire(ctx context.Context, need Need) (link *Link, used bool, err error) {
+func (l *Lease) Acquire(req *http.Request, need Need) (link *Link, used bool, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for need != New {
-		if link = l.find(need); link != nil {
+		if link = l.find(req, need); link != nil {
 			used, link.lastLease = link.lastLease != 0, l.id
 			link.users++
 			link.shared.Store(link.users > 1)
@@ -69,18 +70,18 @@ func (l *Lease) Acquire(ctx context.Context, need Need) (link *Link, used bool, 
 			defer func() { close(l.dialing); l.dialing = nil }()
 			break
 		}
-		if err := l.awaitDial(ctx); err != nil {
+		if err := l.awaitDial(req.Context()); err != nil {
 			return nil, false, err
 		}
 	}
-	link, err = l.open(ctx)
+	link, err = l.open(req)
 	return link, false, err
 }
 
 // find reserves room on a link that is held or idle.
-func (l *Lease) find(need Need) *Link {
+func (l *Lease) find(req *http.Request, need Need) *Link {
 	for _, link := range l.held {
-		if link.usable() && link.client.Reserve() == nil {
+		if (link.http2 || link.users == 0) && link.reserve(req) {
 			return link
 		}
 	}
@@ -90,7 +91,7 @@ func (l *Lease) find(need Need) *Link {
 		if link == nil {
 			return nil
 		}
-		if link.client.Reserve() == nil {
+		if link.reserve(req) {
 			l.held = append(l.held, link)
 			return link
 		}
@@ -112,16 +113,16 @@ func (l *Lease) awaitDial(ctx context.Context) error {
 }
 
 // open dials a link and holds it. It gives up the lock meanwhile.
-func (l *Lease) open(ctx context.Context) (*Link, error) {
+func (l *Lease) open(req *http.Request) (*Link, error) {
 	link, err := func() (*Link, error) {
 		l.mu.Unlock()
 		defer l.mu.Lock()
-		return l.dial(ctx)
+		return l.dial(req.Context())
 	}()
 	if err != nil {
 		return nil, err
 	}
-	if link.client.Reserve() != nil {
+	if !link.reserve(req) {
 		link.Close()
 		return nil, ErrClosedAtOnce
 	}
@@ -137,7 +138,7 @@ func (l *Lease) Release(link *Link) {
 	if link.users--; link.users > 0 {
 		return
 	}
-	reusable := link.usable() && link.client.Available() > 0
+	reusable := link.hasRoom()
 	if reusable && l.private && !l.closed {
 		return
 	}

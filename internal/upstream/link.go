@@ -20,8 +20,11 @@ type Link struct {
 	// Address is the origin's IP address, or empty behind a parent proxy.
 	Address string
 
+	conn    *meter
+	secured *wire.Conn // nil for plain HTTP
+	// One of these two speaks HTTP.
+	inline *inline
 	client *http.ClientConn
-	conn   *meter
 	http2  bool
 
 	retired, shared atomic.Bool
@@ -42,24 +45,73 @@ const (
 // NewLink speaks HTTP/1.1 or HTTP/2 over conn, whose TLS, if any, is set up and verified.
 func NewLink(conn net.Conn, address string, http2 bool) (*Link, error) {
 	link := &Link{Address: address, http2: http2, conn: &meter{Conn: conn, readEnded: make(chan struct{})}}
+	if link.secured, _ = conn.(*wire.Conn); link.secured != nil && !http2 {
+		link.inline = newInline(link)
+		return link, nil
+	}
+	return link, link.startClient()
+}
+
+// startClient gives the connection to net/http for good.
+func (l *Link) startClient() error {
 	transport := &http.Transport{
 		Protocols:             new(http.Protocols),
-		DialContext:           func(context.Context, string, string) (net.Conn, error) { return link.conn, nil },
+		DialContext:           func(context.Context, string, string) (net.Conn, error) { return l.conn, nil },
 		DisableCompression:    true,
 		ExpectContinueTimeout: continueWait,
 	}
-	transport.Protocols.SetHTTP1(!http2)
-	transport.Protocols.SetUnencryptedHTTP2(http2)
-	var err error
-	if link.client, err = transport.NewClientConn(context.Background(), "http", "origin:80"); err != nil {
-		conn.Close()
-		return nil, err
+	transport.Protocols.SetHTTP1(!l.http2)
+	transport.Protocols.SetUnencryptedHTTP2(l.http2)
+	client, err := transport.NewClientConn(context.Background(), "http", "origin:80")
+	if err != nil {
+		l.Close()
+		return err
 	}
-	return link, nil
+	l.client, l.inline = client, nil
+	return nil
 }
 
 // RoundTrip sends the request for which the link was acquired.
-func (l *Link) RoundTrip(req *http.Request) (*http.Response, error) { return l.client.RoundTrip(req) }
+func (l *Link) RoundTrip(req *http.Request) (*http.Response, error) {
+	if l.inline != nil {
+		return l.inline.roundTrip(req)
+	}
+	return l.client.RoundTrip(req)
+}
+
+// reserve makes room for req, and reports whether there was any.
+func (l *Link) reserve(req *http.Request) bool {
+	if !l.hasRoom() {
+		return false
+	}
+	if l.inline != nil {
+		// No goroutine has been reading, so the origin may have hung up, or spoken unasked.
+		if !l.secured.Idle() {
+			return false
+		}
+		if fitsInline(req) {
+			l.inline.busy = true
+			return true
+		}
+		if l.startClient() != nil {
+			return false
+		}
+	}
+	return l.client.Reserve() == nil
+}
+
+func (l *Link) hasRoom() bool {
+	if l.retired.Load() || l.conn.closed.Load() {
+		return false
+	}
+	if l.inline != nil {
+		return !l.inline.busy
+	}
+	return l.client.Available() > 0
+}
+
+// AtHand reports whether n bytes of the reply's body can be read without waiting.
+func (l *Link) AtHand(n int64) bool { return l.inline != nil && int64(l.inline.reader.Buffered()) >= n }
 
 // HTTP2 reports whether the link may carry other requests at the same time.
 func (l *Link) HTTP2() bool { return l.http2 }
@@ -74,16 +126,10 @@ func (l *Link) Traffic() (read, written int64) { return l.conn.read.Load(), l.co
 func (l *Link) Failure() error { return l.conn.failure() }
 
 // Stuck reports whether the rest of a TLS record has been awaited for so long.
-func (l *Link) Stuck(limit time.Duration) bool {
-	conn, ok := l.conn.Conn.(*wire.Conn)
-	return ok && conn.Stuck(limit)
-}
+func (l *Link) Stuck(limit time.Duration) bool { return l.secured != nil && l.secured.Stuck(limit) }
 
 // Unterminated reports whether TLS ended with no close_notify.
-func (l *Link) Unterminated() bool {
-	conn, ok := l.conn.Conn.(*wire.Conn)
-	return ok && conn.Unterminated()
-}
+func (l *Link) Unterminated() bool { return l.secured != nil && l.secured.Unterminated() }
 
 // Retire keeps new requests off the link. If it is beyond use it is closed, so that nothing more is written.
 func (l *Link) Retire() {
@@ -103,9 +149,4 @@ func (l *Link) Blame(healed bool) bool {
 }
 
 // Close ends the link and every request on it.
-func (l *Link) Close() {
-	l.client.Close()
-	l.conn.Close()
-}
-
-func (l *Link) usable() bool { return !l.retired.Load() && l.client.Err() == nil }
+func (l *Link) Close() { l.conn.Close() }

@@ -70,7 +70,7 @@ func (p *Pool) take(key Key, fits func(*Link) bool) *Link {
 func (p *Pool) sweep() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.drop(func(link *Link) bool { return time.Since(link.idleSince) > idleLife || !link.usable() })
+	p.drop(func(link *Link) bool { return time.Since(link.idleSince) > idleLife || !link.hasRoom() })
 	if p.sweeper = nil; p.count > 0 {
 		p.sweeper = time.AfterFunc(idleLife/2, p.sweep)
 	}

@@ -2,7 +2,9 @@ package wire
 
 import (
 	"crypto/tls"
+	"errors"
 	"net"
+	"os"
 	"time"
 )
 
@@ -10,6 +12,7 @@ import (
 type Conn struct {
 	net.Conn
 	socket *Socket
+	spare  [1]byte
 }
 
 // Over wraps a TLS connection that runs on a [Socket].
@@ -30,6 +33,14 @@ func (c *Conn) Read(p []byte) (int, error) {
 	}
 	c.socket.noWait = false
 	return n, err
+}
+
+// Idle reports whether the peer has neither sent data nor hung up. If it has, the connection is spoilt. No Read may be under way.
+func (c *Conn) Idle() bool {
+	c.socket.glance = true
+	_, err := c.Conn.Read(c.spare[:])
+	c.socket.glance = false
+	return errors.Is(err, os.ErrDeadlineExceeded)
 }
 
 func (c *Conn) Write(p []byte) (int, error) {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/internal/records"
+	"github.com/tlsmedic/tlsmedic/internal/socket"
 )
 
 const (
@@ -41,6 +42,7 @@ type Socket struct {
 	streak   int              // bytes that have come in large reads, in a row
 	short    bool             // the last read emptied the socket
 	noWait   bool             // fail rather than read from Conn
+	glance   bool             // fail rather than wait for Conn
 	framer   records.Framer
 	// waiting is when a read inside a record began to wait, in Unix nanoseconds, or 0.
 	waiting atomic.Int64
@@ -62,6 +64,10 @@ func (s *Socket) Read(p []byte) (n int, err error) {
 	case len(s.ahead) > 0:
 	case s.noWait:
 		return 0, os.ErrDeadlineExceeded // The one error that crypto/tls does not hold against a connection.
+	case s.glance:
+		n, err = socket.TryRead(s.Conn, p)
+		s.framer.Skip(p[:n])
+		return n, err
 	case s.streak >= recordSize:
 		s.borrowed = batches.Get().(*[batchRoom]byte)
 		n, err = s.wait(s.borrowed[:BatchSize])
