@@ -4,17 +4,13 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
-	"fmt"
 	"net"
-	"net/http"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/clean"
 	"github.com/tlsmedic/tlsmedic/internal/relay"
 	"github.com/tlsmedic/tlsmedic/internal/resume"
 	"github.com/tlsmedic/tlsmedic/internal/upstream"
@@ -25,8 +21,6 @@ const (
 	drainPoll = 2 * time.Millisecond
 	// firstRequestGrace lets a client that is still shaking hands send its request before a drain turns it away.
 	firstRequestGrace = 500 * time.Millisecond
-	// stackLimit keeps the top of a panic's stack, where the cause is.
-	stackLimit = 2 << 10
 )
 
 // A Server is one proxy. Make it with [New], and end it with [Server.Shutdown].
@@ -47,7 +41,9 @@ type Server struct {
 	uploads   resume.Memory
 
 	clients atomic.Int64 // connections
-	working atomic.Int64 // goroutines that may yet emit a record
+	working atomic.Int64 // jobs that may yet emit a record
+	resting atomic.Int64 // workers that wait on jobs
+	jobs    chan func()
 	tracing atomic.Int64 // cross-checks under way
 	closed  sync.Once
 }
@@ -66,7 +62,7 @@ func New(config Config) *Server {
 		config.Roots = func() *x509.CertPool { return nil }
 	}
 	s := &Server{
-		config: config, roots: sync.OnceValue(config.Roots),
+		config: config, jobs: make(chan func()), roots: sync.OnceValue(config.Roots),
 		guard: newGuard(config.OwnListeners), relay: relay.New(), probes: newProbes(), memory: newMemory(),
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
@@ -124,24 +120,6 @@ func (s *Server) admit() bool {
 }
 
 func (s *Server) dismiss() { s.clients.Add(-1) }
-
-// spawn runs work on a goroutine that Shutdown waits for, and whose panic ends nothing else.
-func (s *Server) spawn(work func()) {
-	s.working.Add(1)
-	go func() {
-		defer s.working.Add(-1)
-		defer func() { s.notePanic(recover()) }()
-		work()
-	}()
-}
-
-// notePanic reports a recovered value, unless it is nil or net/http's way to abort.
-func (s *Server) notePanic(cause any) {
-	if cause != nil && cause != any(http.ErrAbortHandler) {
-		detail := clean.Error(fmt.Errorf("%v", cause)) + ": " + clean.Line(string(debug.Stack()), stackLimit)
-		s.emit(inspect.Notice{Reason: "panic", Detail: detail})
-	}
-}
 
 func (s *Server) emit(record inspect.Record) {
 	for _, observer := range s.config.Observers {
