@@ -29,7 +29,7 @@ fuzz: ## Run every fuzzer for FUZZTIME
 		tests=$$(go test -list '^Fuzz' $$package); \
 		for fuzzer in $$(echo "$$tests" | grep '^Fuzz'); do \
 			echo "$$package $$fuzzer"; \
-			go test -run '^$$' -fuzz "^$$fuzzer$$" -fuzztime $(FUZZTIME) $$package; \
+			go test -run '^$$' -fuzz "^$$fuzzer$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x $$package; \
 		done; \
 	done
 
