@@ -1,11 +1,13 @@
 package metrics
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
+
+	"github.com/tlsmedic/tlsmedic/internal/statefile"
 )
 
 // WriteFile replaces the file at path in one step, so that node_exporter's
@@ -22,37 +24,17 @@ func (m *Metrics) WriteFile(path string) error {
 	return fmt.Errorf("write metrics to %s: %w", path, err)
 }
 
-func (m *Metrics) writeFile(path string) error {
-	// A rename would replace a link, or a device such as /dev/stdout, and not write to it.
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, filePermissions)
-		if err != nil {
-			return err
-		}
-		return m.writeAndClose(file)
-	}
-	// The collector reads only names that end in .prom.
-	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*.tmp")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	if err := m.writeAndClose(temp); err != nil {
-		return err
-	}
-	if err := os.Chmod(temp.Name(), filePermissions); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), path)
-}
-
 // filePermissions let node_exporter read the file as a user of its own.
 const filePermissions fs.FileMode = 0o644
 
-func (m *Metrics) writeAndClose(file *os.File) error {
-	if err := m.write(file, m.registry); err != nil {
-		file.Close()
+func (m *Metrics) writeFile(path string) error {
+	var text bytes.Buffer
+	if err := m.write(&text, m.registry); err != nil {
 		return err
 	}
-	return file.Close()
+	// A rename would replace a link, or a device such as /dev/stdout, and not write to it.
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(path, text.Bytes(), filePermissions)
+	}
+	return statefile.Write(path, text.Bytes(), filePermissions)
 }

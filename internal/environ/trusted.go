@@ -3,6 +3,7 @@ package environ
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tlsmedic/tlsmedic/internal/textfile"
@@ -12,7 +13,7 @@ import (
 // Trusted returns the roots that the user has given to any client, by a variable
 // or in its settings. What cannot be read is left out, as no client could read it either.
 func (e Env) Trusted() trust.Roots {
-	paths := filepath.SplitList(e.Get("SSL_CERT_DIR"))
+	paths := slices.DeleteFunc(filepath.SplitList(e.Get("SSL_CERT_DIR")), isSystemFolder)
 	for _, variable := range trustVariables() {
 		for _, name := range e.spellings(variable.name) {
 			paths = append(paths, e.Get(name))
@@ -34,6 +35,12 @@ func (e Env) Trusted() trust.Roots {
 		}
 	}
 	return roots
+}
+
+// isSystemFolder spots a folder whose hundreds of files repeat the system's bundle.
+// SSL_CERT_DIR stays set, so whoever read it, the proxy included, still does.
+func isSystemFolder(path string) bool {
+	return !platformVerifies && filepath.Clean(path) == "/etc/ssl/certs"
 }
 
 // readRoots reads a file, or each file of a folder.

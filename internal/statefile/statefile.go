@@ -1,5 +1,5 @@
-// Package statefile keeps the small files of the state folder whole, however
-// many processes share the folder and whenever one of them dies.
+// Package statefile keeps small files whole, however many processes share
+// them and whenever one of those dies.
 package statefile
 
 import (
@@ -43,17 +43,22 @@ func decode(data []byte, version int, value any) error {
 	return nil
 }
 
-// Save writes value as JSON that only its owner can read.
+// Save writes value as JSON that only its owner can read, and that outlasts a loss of power.
 func Save(path string, value any) error {
 	data, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
 		return err
 	}
-	return Write(path, append(data, '\n'), 0o600)
+	return replace(path, append(data, '\n'), 0o600, (*os.File).Sync)
 }
 
 // Write replaces a file in one step: a reader sees all of the old or all of the new.
+// It does not wait for the disk, so it is for files that can be made again.
 func Write(path string, data []byte, mode fs.FileMode) error {
+	return replace(path, data, mode, func(*os.File) error { return nil })
+}
+
+func replace(path string, data []byte, mode fs.FileMode, flush func(*os.File) error) error {
 	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
 	if err != nil {
 		return err
@@ -62,7 +67,7 @@ func Write(path string, data []byte, mode fs.FileMode) error {
 	// Some mounted volumes have no modes. Failing leaves the draft's own 0600, which is safe.
 	_ = draft.Chmod(mode)
 	_, err = draft.Write(data)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+	if err := errors.Join(err, flush(draft), draft.Close()); err != nil {
 		return err
 	}
 	return os.Rename(draft.Name(), path)

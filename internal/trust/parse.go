@@ -107,6 +107,10 @@ func otherBinary(data []byte) error {
 }
 
 func isKey(der []byte) bool {
+	// The parsers are slow to fail, and every PEM file comes this way.
+	if !cryptobyte.String(der).PeekASN1Tag(asn1.SEQUENCE) {
+		return false
+	}
 	_, pkcs8 := x509.ParsePKCS8PrivateKey(der)
 	_, pkcs1 := x509.ParsePKCS1PrivateKey(der)
 	_, sec1 := x509.ParseECPrivateKey(der)
