@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tlsmedic/tlsmedic/internal/hostname"
+	"github.com/tlsmedic/tlsmedic/internal/textfile"
 )
 
 const sampleHosts = `10.0.0.1 first
@@ -47,7 +48,7 @@ func TestHostsFilesAsEditorsSaveThem(t *testing.T) {
 		"UTF-16 appended":      crlf[:half] + utf16("fe80::1%lo0 zoned\r\n10.1.0.7 pasted\r\n", unicode.LittleEndian, unicode.IgnoreBOM),
 	} {
 		got := map[string]string{}
-		for host, entry := range parseHosts(decode([]byte(text))) {
+		for host, entry := range parseHosts(textfile.Decode([]byte(text))) {
 			got[host] = fmt.Sprintf("%v%v", entry.addresses, entry.lines)
 		}
 		if fmt.Sprint(got) != want {
@@ -60,7 +61,7 @@ func FuzzHosts(f *testing.F) {
 	f.Add([]byte(sampleHosts))
 	f.Add([]byte(utf16(sampleHosts, unicode.BigEndian, unicode.UseBOM)))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		text := decode(data)
+		text := textfile.Decode(data)
 		lines := strings.Split(text, "\n")
 		for name, entry := range parseHosts(text) {
 			if normal, err := hostname.Normalize(name); err != nil || normal != name {
@@ -91,7 +92,7 @@ var resolvConfs = map[string]string{
 
 func TestResolvConf(t *testing.T) {
 	for text, want := range resolvConfs {
-		if got := fmt.Sprint(parseResolvConf(decode([]byte(text)))); got != want {
+		if got := fmt.Sprint(parseResolvConf(textfile.Decode([]byte(text)))); got != want {
 			t.Errorf("%q:\ngot  %s\nwant %s", text, got, want)
 		}
 	}

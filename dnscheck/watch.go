@@ -4,11 +4,10 @@ import (
 	"bytes"
 	"io"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
+	"github.com/tlsmedic/tlsmedic/internal/textfile"
 )
 
 const (
@@ -58,7 +57,7 @@ func watchFile[T any](path string, parse func(text string) T) *watched[T] {
 			return parse(""), last == nil
 		}
 		last = info
-		return parse(decode(data)), true
+		return parse(textfile.Decode(data)), true
 	}}
 }
 
@@ -73,28 +72,4 @@ func readSome(path string) ([]byte, error) {
 		data = data[:bytes.LastIndexByte(data, '\n')+1] // half a name would be another name
 	}
 	return data, err
-}
-
-// decode returns text as any editor saves it, in UTF-8 with "\n" after each line.
-func decode(data []byte) string {
-	if order, wide := utf16Order(data); wide {
-		if narrow, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data); err == nil {
-			data = narrow
-		}
-	}
-	// NULs are what is left when PowerShell's ">>" adds UTF-16 to a file that is not.
-	text := strings.NewReplacer("\ufeff", "", "\x00", "", "\x1a", "").Replace(string(data))
-	return strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(text)
-}
-
-// utf16Order goes by the byte order mark or, without one, by the zero half of the first character.
-func utf16Order(data []byte) (order unicode.Endianness, wide bool) {
-	switch {
-	case len(data) < 2:
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		return unicode.LittleEndian, true
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		return unicode.BigEndian, true
-	}
-	return order, false
 }

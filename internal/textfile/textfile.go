@@ -45,9 +45,16 @@ func Decode(data []byte) string {
 			data = decoded
 		}
 	}
-	// Joining files leaves marks in the middle too.
-	text := strings.ReplaceAll(string(data), "\ufeff", "")
-	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+	text := string(data)
+	// Joining files leaves marks in the middle too, or DOS's Ctrl-Z. The NULs are
+	// from PowerShell's ">>", which adds UTF-16 to a file that is not.
+	for _, litter := range []string{"\ufeff", "\x1a", "\x00"} {
+		text = strings.ReplaceAll(text, litter, "")
+	}
+	for _, ending := range []string{"\r\r\n", "\r\n", "\r"} {
+		text = strings.ReplaceAll(text, ending, "\n")
+	}
+	return text
 }
 
 // utf16Order knows UTF-16 by its mark, or by the zero byte of a first character that is ASCII.

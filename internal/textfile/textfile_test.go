@@ -23,13 +23,19 @@ func TestReadNamesTheCauseAndNotThePath(t *testing.T) {
 	}
 }
 
+func TestDecodeReadsWhatPowerShellAppended(t *testing.T) {
+	if got := Decode([]byte("one\r\r\nt\x00w\x00o\x00\r\x00\n\x00\x1a")); got != "one\ntwo\n" {
+		t.Errorf("%q", got)
+	}
+}
+
 // Text reads the same in every encoding and with every line ending.
 func FuzzDecode(f *testing.F) {
 	f.Add("user:pässword\nsecond line\n")
 	f.Add("# 証明書\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		text = "a" + text
-		if !utf8.ValidString(text) || strings.ContainsAny(text, "\r\x00\ufeff") {
+		if !utf8.ValidString(text) || strings.ContainsAny(text, "\r\x00\x1a\ufeff") {
 			t.Skip()
 		}
 		saved := [][]byte{[]byte("\ufeff" + text), []byte(strings.ReplaceAll(text, "\n", "\r\n")), []byte(strings.ReplaceAll(text, "\n", "\r"))}
