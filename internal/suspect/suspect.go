@@ -16,6 +16,8 @@ import (
 const (
 	// candidateLimit bounds the tunnels that are remembered. The likelier half stays when it is reached.
 	candidateLimit = 512
+	// hostLimit bounds the hosts whose certificates are followed. It is far more than one command meets.
+	hostLimit = 4096
 	// nearby is how close the end of a tunnel must be to the complaint to count as its cause.
 	nearby = 2 * time.Second
 )
@@ -36,7 +38,11 @@ type evidence struct {
 	// found says that the proxy itself reported damage that reached the client.
 	found     bool
 	transient bool
+	// certificates says what each host has served.
+	certificates map[inspect.Target]served
 }
+
+type served struct{ right, wrong bool }
 
 // Write looks for a complaint about a damaged record. It keeps none of the text.
 func (t *Tracker) Write(text []byte) (int, error) {
@@ -53,16 +59,33 @@ func (t *Tracker) Observe(record inspect.Record) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch r := record.(type) {
+	case inspect.Handshake:
+		t.run.follow(r)
 	case inspect.Transfer:
 		if !r.Intercepted && !r.Plain && r.Received > 0 {
 			t.run.remember(r)
 		}
 	case inspect.Finding:
-		if Transient(r) {
+		if transient(r) {
 			t.run.transient = true
 			t.run.found = t.run.found || r.Kind == inspect.BadRecordMAC
 		}
 	}
+}
+
+// follow counts a wrong certificate as transient if the host has also served the right one, as when DNS rotates.
+func (e *evidence) follow(h inspect.Handshake) {
+	s, known := e.certificates[h.Target]
+	if !known && len(e.certificates) == hostLimit {
+		return
+	}
+	if e.certificates == nil {
+		e.certificates = make(map[inspect.Target]served)
+	}
+	s.right = s.right || h.Result == inspect.ResultOK
+	s.wrong = s.wrong || h.Result == inspect.ResultWrongCertificate
+	e.certificates[h.Target] = s
+	e.transient = e.transient || s.right && s.wrong
 }
 
 func (e *evidence) remember(tunnel inspect.Transfer) {
@@ -144,9 +167,9 @@ func (e *evidence) finding(tunnel inspect.Transfer, failed bool) inspect.Finding
 	})
 }
 
-// Transient reports whether f is a fault that reached the client and may well not happen again.
-// A certificate, a DNS record or a parent's refusal would be the same next time.
-func Transient(f inspect.Finding) bool {
+// transient reports whether f is a fault that reached the client and may well not happen again.
+// By itself, a certificate, a DNS record or a parent's refusal gives no sign of that.
+func transient(f inspect.Finding) bool {
 	if f.Outcome == inspect.Healed || f.Severity == inspect.Info {
 		return false
 	}

@@ -68,6 +68,10 @@ func uploaded(t *inspect.Transfer)    { t.Sent = 1 << 20 }
 func TestConclude(t *testing.T) {
 	damage := inspect.Finding{Kind: inspect.BadRecordMAC, Severity: inspect.Error}
 	healed := inspect.Finding{Kind: inspect.BadRecordMAC, Severity: inspect.Warning, Outcome: inspect.Healed}
+	shook := func(host string, result inspect.Result) inspect.Record {
+		return inspect.Handshake{Target: inspect.Target{Host: host, Port: 443}, Result: result}
+	}
+	const right, wrong = inspect.ResultOK, inspect.ResultWrongCertificate
 	type records = []inspect.Record
 	for name, c := range map[string]struct {
 		stderr    string
@@ -83,6 +87,9 @@ func TestConclude(t *testing.T) {
 		"never a decrypted one": {stderr: goSays, records: records{tunnel("a", 99, intercepted)}, transient: true},
 		"found already":         {stderr: goSays, records: records{damage, tunnel("a", 9, dropped)}, transient: true},
 		"another was healed":    {stderr: goSays, records: records{healed, tunnel("a", 9)}, blamed: "a error", transient: true},
+		"always the wrong name": {records: records{shook("a", right), shook("b", wrong), shook("b", wrong)}},
+		"right, then wrong":     {records: records{shook("a", right), shook("a", wrong)}, transient: true},
+		"wrong, then right":     {records: records{shook("a", wrong), shook("a", right)}, transient: true},
 		"healed alone":          {records: records{healed}},
 		"the command retried":   {stderr: goSays, succeeded: true, records: records{tunnel("a", 9, dropped)}, blamed: "a warning", transient: true},
 		"the command quoted it": {stderr: goSays, succeeded: true, records: records{tunnel("a", 9)}, transient: true},
@@ -139,7 +146,7 @@ func TestTransient(t *testing.T) {
 		{inspect.WrongCertificate, "", false},
 		{inspect.DNSFailure, inspect.CauseNoSuchName, false},
 	} {
-		if got := Transient(inspect.Finding{Kind: c.kind, Severity: inspect.Error, Evidence: inspect.Evidence{Cause: c.cause}}); got != c.want {
+		if got := transient(inspect.Finding{Kind: c.kind, Severity: inspect.Error, Evidence: inspect.Evidence{Cause: c.cause}}); got != c.want {
 			t.Errorf("%s, %s: %v", c.kind, c.cause, got)
 		}
 	}
