@@ -54,7 +54,7 @@ func readReport(path string) (report.Report, error) {
 	defer file.Close()
 	r, err := report.Read(file)
 	if err != nil {
-		return r, usageError("%s: %w", shownPath(path), err)
+		return r, usageError("%s: %w", shownPath(path), textfile.Cause(err))
 	}
 	return r, nil
 }

@@ -96,7 +96,7 @@ func commandNames(root *cobra.Command) []string {
 // noArguments is cobra.NoArgs as a usage error that does not repeat the argument.
 func noArguments(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
-		return usageError("%s takes no arguments; quote a list that has spaces, and see %s --help", cmd.Name(), cmd.CommandPath())
+		return usageError("%s takes no arguments; put each value after its flag, quote a list that has spaces, and see %s --help", cmd.Name(), cmd.CommandPath())
 	}
 	return nil
 }

@@ -45,7 +45,7 @@ host with --intercept. TLSMEDIC_DISABLE=1 runs the command untouched.`,
 	flags := cmd.Flags()
 	// What follows the command's name is the command's, even with no "--".
 	flags.SetInterspersed(false)
-	flags.Var(repeated(&f.outputs.Reports, "FILE", parseReports), "report", "write a report: .json, .md or .html")
+	flags.Var(repeated(&f.outputs.Reports, "FILE", parseReports), "report", "write a report: .json, .md, .html or .txt")
 	flags.Var(single(&f.reruns, "N", "", atLeast(0)), "rerun", "run the command up to N more times if a TLS fault failed it")
 	flags.Var(single(&f.outputs.MetricsFile, "FILE", "", parsePath), "metrics-file", "write Prometheus metrics for a textfile collector")
 	flags.Var(single(&f.outputs.PushURL, "URL", "", wrap.CheckPushURL), "push-url", "send the metrics to this Pushgateway")

@@ -24,9 +24,16 @@ type value struct {
 	set         func(typed string) error
 }
 
-func (v value) Set(typed string) error { return v.set(typed) }
-func (v value) Type() string           { return v.kind }
-func (v value) String() string         { return v.shown }
+func (v value) Set(typed string) error {
+	// After an unset shell variable, pflag takes the next flag, or the "--" before the command, for the value.
+	if strings.HasPrefix(typed, "--") && !strings.HasPrefix(typed, "---") {
+		return errors.New(`its value is missing, and the next word starts with "--"; give one, or leave the flag out`)
+	}
+	return v.set(typed)
+}
+
+func (v value) Type() string   { return v.kind }
+func (v value) String() string { return v.shown }
 
 // single returns a flag that stores what parse returns. A fallback that is not empty is parsed first.
 func single[T any](into *T, kind, fallback string, parse func(string) (T, error)) pflag.Value {
