@@ -139,6 +139,15 @@ func TestBundleKeepsEveryRootThatTheUserHad(t *testing.T) {
 	}
 }
 
+func TestJavaGoesDirectToEveryMetadataAddress(t *testing.T) {
+	direct := strings.Split(splitOptions(apply(t, tunnelling(), nil).Get(javaVariable)).property(nonProxyHosts), "|")
+	for _, host := range []string{"localhost", "127.*", "[::1]", "169.254.169.254", "168.63.129.16", "[fd00:ec2::254]"} {
+		if !slices.Contains(direct, host) {
+			t.Errorf("%s is not among %q", host, direct)
+		}
+	}
+}
+
 func TestJavaKeepsItsOwnRoots(t *testing.T) {
 	home, corporate := t.TempDir(), lab.NewAuthority("Corp")
 	store := write(t, filepath.Join(home, "lib", "security", "cacerts"), trust.Roots(corporate.Signer.Certificate).JKS())

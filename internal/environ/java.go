@@ -84,8 +84,17 @@ func (p Plan) javaOptions(env Env) (options, bool) {
 		"-D"+nonProxyHosts+"="+strings.Join(direct, "|")), true
 }
 
+// javaDirectHosts is [directHosts] as Java writes it: with a wildcard for a network, and IPv6 in brackets.
 func javaDirectHosts() []string {
-	return []string{"localhost", "127.*", "[::1]", "169.254.*", "metadata.google.internal"}
+	hosts := directHosts()
+	for i, host := range hosts {
+		if network, ok := strings.CutSuffix(host, ".0.0.0/8"); ok {
+			hosts[i] = network + ".*"
+		} else if strings.Contains(host, ":") {
+			hosts[i] = "[" + host + "]"
+		}
+	}
+	return hosts
 }
 
 func userJavaDirectHosts(own options) []string {
