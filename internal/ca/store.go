@@ -47,7 +47,7 @@ func Open(dir string, scope Scope, now time.Time) (a *Authority, made string, er
 	}
 	unlock, err := statefile.Lock(dir)
 	if err != nil {
-		return nil, "", fmt.Errorf("storing the CA: %w", err)
+		return nil, "", err
 	}
 	defer unlock()
 
@@ -56,12 +56,12 @@ func Open(dir string, scope Scope, now time.Time) (a *Authority, made string, er
 	}
 	if a == nil {
 		if a, err = create(dir, scope, now); err != nil {
-			return nil, "", fmt.Errorf("storing the CA: %w", err)
+			return nil, "", err
 		}
 	}
 	if !a.published(dir) {
 		if err := statefile.Write(filepath.Join(dir, RootFile), a.RootPEM, 0o644); err != nil {
-			return nil, "", fmt.Errorf("storing the CA: %w", err)
+			return nil, "", err
 		}
 	}
 	return a, made, nil

@@ -13,12 +13,12 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/pattern"
 )
 
-// Direct stands in place of a URL for no parent, whatever the environment says.
-const Direct = "direct"
+// direct stands in place of a URL for no parent, whatever the environment says.
+const direct = "direct"
 
 // Settings are what the user said about a parent.
 type Settings struct {
-	// Proxy is a URL or [Direct]. If it is empty, the environment decides.
+	// Proxy is a URL or "direct". If it is empty, the environment decides.
 	Proxy string
 	// Login, if not nil, replaces the credentials of the URL.
 	Login *url.Userinfo
@@ -63,10 +63,10 @@ func (s Settings) parents() (Routes, error) {
 	switch strings.ToLower(strings.TrimSpace(s.Proxy)) {
 	case "":
 		return s.fromEnvironment()
-	case Direct, "none":
+	case direct, "none":
 		return Routes{}, nil
 	}
-	parent, err := ParseURL(s.Proxy)
+	parent, err := parseURL(s.Proxy)
 	if err == nil && s.isSelf(parent) {
 		err = errors.New("it names this very proxy; name the next one on the way out")
 	}
@@ -93,7 +93,7 @@ func (s Settings) first(variables ...string) (*url.URL, error) {
 		if value == "" {
 			continue
 		}
-		parent, err := ParseURL(value)
+		parent, err := parseURL(value)
 		if err != nil {
 			return nil, &EnvironmentError{variable, err}
 		}
@@ -142,7 +142,7 @@ func isLocalhost(host string) bool {
 // Describe names a parent with no credentials, for a log.
 func Describe(parent *url.URL) string {
 	if parent == nil {
-		return Direct
+		return direct
 	}
 	return fmt.Sprintf("%s://%s", parent.Scheme, parent.Host)
 }

@@ -26,14 +26,14 @@ func TestParseURL(t *testing.T) {
 		"http://ann@corp.test:x@proxy.test:1": "http proxy.test:1 ann@corp.test x",
 		"http://:@proxy.test:1":               "http proxy.test:1  ",
 	} {
-		u, err := ParseURL(typed)
+		u, err := parseURL(typed)
 		if err != nil {
-			t.Errorf("ParseURL(%q): %v", typed, err)
+			t.Errorf("parseURL(%q): %v", typed, err)
 			continue
 		}
 		password, _ := u.User.Password()
 		if got := fmt.Sprint(u.Scheme, " ", u.Host, " ", u.User.Username(), " ", password); got != want {
-			t.Errorf("ParseURL(%q) = %q, want %q", typed, got, want)
+			t.Errorf("parseURL(%q) = %q, want %q", typed, got, want)
 		}
 	}
 }
@@ -46,8 +46,8 @@ func TestParseURLExplainsWithoutThePassword(t *testing.T) {
 		"http://ci:SECRET@":              "host name",
 		"http://wpad.test/proxy.pac":     "PAC",
 	} {
-		if _, err := ParseURL(typed); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
-			t.Errorf("ParseURL(%q): %v, want %q", typed, err, want)
+		if _, err := parseURL(typed); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
+			t.Errorf("parseURL(%q): %v, want %q", typed, err, want)
 		}
 	}
 }
@@ -62,7 +62,7 @@ func FuzzPassword(f *testing.F) {
 			forms = append(forms, password)
 		}
 		for _, form := range forms {
-			u, err := ParseURL("http://ci:" + form + "@proxy.test:3128")
+			u, err := parseURL("http://ci:" + form + "@proxy.test:3128")
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -104,7 +104,7 @@ func TestRoutes(t *testing.T) {
 		if err != nil || Describe(routes.HTTPS) != c.https || Describe(routes.HTTP) != c.http {
 			t.Errorf("%q %v: got %v and %v, %v", c.flag, c.env, routes.HTTPS, routes.HTTP, err)
 		}
-		if none := c.https == Direct && c.http == Direct; none != (routes.Func() == nil) {
+		if none := c.https == direct && c.http == direct; none != (routes.Func() == nil) {
 			t.Errorf("%q %v: Func must be nil exactly when there is no parent", c.flag, c.env)
 		}
 	}
@@ -164,7 +164,7 @@ func TestSelf(t *testing.T) {
 		{"[::]:8899", "localhost:8899", true},
 		{"0.0.0.0:8899", "203.0.113.77:8899", false},
 	} {
-		parent, err := ParseURL(c.parent)
+		parent, err := parseURL(c.parent)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -14,9 +14,9 @@ import (
 
 var errSOCKS = errors.New("it names a SOCKS proxy, and tlsmedic can go only through an http:// or https:// one")
 
-// ParseURL reads a proxy's URL as people write it: the scheme may be missing,
+// parseURL reads a proxy's URL as people write it: the scheme may be missing,
 // and the password need not be escaped. The result always has a port. Errors never repeat the input.
-func ParseURL(typed string) (*url.URL, error) {
+func parseURL(typed string) (*url.URL, error) {
 	scheme, rest := cutScheme(strings.Trim(typed, " \t\r\n\"'"))
 	defaultPort := 80
 	switch {

@@ -20,11 +20,11 @@ func ReadFile(path string) ([]Login, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; name a readable file of user:password lines", err)
 	}
-	return Parse(data)
+	return parse(data)
 }
 
-// Parse reads one login a line. It skips blank lines, lines that start with "#", and white space around a line.
-func Parse(data []byte) ([]Login, error) {
+// parse reads one login a line. It skips blank lines, lines that start with "#", and white space around a line.
+func parse(data []byte) ([]Login, error) {
 	var logins []Login
 	for i, line := range strings.Split(textfile.Decode(data), "\n") {
 		line = strings.TrimSpace(line)

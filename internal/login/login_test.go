@@ -7,7 +7,7 @@ import (
 )
 
 func TestParse(t *testing.T) {
-	got, err := Parse([]byte("\ufeff# agents\r\nci:s3:cr et#\r\n\r\n  CORP\\ann:pw  "))
+	got, err := parse([]byte("\ufeff# agents\r\nci:s3:cr et#\r\n\r\n  CORP\\ann:pw  "))
 	if want := []Login{{"ci", "s3:cr et#"}, {`CORP\ann`, "pw"}}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}
@@ -22,8 +22,8 @@ func TestParseExplainsWithoutTheText(t *testing.T) {
 		"ci: SECRET":        "space",
 		"ci:$apr1$x$SECRET": "htpasswd",
 	} {
-		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
-			t.Errorf("Parse(%q): %v, want %q", text, err, want)
+		if _, err := parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
+			t.Errorf("parse(%q): %v, want %q", text, err, want)
 		}
 	}
 }
@@ -35,7 +35,7 @@ func FuzzChecker(f *testing.F) {
 	f.Add([]byte("ci:a:b"), "ci:a", "b")
 	f.Add([]byte(""), "", "")
 	f.Fuzz(func(t *testing.T, file []byte, user, password string) {
-		logins, _ := Parse(file)
+		logins, _ := parse(file)
 		accepts := Checker(logins)
 		for _, l := range append(logins, Login{user, password}) {
 			if got := accepts(l.User, l.Password); got != slices.Contains(logins, l) {

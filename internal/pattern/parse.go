@@ -93,7 +93,7 @@ func parseEntry(entry string) (List, error) {
 	case "all", "*":
 		return List{{}}, nil
 	case "downloads":
-		return Parse(strings.Join(Downloads(), ","))
+		return Parse(strings.Join(downloads(), ","))
 	case "download", "any", "true", "false", "yes", "no", "on", "off", "none":
 		return nil, errors.New(`it reads like a switch; give host names, "downloads" or "all"`)
 	}

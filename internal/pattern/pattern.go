@@ -75,9 +75,9 @@ func (l List) Scope() (ca.Scope, error) {
 	return ca.Scope{Hosts: slices.Compact(scope.Hosts)}, nil
 }
 
-// Downloads lists the hosts that the pattern "downloads" stands for. It leaves
+// downloads lists the hosts that the pattern "downloads" stands for. It leaves
 // out github.com, which only redirects to these and also carries git credentials.
-func Downloads() []string {
+func downloads() []string {
 	return []string{
 		"registry.terraform.io",
 		"releases.hashicorp.com",
