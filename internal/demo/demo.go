@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/internal/lab"
+	"github.com/tlsmedic/tlsmedic/internal/style"
 )
 
 // timeLimit is far above the second or so that an incident takes.
@@ -36,7 +37,7 @@ func Run(ctx context.Context, w io.Writer, options Options) error {
 }
 
 func run(ctx context.Context, p *page, incidents ...incident) error {
-	p.paragraph("", p.paint(bold, "tlsmedic demo:")+" three ways that a deploy fails, each without the proxy and then with it.")
+	p.paragraph("", p.paint(style.Bold, "tlsmedic demo:")+" three ways that a deploy fails, each without the proxy and then with it.")
 	p.paragraph("", "The servers and the faults are staged on loopback. The TLS, the errors and the proxy are real.")
 	failed := 0
 	for i, incident := range incidents {

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tlsmedic/tlsmedic/internal/lab"
+	"github.com/tlsmedic/tlsmedic/internal/style"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -78,7 +79,7 @@ func TestFoldHangsUnderTheLabelWhateverTheColour(t *testing.T) {
 	want := []string{"  Next    correct the", "          record", "          a.very.long.name.test"}
 	for _, color := range []bool{false, true} {
 		p := newPage(io.Discard, Options{Color: color})
-		got := p.fold("  "+p.paint(faint, "Next   ")+" correct the record  a.very.long.name.test", 21)
+		got := p.fold("  "+p.paint(style.Faint, "Next   ")+" correct the record  a.very.long.name.test", 21)
 		for i := range got {
 			got[i] = regexp.MustCompile("\x1b.*?m").ReplaceAllString(got[i], "")
 		}

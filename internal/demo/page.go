@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/tlsmedic/tlsmedic/internal/style"
 )
 
 const (
@@ -15,14 +17,6 @@ const (
 	margin             = "   "
 	// labelRoom is the last column at which two spaces end a label, and so set a line's hanging indent.
 	labelRoom = 26
-)
-
-// Terminal styles, from ECMA-48, section 8.3.117.
-const (
-	bold  = "1"
-	faint = "2"
-	red   = "1;31"
-	green = "1;32"
 )
 
 // A page lays the demo out. It keeps the first error in writing.
@@ -39,12 +33,7 @@ func newPage(w io.Writer, options Options) *page {
 	return &page{w: w, color: options.Color, width: width, styles: regexp.MustCompile("\x1b\\[[0-9;]*m")}
 }
 
-func (p *page) paint(style, text string) string {
-	if !p.color {
-		return text
-	}
-	return "\x1b[" + style + "m" + text + "\x1b[0m"
-}
+func (p *page) paint(s style.Style, text string) string { return s.Paint(p.color, text) }
 
 func (p *page) line(text string) {
 	if p.err == nil {
@@ -53,7 +42,7 @@ func (p *page) line(text string) {
 }
 
 func (p *page) heading(title string) {
-	p.line("\n\n" + p.paint(bold, title) + "\n")
+	p.line("\n\n" + p.paint(style.Bold, title) + "\n")
 }
 
 func (p *page) paragraph(lead, text string) {
@@ -68,13 +57,13 @@ func (p *page) attempt(how, remark string) {
 		remark = " (" + remark + ")"
 	}
 	p.line("")
-	p.paragraph(margin, p.paint(bold, how)+remark)
+	p.paragraph(margin, p.paint(style.Bold, how)+remark)
 }
 
-func (p *page) success(text string) { p.paragraph(margin, p.paint(green, "ok")+"     "+text) }
+func (p *page) success(text string) { p.paragraph(margin, p.paint(style.Green, "ok")+"     "+text) }
 
 func (p *page) failure(err error) {
-	p.paragraph(margin, p.paint(red, "error")+"  "+strings.ReplaceAll(err.Error(), "\n", ": "))
+	p.paragraph(margin, p.paint(style.Red, "error")+"  "+strings.ReplaceAll(err.Error(), "\n", ": "))
 }
 
 // quote shows what tlsmedic itself prints, behind a bar.
@@ -87,7 +76,7 @@ func (p *page) quote(write func(io.Writer) error) {
 	p.line("")
 	for long := range strings.Lines(text.String()) {
 		for _, line := range p.fold(strings.TrimSuffix(long, "\n"), p.width-len(margin)-p.columns(bar)) {
-			p.line(margin + p.paint(faint, bar) + line)
+			p.line(margin + p.paint(style.Faint, bar) + line)
 		}
 	}
 }

@@ -196,7 +196,7 @@ func handshakeExamples() []example {
 		return failed(inspect.HandshakeFailed, site, evidence{Address: "192.0.2.7", Cause: cause, Detail: detail})
 	}
 	parent := func(cause inspect.Cause, detail string) inspect.Finding {
-		return failed(inspect.HandshakeFailed, site, evidence{Parent: "proxy.corp:3128", Cause: cause, Detail: detail})
+		return failed(inspect.HandshakeFailed, site, evidence{Parent: "proxy.corp:3128", Cause: cause, Detail: detail, Obstacle: inspect.ObstacleParent})
 	}
 	moved := func(from, to string) inspect.Finding {
 		return failed(inspect.HandshakeFailed, site, evidence{Address: from, Cause: inspect.CauseSilent, Remedy: inspect.RemedyOtherAddress, BetterAddress: to})
@@ -222,8 +222,8 @@ func handshakeExamples() []example {
 		{"parent unreachable", parent(inspect.CauseParentUnreachable, "connection refused"), says("--upstream-proxy")},
 		{"parent forbids", parent(inspect.CauseParentRefused, "403 Forbidden"), says("403", "allow "+site+":443")},
 		{"parent cannot reach", parent(inspect.CauseParentRefused, "503 Service Unavailable"), says("could not resolve or reach")},
-		{"parent wants a login", parent(inspect.CauseParentWantsLogin, ""), says("407", "--upstream-auth-file")},
-		{"parent rejects the login", parent(inspect.CauseParentBadLogin, ""), says("407", "percent-encoded")},
+		{"parent wants a login", parent(inspect.CauseParentWantsLogin, ""), says("(407), and tlsmedic was given none.", "--upstream-auth-file")},
+		{"parent rejects the login", parent(inspect.CauseParentBadLogin, ""), says("407", "Correct the credentials")},
 		{"parent wants NTLM", parent(inspect.CauseParentScheme, "Negotiate, NTLM"), says("NTLM", "Kerberos", "Cntlm")},
 		{"large hello", failed(inspect.LargeHelloDropped, site, evidence{Address: "192.0.2.7", Cause: inspect.CauseReset, HelloSize: 1525}), says("1525 bytes", "GODEBUG=tlsmlkem=0")},
 		{"CA refused", failed(inspect.CANotTrusted, site, evidence{Cause: inspect.CauseClientAlert, Detail: "unknown certificate authority"}), says("--no-intercept "+site, "tlsmedic env")},

@@ -105,7 +105,7 @@ func (s story) mendParent() string {
 	case inspect.CauseParentWantsLogin:
 		return "Give the parent proxy's credentials " + where + "."
 	case inspect.CauseParentBadLogin:
-		return "Correct the credentials, given " + where + ", where special characters must be percent-encoded. Repeated failures may lock the account."
+		return "Correct the credentials, given " + where + ". Repeated failures may lock the account."
 	case inspect.CauseParentScheme:
 		return "Run a local relay that speaks NTLM or Kerberos, such as Px or Cntlm, and point --upstream-proxy at it. Or ask for an account that may use Basic."
 	}
@@ -156,6 +156,6 @@ func (s story) caNotTrusted() string {
 }
 
 func (s story) mendCANotTrusted() string {
-	return `Start the client with "tlsmedic run", or set the variables that "tlsmedic env" prints, so that it trusts tlsmedic's CA. ` +
-		"If it pins certificates or has a trust store of its own, as older Go programs do on macOS and Windows, use --no-intercept " + s.host() + "."
+	return "If the client pins certificates or has a trust store of its own, as curl --cacert does and older Go programs do on macOS and Windows, " +
+		"use --no-intercept " + s.host() + `. Otherwise start it with "tlsmedic run", or set the variables that "tlsmedic env" prints.`
 }

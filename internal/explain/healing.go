@@ -13,6 +13,8 @@ func (s story) ending() string {
 		return s.remedy()
 	case s.content():
 		return when(s.aboutCertificate(), "the client accepted it")
+	case s.mendParent() != "":
+		return "" // The parent stood in the way, so no address was at fault.
 	case s.Obstacle != "":
 		return s.obstacle()
 	}

@@ -18,11 +18,13 @@ func (s story) badRecord() string {
 		way = " to "
 	}
 	record := "A TLS record" + way + s.server()
+	// A tunnel also counts the bytes that were on their way behind the damaged record.
+	within := when(s.Offset > 0, " within the first "+Bytes(s.Offset))
 	switch s.Cause {
 	case inspect.CauseTwoAlerts:
-		return record + " probably arrived damaged" + s.progress() + ", to judge by how the client hung up"
+		return record + " probably arrived damaged" + within + ", to judge by how the client hung up"
 	case inspect.CauseCommandSaid:
-		return record + " probably arrived damaged" + s.progress() + ", since the command reported a bad record MAC"
+		return record + " probably arrived damaged" + within + ", since the command reported a bad record MAC"
 	case inspect.CauseBadHeader:
 		return record + " arrived with a damaged header" + s.progress()
 	}

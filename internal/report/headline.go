@@ -50,10 +50,27 @@ func (r Report) Headline() string {
 	if len(r.Hosts) > 0 {
 		line = t.traffic() + ", " + t.faults() + t.asides()
 	}
-	if len(r.Notices) > 0 {
-		line += "; the proxy itself noted " + breakdown(r.Notices)
+	return line + notices(r.Notices)
+}
+
+// notices tells the clients that the proxy refused from its own troubles, to end a headline.
+func notices(counts map[string]int) (words string) {
+	var refused, troubles map[string]int
+	for reason, n := range counts {
+		switch reason {
+		case "too_many_connections", "unauthenticated", "forbidden", "bad_request":
+			tally(&refused, reason, n)
+		default:
+			tally(&troubles, reason, n)
+		}
 	}
-	return line
+	if len(refused) > 0 {
+		words += "; requests that the proxy refused: " + breakdown(refused)
+	}
+	if len(troubles) > 0 {
+		words += "; trouble in the proxy: " + breakdown(troubles)
+	}
+	return words
 }
 
 func (t totals) traffic() string {

@@ -32,8 +32,8 @@ func (i Item) Sentence() string {
 	return i.Summary + "."
 }
 
-// Route says how DNS led to the address, or is empty.
-func (i Item) Route() string { return explain.Route(i.Target.Host, i.Evidence) }
+// route says how DNS led to the address, or is empty.
+func (i Item) route() string { return explain.Route(i.Target.Host, i.Evidence) }
 
 // Label is the word that heads the block.
 func (i Item) Label() string {
@@ -43,8 +43,8 @@ func (i Item) Label() string {
 	return strings.ToUpper(string(i.Health))
 }
 
-// Qualifier gives "probable, 3 times, 1 healed", or as much of it as is news.
-func (i Item) Qualifier() string {
+// qualifier gives "probable, 3 times, 1 healed", or as much of it as is news.
+func (i Item) qualifier() string {
 	var parts []string
 	if i.Confidence == inspect.Probable {
 		parts = append(parts, "probable")

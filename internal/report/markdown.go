@@ -35,7 +35,7 @@ func (p printer) markdown(r Report) {
 func (p printer) markdownItem(i Item) {
 	p.printf("\n### %s %s %s\n\n", i.Label(), code(i.Name()), code(string(i.Kind)))
 	for _, line := range [][2]string{
-		{"What", i.Sentence()}, {"DNS", i.Route()}, {"Next", i.Advice}, {"Seen", join("; ", i.period(), i.Qualifier())},
+		{"What", i.Sentence()}, {"DNS", i.route()}, {"Next", i.Advice}, {"Seen", join("; ", i.period(), i.qualifier())},
 	} {
 		if line[1] != "" {
 			p.printf("- **%s:** %s\n", line[0], prose(line[1]))

@@ -110,7 +110,11 @@ func addressStop(e *inspect.Evidence) stop {
 	s.note("through the parent proxy ", e.Parent)
 	s.note("also the address of ", e.Neighbour)
 	if e.Offset > 0 {
-		s.note(cmp.Or(string(e.Direction), "transfer")+" broke at ", explain.Bytes(e.Offset))
+		where := " broke at "
+		if e.Cause == inspect.CauseTwoAlerts || e.Cause == inspect.CauseCommandSaid {
+			where = " broke within the first "
+		}
+		s.note(cmp.Or(string(e.Direction), "transfer")+where, explain.Bytes(e.Offset))
 	}
 	if e.Remedy == inspect.RemedyOtherAddress {
 		s.Instead = e.BetterAddress

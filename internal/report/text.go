@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tlsmedic/tlsmedic/internal/explain"
+	"github.com/tlsmedic/tlsmedic/internal/style"
 )
 
 // columnLimit keeps one long name from widening every row. A longer cell pushes its own row out.
@@ -44,7 +45,7 @@ func (r Report) byHealth() []Host {
 func (p printer) report(r Report) {
 	p.headline(r)
 	if period := r.period(); period != "" {
-		p.printf("          %s\n", p.paint(faint, period))
+		p.printf("          %s\n", p.paint(style.Faint, period))
 	}
 	p.findings(r)
 	if len(r.Hosts) > 0 {
@@ -62,7 +63,7 @@ func (p printer) table(hosts []Host) {
 		rows = append(rows, h.cells())
 	}
 	align(rows)
-	p.printf("\n  %s\n", p.paint(faint, strings.Join(head, "  ")))
+	p.printf("\n  %s\n", p.paint(style.Faint, strings.Join(head, "  ")))
 	for i, row := range rows[1:] {
 		row[0] = p.paint(hosts[i].Health.style(), row[0])
 		p.printf("  %s\n", strings.Join(row, "  "))

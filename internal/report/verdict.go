@@ -7,6 +7,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/clean"
+	"github.com/tlsmedic/tlsmedic/internal/style"
 )
 
 const (
@@ -14,15 +15,6 @@ const (
 	verdictLimit = 8
 	// lineLimit is above any line that is made of clean fields.
 	lineLimit = 4096
-)
-
-// Terminal styles, from ECMA-48, section 8.3.117.
-const (
-	bold   = "1"
-	faint  = "2"
-	red    = "1;31"
-	green  = "1;32"
-	yellow = "1;33"
 )
 
 // Verdict writes what run prints at its end. A quiet run gets one line.
@@ -62,30 +54,25 @@ func newPrinter(w io.Writer, color bool) printer { return printer{bufio.NewWrite
 
 func (p printer) printf(format string, args ...any) { fmt.Fprintf(p.out, format, args...) }
 
-func (p printer) paint(style, s string) string {
-	if !p.color || style == "" || s == "" {
-		return s
-	}
-	return "\x1b[" + style + "m" + s + "\x1b[0m"
-}
+func (p printer) paint(s style.Style, words string) string { return s.Paint(p.color, words) }
 
-func (h Health) style() string {
+func (h Health) style() style.Style {
 	switch h {
 	case Failed:
-		return red
+		return style.Red
 	case Suspect:
-		return yellow
+		return style.Yellow
 	case Healed:
-		return green
+		return style.Green
 	}
-	return faint
+	return style.Faint
 }
 
 // text cleans a line once more, since clean fields can join into something that a CI runner obeys.
 func text(s string) string { return clean.Line(s, lineLimit) }
 
 func (p printer) headline(r Report) {
-	p.printf("%s %s\n", p.paint(bold, "tlsmedic:"), text(r.Headline()))
+	p.printf("%s %s\n", p.paint(style.Bold, "tlsmedic:"), text(r.Headline()))
 }
 
 func (p printer) findings(r Report) {
@@ -98,16 +85,16 @@ func (p printer) findings(r Report) {
 }
 
 func (p printer) pattern(pattern Pattern) {
-	p.printf("\n  %s %s\n", p.paint(yellow, "PATTERN"), text(pattern.Summary))
+	p.printf("\n  %s %s\n", p.paint(style.Yellow, "PATTERN"), text(pattern.Summary))
 }
 
 func (p printer) item(i Item, advise bool) {
-	p.printf("\n  %s %s  %s", p.paint(i.Health.style(), fmt.Sprintf("%-7s", i.Label())), p.paint(bold, text(i.Name())), text(string(i.Kind)))
-	if q := i.Qualifier(); q != "" {
-		p.printf("  %s", p.paint(faint, "("+q+")"))
+	p.printf("\n  %s %s  %s", p.paint(i.Health.style(), fmt.Sprintf("%-7s", i.Label())), p.paint(style.Bold, text(i.Name())), text(string(i.Kind)))
+	if q := i.qualifier(); q != "" {
+		p.printf("  %s", p.paint(style.Faint, "("+q+")"))
 	}
 	p.printf("\n          %s\n", text(i.Sentence()))
-	p.detail("DNS", i.Route())
+	p.detail("DNS", i.route())
 	if advise {
 		p.detail("Next", i.Advice)
 	}
@@ -115,6 +102,6 @@ func (p printer) item(i Item, advise bool) {
 
 func (p printer) detail(label, value string) {
 	if value != "" {
-		p.printf("          %s %s\n", p.paint(faint, fmt.Sprintf("%-7s", label)), text(value))
+		p.printf("          %s %s\n", p.paint(style.Faint, fmt.Sprintf("%-7s", label)), text(value))
 	}
 }

@@ -81,7 +81,7 @@ func newView(r Report) view {
 
 func newCards(items []Item) (cards []card) {
 	for _, i := range items {
-		cards = append(cards, card{Item: i, When: join(" · ", i.Qualifier(), i.period()), Path: newPath(i)})
+		cards = append(cards, card{Item: i, When: join(" · ", i.qualifier(), i.period()), Path: newPath(i)})
 	}
 	return cards
 }
