@@ -86,7 +86,9 @@ type damagedConn struct {
 	link    *Link
 	fault   Fault
 	carried int
-	left    int // of the body of the record that is being read
+	// header holds what has come of the next record's, and left counts down the body of this one.
+	header []byte
+	left   int
 }
 
 // struck counts n more bytes in the fault's direction, and reports whether it falls on them.
@@ -102,8 +104,10 @@ func (c *damagedConn) Read(p []byte) (int, error) {
 		return c.Conn.Read(p)
 	}
 	if c.left == 0 {
-		n, err := io.ReadFull(c.Conn, p[:headerSize])
-		c.left = int(p[3])<<8 | int(p[4])
+		n, err := c.Conn.Read(p[:min(len(p), headerSize-len(c.header))])
+		if c.header = append(c.header, p[:n]...); len(c.header) == headerSize {
+			c.left, c.header = int(c.header[3])<<8|int(c.header[4]), nil
+		}
 		return n, err
 	}
 	n, err := c.Conn.Read(p[:min(len(p), c.left)])
