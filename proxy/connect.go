@@ -75,7 +75,7 @@ func (c *connection) serve() bool {
 		return c.intercept(front)
 	}
 
-	if c.hello != nil && c.restraint != "" && c.leg != nil && c.leg.answer != c.answer {
+	if c.restraint == inspect.ObstacleOtherSNI && c.leg != nil && c.leg.answer != c.answer {
 		c.leg.close() // The address was a lesson from other clients, and this one must not be steered.
 		c.leg = nil
 	}

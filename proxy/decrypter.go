@@ -11,6 +11,14 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/ca"
 )
 
+const (
+	// streamLimit is above what origins allow, since gRPC never opens a second connection for more.
+	streamLimit = 2000
+	// An upload that its origin holds up fills its own window. It takes 64 of those to hold up the others.
+	streamWindow     = 256 << 10
+	connectionWindow = 64 * streamWindow
+)
+
 // A decrypter serves HTTP on the connections of intercepted hosts.
 type decrypter struct {
 	server   *Server
@@ -38,6 +46,7 @@ func newDecrypter(s *Server) *decrypter {
 		Handler:  http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { sessionOf(req).serve(w, req) }),
 		ErrorLog: discardLog(), DisableGeneralOptionsHandler: true, MaxHeaderBytes: headerLimit - headerSlack,
 		Protocols:   new(http.Protocols),
+		HTTP2:       &http.HTTP2Config{MaxConcurrentStreams: streamLimit, MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: connectionWindow},
 		BaseContext: func(net.Listener) context.Context { return s.ctx },
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return context.WithValue(ctx, sessionKey{}, conn)

@@ -18,7 +18,7 @@ import (
 func (r *route) dial(ctx context.Context, address netip.Addr) (conn net.Conn, early []byte, err error) {
 	if r.parent == nil {
 		conn, err = r.config.Dial(ctx, netip.AddrPortFrom(address, uint16(r.target.Port)))
-		return conn, nil, err
+		return socket.Lean(conn), nil, err
 	}
 	toParent, err := r.dialParent(ctx)
 	if err != nil {
@@ -53,10 +53,10 @@ func (r *route) dialParent(ctx context.Context) (conn net.Conn, err error) {
 		share, cancel := context.WithTimeout(ctx, max(silence, connectBudget/2/time.Duration(len(addresses))))
 		conn, err = r.config.Dial(share, to)
 		if cancel(); err == nil {
-			break
+			return socket.Lean(conn), nil
 		}
 	}
-	return conn, err
+	return nil, err
 }
 
 // dialTCP leaves Go's keep-alives on, so that a NAT does not forget a quiet tunnel.
@@ -65,5 +65,5 @@ func dialTCP(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return socket.Lean(conn), nil
+	return conn, nil
 }

@@ -26,6 +26,9 @@ type attendance struct {
 // its refusal under keys that we no longer read with, so that looks like a bad MAC.
 func (c *connection) refusedBy(symptom inspect.Symptom) inspect.Result {
 	found := inspect.Finding{Kind: inspect.CANotTrusted, Severity: inspect.Error, Confidence: inspect.Confirmed}
+	if c.ctx.Err() != nil { // It was we who hung up.
+		return inspect.ResultReset
+	}
 	switch symptom.Cause {
 	case inspect.CauseSilent:
 		return inspect.ResultTimeout

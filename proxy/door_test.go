@@ -170,7 +170,7 @@ func TestConnectionLimitRecovers(t *testing.T) {
 	eachMode(t, func(w *world) {
 		w.config.MaxConnections = 2
 		w.Site(site, &lab.Origin{})
-		first, _ := w.dialTLS(site), w.dialTLS(site)
+		first, _ := w.dialTLS(), w.dialTLS()
 		if _, _, resp := w.connect(site, ""); resp.StatusCode != http.StatusServiceUnavailable {
 			w.Errorf("the third client: %s", resp.Status)
 		}
@@ -219,7 +219,7 @@ func TestShutdownCutsWhatIsLeftSoThatItShows(t *testing.T) {
 			rw.(http.Flusher).Flush()
 			<-r.Context().Done()
 		})})
-		conn := w.dialTLS(site)
+		conn := w.dialTLS()
 		fmt.Fprint(conn, "GET / HTTP/1.0\r\n\r\n")
 		must(conn.Read(make([]byte, 1)))
 		ctx, cancel := context.WithCancel(context.Background())

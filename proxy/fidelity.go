@@ -3,7 +3,10 @@ package proxy
 import (
 	"net/http"
 	"net/http/httputil"
+	"slices"
 	"strings"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
 )
 
 // Signatures cover the path, the query and headers byte for byte, and net/http
@@ -22,11 +25,17 @@ func rawPath(req *http.Request) string {
 	return path
 }
 
+// methodsWithLength are the only ones for which net/http sends a length of zero.
+var methodsWithLength = []string{http.MethodPost, http.MethodPut, http.MethodPatch}
+
 // keepRequest makes an outgoing request carry path unchanged, and no User-Agent
 // of Go's. A proxy wants the absolute form.
 func keepRequest(out *http.Request, path string, absolute bool) {
 	if _, ok := out.Header["User-Agent"]; !ok {
 		out.Header["User-Agent"] = []string{""}
+	}
+	if out.Header.Get("Content-Length") == "0" && !slices.Contains(methodsWithLength, out.Method) {
+		out.Header["content-length"] = []string{"0"} // Only this spelling gets past net/http.
 	}
 	switch {
 	case !absolute && out.URL.EscapedPath() == path:
@@ -41,7 +50,10 @@ func keepRequest(out *http.Request, path string, absolute bool) {
 var forwardingHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "Proxy-Authorization"}
 
 // rewrite restores what ReverseProxy takes from a decrypted request.
-func rewrite(r *httputil.ProxyRequest) {
+func rewrite(r *httputil.ProxyRequest, target inspect.Target) {
+	if r.Out.Host == "" { // HTTP/1.0 may name none, and HTTP/1.1 must.
+		r.Out.Host = strings.TrimSuffix(target.HostPort(), ":443")
+	}
 	r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "https", anyOrigin, r.In.URL.RawQuery
 	r.Out.Trailer = r.In.Trailer // The values arrive later.
 	for _, name := range forwardingHeaders {

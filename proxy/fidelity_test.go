@@ -20,7 +20,7 @@ var oddTargets = []string{"/a%2fb/../c|{d}//e?b=1;c&a=%zz&sig=x%2By", "//double/
 func TestRequestArrivesAsItWasSent(t *testing.T) {
 	w := newWorld(t, true)
 	origin := w.Site(site, &lab.Origin{})
-	conn := w.dialTLS(site)
+	conn := w.dialTLS()
 	replies := bufio.NewReader(conn)
 	want := http.Header{"Forwarded": {"for=a"}, "X-Forwarded-Host": {"b"}, "X-Ms-Meta": {"2", "1"}}
 	for i, target := range oddTargets {
@@ -82,7 +82,7 @@ func TestOriginDecidesOnExpectContinue(t *testing.T) {
 	w := newWorld(t, true)
 	w.Site(site, &lab.Origin{Handler: inTurn(status(http.StatusForbidden), store(hello))})
 	for _, statuses := range [][]int{{http.StatusForbidden}, {http.StatusContinue, http.StatusOK}} {
-		conn := w.dialTLS(site)
+		conn := w.dialTLS()
 		fmt.Fprint(conn, "PUT / HTTP/1.1\r\nHost: files.test\r\nContent-Length: 5\r\nExpect: 100-continue\r\n\r\n")
 		replies := bufio.NewReader(conn)
 		for _, want := range statuses {
@@ -175,7 +175,7 @@ func TestPipelinedRequestsOfEveryKindKeepTheirOrder(t *testing.T) {
 		time.Sleep(2 * watchAfter)
 		fmt.Fprintf(rw, "%s %s", r.URL.Path, must(io.ReadAll(r.Body)))
 	})})
-	conn := w.dialTLS(site)
+	conn := w.dialTLS()
 	const host = " HTTP/1.1\r\nHost: files.test\r\n"
 	fmt.Fprint(conn, "GET /1"+host+"\r\nGET /2"+host+"\r\nGET /3"+host+"Content-Length: 2\r\n\r\nhiGET /4"+host+"\r\n")
 	replies := bufio.NewReader(conn)
@@ -198,7 +198,7 @@ func TestOriginLearnsThatTheClientLeftButNotOfAHalfClose(t *testing.T) {
 			close(left)
 		}),
 	)})
-	conn := w.dialTLS(site)
+	conn := w.dialTLS()
 	fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: files.test\r\n\r\n")
 	_ = conn.CloseWrite()
 	if got, err := io.ReadAll(conn); !strings.HasSuffix(string(got), "hello") {
@@ -243,7 +243,7 @@ func shout(rw http.ResponseWriter, r *http.Request) {
 func TestUpgradeKeepsEarlyBytesAndHalfCloses(t *testing.T) {
 	w := newWorld(t, true)
 	w.Site(site, &lab.Origin{HTTP2: true, Handler: http.HandlerFunc(shout)})
-	conn := w.dialTLS(site)
+	conn := w.dialTLS()
 	fmt.Fprint(conn, "POST / HTTP/1.1\r\nHost: files.test\r\nConnection: Upgrade\r\nUpgrade: SPDY/3.1\r\n\r\nearly ")
 	replies := bufio.NewReader(conn)
 	if resp := must(http.ReadResponse(replies, nil)); resp.StatusCode != http.StatusSwitchingProtocols {

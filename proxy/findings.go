@@ -73,6 +73,9 @@ func (r *route) reportHealed(winner *leg, losers ...*leg) {
 		if l.address == winner.address {
 			remedy = inspect.RemedyReconnect
 		}
+		if found.Kind == inspect.HandshakeFailed && found.Evidence.Cause == "" { // It answered, but too late.
+			found.Evidence.Cause = inspect.CauseSilent
+		}
 		heal(&found, remedy, winner.address)
 		r.report(found)
 	}
@@ -118,12 +121,12 @@ func (r *route) complete(f inspect.Finding) inspect.Finding {
 
 // resultOf returns the handshake result that goes with an unhealed finding.
 func resultOf(f inspect.Finding) inspect.Result {
-	switch {
-	case f.Kind == inspect.WrongCertificate:
+	switch f.Kind {
+	case inspect.WrongCertificate:
 		return inspect.ResultWrongCertificate
-	case f.Kind == inspect.ExpiredCertificate:
+	case inspect.ExpiredCertificate:
 		return inspect.ResultExpired
-	case f.Kind == inspect.UntrustedCertificate || f.Kind == inspect.IncompleteChain:
+	case inspect.UntrustedCertificate, inspect.IncompleteChain:
 		return inspect.ResultUntrusted
 	}
 	switch f.Evidence.Cause {
@@ -137,23 +140,30 @@ func resultOf(f inspect.Finding) inspect.Result {
 	return inspect.ResultReset
 }
 
-// suspectLargeHello turns a failed post-quantum handshake into [inspect.LargeHelloDropped] if a small hello gets through.
+// suspectLargeHello turns a failed post-quantum handshake into [inspect.LargeHelloDropped] if a small hello
+// gets through, and a large one still does not: the server may just have come back.
 func (r *route) suspectLargeHello(f *inspect.Finding, address netip.Addr, spec inspect.Probe, alone bool) {
 	cause := f.Evidence.Cause
 	dropped := cause == inspect.CauseReset || cause == inspect.CauseCut || cause == inspect.CauseSilent
 	if !dropped || !spec.PostQuantum || picks(r.config.NoProbe, r.target) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), holdLimit)
-	defer cancel()
-	small := &leg{address: address}
-	spec.PostQuantum = false
-	r.shakeHands(ctx, small, spec)
-	small.close()
-	if small.seen != nil {
+	small, began := spec, time.Now()
+	small.PostQuantum = false
+	if r.answers(address, small, holdLimit) && !r.answers(address, spec, min(holdLimit, 2*time.Since(began)+connectStagger)) {
 		f.Kind = inspect.LargeHelloDropped
 		if alone {
 			f.Confidence = inspect.Probable
 		}
 	}
+}
+
+// answers reports whether address shows a certificate within a time.
+func (r *route) answers(address netip.Addr, spec inspect.Probe, within time.Duration) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), within)
+	defer cancel()
+	l := &leg{address: address}
+	r.shakeHands(ctx, l, spec)
+	l.close()
+	return l.seen != nil
 }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -25,7 +26,10 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "6") // Most tests wait, so the default need not follow the cores.
+	goleak.VerifyTestMain(m)
+}
 
 const (
 	site = "files.test"
@@ -201,13 +205,12 @@ func (w *world) wantBodyVia(transport *http.Transport, req *http.Request, want [
 }
 
 // wantAbort fails unless the client gets an error after nothing but a prefix of original.
-func (w *world) wantAbort(req *http.Request, original []byte) error {
+func (w *world) wantAbort(req *http.Request, original []byte) {
 	w.Helper()
 	_, got, err := fetch(w.transport(), req)
 	if timeout, ok := err.(net.Error); err == nil || ok && timeout.Timeout() || !bytes.HasPrefix(original, got) { //nolint:errorlint // The client's own.
 		w.Fatalf("%d bytes, a prefix: %v, error: %v\n%+v", len(got), bytes.HasPrefix(original, got), err, recorded[inspect.Finding](w))
 	}
-	return err
 }
 
 // send writes text to a new connection, and reads the head of one reply.
@@ -230,11 +233,11 @@ func (w *world) connect(host, early string) (*net.TCPConn, *bufio.Reader, *http.
 	return w.send("CONNECT " + w.HostPort(host) + " HTTP/1.0\r\n\r\n" + early)
 }
 
-func (w *world) dialTLS(host string) *tls.Conn {
+func (w *world) dialTLS() *tls.Conn {
 	w.Helper()
-	raw, _, _ := w.connect(host, "")
+	raw, _, _ := w.connect(site, "")
 	config := w.trust()
-	config.ServerName = host
+	config.ServerName = site
 	conn := tls.Client(raw, config)
 	if err := conn.Handshake(); err != nil {
 		w.Fatal(err)
@@ -308,9 +311,11 @@ func (w *world) wantResults(results ...inspect.Result) {
 	}
 }
 
-// forward serves ip by passing each connection that admit lets through on to the origin at behind.
-func (w *world) forward(ip, behind string, admit func(client *net.TCPConn, first []byte) bool) {
-	w.ServeTCP(ip, func(client *net.TCPConn) {
+const middleIP = "10.1.0.8"
+
+// forward serves middleIP by passing each connection that admit lets through on to the origin at behind.
+func (w *world) forward(behind string, admit func(client *net.TCPConn, first []byte) bool) {
+	w.ServeTCP(middleIP, func(client *net.TCPConn) {
 		first := make([]byte, 16<<10)
 		n, _ := client.Read(first)
 		if !admit(client, first[:n]) {

@@ -268,7 +268,7 @@ func TestDamagedUploads(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachProtocol(t, func(w *world, http2 bool) {
-				origin := w.Site(site, &lab.Origin{HTTP2: http2, Handler: store(c.body), Link: lab.Once(lab.FlipUp, 20<<10)})
+				origin := w.Site(site, &lab.Origin{HTTP2: http2, Handler: store(c.body), Link: lab.Once(lab.FlipUp, len(c.body)*2/3)})
 				req := request(c.method, w.URL(site, "/"), c.body, c.headers...)
 				if c.obstacle == "" {
 					w.wantBody(req, []byte("true"))
@@ -313,8 +313,8 @@ func TestPOSTIsSentAgainIfNoConnectionCouldBeMade(t *testing.T) {
 	w := newWorld(t, true)
 	origin := w.Serve(&lab.Origin{Certificate: w.Root.Issue(site), Handler: inTurn(sized(hello, "Connection", "close"), store(hello))})
 	var drops atomic.Int32
-	w.forward("10.1.0.8", origin.IP, func(*net.TCPConn, []byte) bool { return drops.Add(-1) < 0 })
-	w.DNS.Set(site, lab.At("10.1.0.8"))
+	w.forward(origin.IP, func(*net.TCPConn, []byte) bool { return drops.Add(-1) < 0 })
+	w.DNS.Set(site, lab.At(middleIP))
 	w.wantBody(w.get(site), hello)
 	drops.Store(4)
 	w.wantBody(request(http.MethodPost, w.URL(site, "/"), hello), []byte("true"))

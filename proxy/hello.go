@@ -68,9 +68,9 @@ func (c *connection) noteHello(hello inspect.Hello) {
 	c.earlyData = hello.EarlyData || len(behind) > 0 && !slices.Equal(behind, []byte{records.ChangeCipherSpec, 3, 3, 0, 1, 1})
 	switch {
 	case c.restraint != "":
-	case c.earlyData:
-		c.restraint = inspect.ObstacleEarlyData
 	case c.spec.Name != c.target.Host:
 		c.restraint = inspect.ObstacleOtherSNI
+	case c.earlyData:
+		c.restraint = inspect.ObstacleEarlyData
 	}
 }

@@ -85,7 +85,7 @@ func TestClosesWithNoRequestAreSuspectOnlyIfNoClientAsks(t *testing.T) {
 				w.wantBody(w.get(site), hello)
 			}
 			for range silentLimit {
-				w.dialTLS(site).Close()
+				w.dialTLS().Close()
 				w.eventually(func() bool { return w.server.Connections() == 0 })
 			}
 			w.wantFindings(wants...)
@@ -96,9 +96,9 @@ func TestClosesWithNoRequestAreSuspectOnlyIfNoClientAsks(t *testing.T) {
 func TestSpareConnectionsAreNotSuspect(t *testing.T) {
 	w := newWorld(t, true)
 	w.Site(site, &lab.Origin{})
-	w.dialTLS(site)
+	w.dialTLS()
 	for range 2 * silentLimit {
-		w.dialTLS(site).Close()
+		w.dialTLS().Close()
 	}
 	w.eventually(func() bool { return w.server.Connections() == 1 })
 	w.wantFindings()
@@ -201,7 +201,7 @@ func TestCloseDelimitedBodyIsPassedOnAsItCame(t *testing.T) {
 func TestAbortNeverLooksLikeTheEndToAnHTTP10Client(t *testing.T) {
 	w := newWorld(t, true)
 	w.Site(site, &lab.Origin{Handler: lab.Chunks(archive), Link: flipOnce()})
-	conn := w.dialTLS(site)
+	conn := w.dialTLS()
 	fmt.Fprint(conn, "POST / HTTP/1.0\r\nContent-Length: 0\r\n\r\n")
 	if got, err := io.ReadAll(conn); err == nil {
 		t.Errorf("a clean end after %d bytes", len(got))

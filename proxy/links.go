@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
+
+	"golang.org/x/net/http2"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/resume"
@@ -34,10 +35,10 @@ func (r *route) newTransport(lease *upstream.Lease) *resume.Transport {
 	}
 }
 
-// reportTransfer also stops intercepting a server that asks for a client
-// certificate by renegotiating, which no probe can see.
+// reportTransfer also stops intercepting a server that the client may get on with better, for a reason
+// that no probe can see: it renegotiates, sends what net/http cannot parse, or insists on HTTP/1.1.
 func (r *route) reportTransfer(f inspect.Finding) {
-	if strings.Contains(f.Evidence.Detail, "no renegotiation") {
+	if e := f.Evidence; f.Outcome != inspect.Healed && (e.Cause == inspect.CauseOther || e.Detail == http2.ErrCodeHTTP11Required.String()) {
 		r.decrypter.bypass(r.target)
 	}
 	r.report(f)

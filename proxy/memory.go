@@ -29,7 +29,7 @@ type memory struct {
 // A lesson is an address that worked where others had not.
 type lesson struct {
 	good   netip.Addr
-	answer *dnscheck.Answer // where good came from
+	answer *dnscheck.Answer // where good came from; nil if it counts only while the resolver still gives it
 	bad    []netip.Addr
 }
 
@@ -52,8 +52,8 @@ func (m *memory) learn(target inspect.Target, winner *leg, losers ...*leg) {
 func (m *memory) addLead(target inspect.Target, answer *dnscheck.Answer) {
 	m.leads.update(target, leadLife, func(leads *[]*dnscheck.Answer) {
 		same := func(lead *dnscheck.Answer) bool { return slices.Equal(lead.Addresses, answer.Addresses) }
-		others := slices.DeleteFunc(slices.Clone(*leads), same)
-		*leads = append(others[max(0, len(others)-leadLimit+1):], answer)
+		all := append(slices.DeleteFunc(slices.Clone(*leads), same), answer)
+		*leads = all[max(0, len(all)-leadLimit):]
 	})
 }
 
@@ -78,7 +78,7 @@ func (m *memory) order(r *route) []*leg {
 	if !ok || r.restraint != "" {
 		return legs
 	}
-	if len(legs) > 0 && !slices.Contains(r.answer.Addresses, learnt.good) && !r.answer.Pinned() && !r.plain &&
+	if len(legs) > 0 && learnt.answer != nil && !slices.Contains(r.answer.Addresses, learnt.good) && !r.answer.Pinned() && !r.plain &&
 		dnscheck.MayMove(legs[0].address, learnt.good, r.config.AllowPublicFallback) {
 		legs = append(legs, &leg{address: learnt.good, answer: learnt.answer})
 	}

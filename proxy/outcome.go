@@ -17,6 +17,8 @@ type outcome struct {
 	took     time.Duration
 	// content says that the client sent application data, and finished that it at least ended the handshake.
 	content, finished bool
+	// lingered says that the client kept a finished connection, which one that refuses the certificate does not.
+	lingered bool
 	// symptom is the server's failure or the client's alert. It is zero if the client just left.
 	symptom inspect.Symptom
 }
@@ -31,6 +33,7 @@ func outcomeOf(watch *records.Watch, end relay.Ending, took time.Duration) outco
 	case watch.Stage == records.Refused:
 		o.symptom = inspect.Symptom{Cause: inspect.CauseClientAlert, Detail: watch.Alert}
 	case o.finished:
+		o.lingered = end.Quiet >= silence
 	case end.First == relay.Server && end.Broken[relay.Server]:
 		o.symptom.Cause = inspect.CauseReset
 	case end.First == relay.Server:
@@ -56,8 +59,13 @@ func (c *connection) diagnose(o outcome) {
 	var findings []inspect.Finding
 	switch fault := judged.certificateFault(); {
 	case fault != "" && o.content:
-		c.memory.tolerated.put(c.target, struct{}{}, lessonLife)
+		if c.culprits != nil && judged.misleads() {
+			c.memory.tolerated.put(c.target, struct{}{}, lessonLife)
+		}
 		findings = append(findings, c.finding(judged))
+	case fault != "" && c.unused(o, judged):
+		findings = append(findings, c.finding(judged))
+		result = resultOf(findings[0])
 	case fault != "":
 		findings = c.certificateFindings(judged)
 		result, severity = resultOf(findings[0]), inspect.Error
@@ -85,15 +93,21 @@ func (c *connection) diagnose(o outcome) {
 	}
 }
 
+// unused reports whether a connection with no request was a spare one, as
+// clients with roots of their own open, and not a refusal.
+func (c *connection) unused(o outcome, judged *leg) bool {
+	return o.lingered || o.symptom.Cause == "" && !judged.misleads() && c.leg.probe.accepted.Load()
+}
+
 // verdictAfter returns what the server shows. A client's refusal voids the
 // verdict, and if that was an old and good one, the server is looked at again.
+// Some clients, curl among them, refuse a name by finishing and leaving.
 func (c *connection) verdictAfter(o outcome) *inspect.Sighting {
 	p := c.leg.probe
 	ctx, cancel := context.WithTimeout(context.Background(), holdLimit)
 	defer cancel()
 	seen := p.wait(ctx)
-	refused := o.symptom.Cause == inspect.CauseClientAlert
-	if p == nil || o.content || !refused && p.verifies(ctx) && o.finished {
+	if p == nil || o.content || o.lingered || o.finished && p.verifies(ctx) && c.began.Sub(p.began) < doubtAge {
 		return seen
 	}
 	c.probes.forget(p)

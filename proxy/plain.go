@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"github.com/elazarl/goproxy"
@@ -18,25 +17,33 @@ import (
 
 // A plainCall is a request with a whole URL in place of a CONNECT.
 type plainCall struct {
-	path string // as the client wrote it
+	// path and connection are as the client wrote them. Connection is kept only for an upgrade.
+	path       string
+	connection []string
+	upload     *upload
 	// failure is why there is no reply, or only part of one.
 	failure        error
-	sent, received atomic.Int64
+	sent, received int64
 }
 
 // servePlain has goproxy forward the request, and mends how it ends: goproxy
 // would answer a failure with a 500 that quotes the URL, and pass a cut body as whole.
 func (d *door) servePlain(call *call, req *http.Request) {
 	s := d.server
-	call.plain = &plainCall{path: rawPath(req)}
+	call.plain = &plainCall{path: rawPath(req), upload: watchUpload(call.ResponseWriter, req)}
+	if asksForUpgrade(req.Header) {
+		call.plain.connection = req.Header["Connection"]
+	}
 	defer func() {
 		cause := recover()
 		s.notePanic(cause)
-		s.emit(inspect.Transfer{Time: time.Now(), Target: call.target, Plain: true, Sent: call.plain.sent.Load(), Received: call.plain.received.Load()})
+		if upload := call.plain.upload; upload != nil {
+			call.plain.sent += upload.read.Load()
+		}
+		s.emit(inspect.Transfer{Time: time.Now(), Target: call.target, Plain: true, Sent: call.plain.sent, Received: call.plain.received})
 		refused, isRefusal := errors.AsType[*refusal](call.plain.failure)
 		switch {
-		case call.hijacked: // A WebSocket has ended.
-			call.visit.Close()
+		case call.hijacked: // An upgraded connection has ended.
 		case isRefusal:
 			call.refuse(refused)
 		case cause != nil || call.plain.failure != nil:
@@ -52,15 +59,15 @@ func (d *door) servePlain(call *call, req *http.Request) {
 func (s *Server) forwardPlain(req *http.Request, _ *goproxy.ProxyCtx) (*http.Response, error) {
 	call := callOf(req)
 	route := s.newRoute(req.URL.Scheme, call.target)
+	trailer := req.Trailer // The values arrive later.
 	req = req.Clone(req.Context())
-	req.Close = false
+	req.Close, req.Trailer = false, trailer
 	viaParent := route.parent != nil && route.plain
 	keepRequest(req, call.plain.path, viaParent)
-	if req.ContentLength != 0 {
-		req.Body = &tally{ReadCloser: req.Body, count: &call.plain.sent}
-	} else {
-		req.Body = nil
+	if req.Body = nil; call.plain.upload != nil {
+		req.Body = call.plain.upload
 	}
+	req.Header["Connection"] = call.plain.connection
 	if viaParent && route.parent.User != nil {
 		req.Header.Set("Proxy-Authorization", parent.Authorization(route.parent))
 	}
@@ -76,11 +83,15 @@ func (s *Server) forwardPlain(req *http.Request, _ *goproxy.ProxyCtx) (*http.Res
 		call.plain.failure = err
 		panic(http.ErrAbortHandler)
 	}
-	if reply.StatusCode != http.StatusSwitchingProtocols {
-		reply.Header.Del("Connection")
-		reply.Header.Del("Keep-Alive")
-		reply.Body = &tally{ReadCloser: reply.Body, count: &call.plain.received, failure: &call.plain.failure}
+	if reply.StatusCode == http.StatusSwitchingProtocols {
+		client, _, _ := call.Hijack()
+		call.plain.sent, call.plain.received = s.switchProtocols(client, reply)
+		panic(http.ErrAbortHandler)
 	}
+	reply.Header.Del("Connection")
+	reply.Header.Del("Keep-Alive")
+	call.visit.overtaken.Store(call.plain.upload.overtaken(reply.Header))
+	reply.Body = &tally{ReadCloser: reply.Body, call: call.plain}
 	return reply, nil
 }
 
@@ -108,18 +119,16 @@ func (c *call) Write(p []byte) (int, error) {
 
 func (c *call) Flush() { c.ResponseWriter.(http.Flusher).Flush() }
 
-// A tally counts a body's bytes and, if it has a place for one, keeps its error.
+// A tally counts the bytes of a reply's body, and keeps its error.
 type tally struct {
 	io.ReadCloser
-	count   *atomic.Int64
-	failure *error
+	call *plainCall
 }
 
 func (t *tally) Read(p []byte) (int, error) {
 	n, err := t.ReadCloser.Read(p)
-	t.count.Add(int64(n))
-	if t.failure != nil && err != nil && !errors.Is(err, io.EOF) {
-		*t.failure = err
+	if t.call.received += int64(n); err != nil && !errors.Is(err, io.EOF) {
+		t.call.failure = err
 	}
 	return n, err
 }

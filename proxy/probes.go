@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
@@ -19,6 +20,8 @@ const (
 	// A good verdict is kept long enough to spare a runner's NAT ports. Any other is looked at again sooner.
 	goodVerdictLife  = 2 * time.Minute
 	otherVerdictLife = 20 * time.Second
+	// doubtAge is how old a good verdict must be for a client that leaves without a word to void it.
+	doubtAge = 2 * time.Second
 	// tlsPort is where a hello is so likely that a probe connects before it has come.
 	tlsPort = 443
 )
@@ -39,6 +42,8 @@ type probe struct {
 	// seen and err are set once done closes. Seen is nil if no certificate was.
 	seen *inspect.Sighting
 	err  error
+	// accepted says that a client was content with a certificate that may not verify here.
+	accepted atomic.Bool
 }
 
 type probes struct {
@@ -77,6 +82,8 @@ func (r *route) runProbe(p *probe, spec inspect.Probe) {
 	life := otherVerdictLife
 	if p.seen != nil && p.seen.Fault() == "" {
 		life = min(goodVerdictLife, time.Until(p.seen.Expiry))
+	} else if l.symptom().Cause == inspect.CauseNoDescriptors { // That says nothing of the server.
+		life = 0
 	}
 	r.probes.recent.put(p.key, p, life)
 	if l.secured != nil && r.wouldDecrypt(spec) {

@@ -54,7 +54,7 @@ func (r *refusal) send(client net.Conn) {
 	client.SetDeadline(time.Now().Add(lingerTime))
 	fmt.Fprintf(client, "HTTP/1.1 %d %s\r\n%sContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s",
 		r.status, ascii(r.reason), challenge, len(body), body)
-	if half, ok := client.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
+	if half, ok := client.(halfCloser); ok && half.CloseWrite() == nil {
 		_, _ = io.CopyN(io.Discard, client, lingerLimit) // It ends when the client closes.
 	}
 }

@@ -1,10 +1,7 @@
 package proxy
 
 import (
-	"bufio"
-	"net"
 	"net/http"
-	"slices"
 	"sync"
 
 	"github.com/tlsmedic/tlsmedic/internal/resume"
@@ -23,16 +20,24 @@ var (
 // come, and lends ReverseProxy a buffer that fits.
 type reply struct {
 	http.ResponseWriter
-	status int
-	body   *resume.Body // nil for an upgrade
-	left   int64        // of a body of known length, else negative
+	session *session
+	upload  *upload
+	status  int
+	body    *resume.Body // nil for an upgrade
+	left    int64        // of a body of known length, else negative
 }
 
 // prepare sees the origin's reply before ReverseProxy copies it.
 func (r *reply) prepare(origin *http.Response) error {
+	if origin.StatusCode == http.StatusSwitchingProtocols {
+		return r.upgrade(origin)
+	}
 	r.status, r.left = origin.StatusCode, origin.ContentLength
-	r.body, _ = origin.Body.(*resume.Body)
-	if r.body != nil && r.body.CloseDelimited() && origin.Request.ProtoMajor == 1 {
+	r.body = origin.Body.(*resume.Body)
+	if r.upload.overtaken(origin.Header) {
+		r.session.overtaken.Store(true)
+	}
+	if r.body.CloseDelimited() && origin.Request.ProtoMajor == 1 {
 		// net/http's word for "no chunks", which would vouch for an end that the origin did not mark.
 		origin.Header.Set("Transfer-Encoding", "identity")
 	}
@@ -67,19 +72,13 @@ func (r *reply) Write(p []byte) (int, error) {
 
 func (r *reply) flush() { r.ResponseWriter.(http.Flusher).Flush() }
 
-// Hijack gives the session back the bytes that came with an upgrade request, which ReverseProxy would drop.
-func (r *reply) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buffered, err := http.NewResponseController(r.ResponseWriter).Hijack()
-	if err == nil {
-		conn.(*session).unread = behind(buffered)
+// upgrade serves the connection to its end. Its error keeps ReverseProxy out.
+func (r *reply) upgrade(origin *http.Response) error {
+	if _, buffered, err := http.NewResponseController(r.ResponseWriter).Hijack(); err == nil {
+		r.session.unread = behind(buffered)
+		r.session.route.switchProtocols(r.session, origin)
 	}
-	return conn, buffered, err
-}
-
-// behind returns the bytes that net/http had read past a request.
-func behind(buffered *bufio.ReadWriter) []byte {
-	data, _ := buffered.Peek(buffered.Reader.Buffered())
-	return slices.Clone(data)
+	return http.ErrHijacked
 }
 
 func (r *reply) Unwrap() http.ResponseWriter { return r.ResponseWriter }

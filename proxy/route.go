@@ -120,8 +120,10 @@ func (r *route) connectFirst(ctx context.Context, legs []*leg, before func(*leg)
 		return nil, &failure{found, inspect.ResultConnectFailed}
 	}
 	if winner != first {
-		r.memory.learn(r.target, winner, first)
-		if winner.answer != r.answer { // Within one answer, any client would have done the same.
+		if winner.answer == r.answer { // Any client would have done the same, and would follow the next answer.
+			r.memory.learn(r.target, &leg{address: winner.address}, first)
+		} else {
+			r.memory.learn(r.target, winner, first)
 			r.spawn(func() { r.reportHealed(winner, first) })
 		}
 	}

@@ -174,7 +174,7 @@ func (s *search) next() (l *leg) {
 
 // worthRepeating reports whether the first address deserves one more connection, as a middlebox may have dropped only that one.
 func (s *search) worthRepeating() bool {
-	if s.connecting || slices.Contains(s.addresses()[1:], s.first.address) {
+	if s.connecting || s.restraint != "" || slices.Contains(s.addresses()[1:], s.first.address) {
 		return false
 	}
 	if !slices.Contains(s.failed, s.first) {

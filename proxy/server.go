@@ -45,7 +45,9 @@ type Server struct {
 	resting atomic.Int64 // workers that wait on jobs
 	jobs    chan func()
 	tracing atomic.Int64 // cross-checks under way
-	closed  sync.Once
+	// diagnosing counts the handshakes whose result waits for a probe.
+	diagnosing atomic.Int64
+	closed     sync.Once
 }
 
 // New returns a proxy that is ready to serve.
@@ -90,6 +92,9 @@ func (s *Server) Shutdown(ctx context.Context) (err error) {
 	for s.clients.Load() > 0 && err == nil {
 		time.Sleep(drainPoll)
 		err = ctx.Err()
+	}
+	for s.diagnosing.Load() > 0 && ctx.Err() == nil {
+		time.Sleep(drainPoll)
 	}
 
 	s.closed.Do(func() {

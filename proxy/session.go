@@ -31,6 +31,7 @@ type session struct {
 	asked          atomic.Bool // the client has sent a request
 	forbidden      atomic.Bool // a 403 has been looked into
 	unterminated   atomic.Bool // the origin sent no close_notify, so neither do we
+	overtaken      atomic.Bool // a reply was ahead of its request
 	closing        sync.Once
 }
 
@@ -57,13 +58,15 @@ func (s *session) serve(w http.ResponseWriter, req *http.Request) {
 		}
 	}()
 	s.noteRequest(req)
-	if req.ContentLength != 0 {
-		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is.
-	}
 
-	reply := &reply{ResponseWriter: w}
+	reply := &reply{ResponseWriter: w, session: s, upload: watchUpload(w, req)}
 	forward := httputil.ReverseProxy{
-		Rewrite: rewrite, Transport: s.transport, ModifyResponse: reply.prepare, BufferPool: reply, ErrorLog: r.decrypter.http.ErrorLog,
+		Rewrite: func(call *httputil.ProxyRequest) {
+			if rewrite(call, r.target); reply.upload != nil {
+				call.Out.Body = reply.upload
+			}
+		},
+		Transport: s.transport, ModifyResponse: reply.prepare, BufferPool: reply, ErrorLog: r.decrypter.http.ErrorLog,
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 	}
 	forward.ServeHTTP(reply, req)
@@ -140,6 +143,10 @@ func (s *session) end() (err error) {
 		relay.Reset(s.Conn)
 	case s.unterminated.Load():
 		err = s.NetConn().Close()
+	case s.overtaken.Load():
+		err = s.CloseWrite()
+		dropLeftovers(r.ctx, s.NetConn())
+		s.NetConn().Close()
 	default:
 		err = s.Conn.Close()
 	}

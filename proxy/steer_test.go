@@ -100,8 +100,8 @@ func TestSteersACrowdThroughRotatingAnswers(t *testing.T) {
 func TestNamesWhyItCouldNotSteer(t *testing.T) {
 	for obstacle, setUp := range map[inspect.Obstacle]func(*world){
 		inspect.ObstacleNoBetterAddress: func(w *world) {
-			w.Serve(&lab.Origin{IP: "10.1.0.8", Certificate: lab.NewAuthority("Stranger").Issue(blob)})
-			w.DNS.Set(blob, lab.At(vaultIP, "10.1.0.8"))
+			w.Serve(&lab.Origin{IP: middleIP, Certificate: lab.NewAuthority("Stranger").Issue(blob)})
+			w.DNS.Set(blob, lab.At(vaultIP, middleIP))
 		},
 		inspect.ObstacleObserveOnly:   func(w *world) { w.DNS.Set(blob, lab.At(vaultIP, blobIP)); w.config.ObserveOnly = true },
 		inspect.ObstacleWouldGoPublic: func(w *world) { w.DNS.Set(blob, lab.At(vaultIP)); w.reference(publicIP) },
@@ -174,8 +174,8 @@ func TestReferenceStandsInForAResolverThatIsDownButNotForOneThatSaysNo(t *testin
 func TestSteersPastAnExpiredCertificate(t *testing.T) {
 	w := newWorld(t, false)
 	w.azure()
-	w.Serve(&lab.Origin{IP: "10.1.0.8", Certificate: w.Root.IssueWith(func(c *x509.Certificate) { c.NotAfter = time.Now().Add(-time.Hour) }, blob)})
-	w.DNS.Set(blob, lab.At("10.1.0.8", blobIP))
+	w.Serve(&lab.Origin{IP: middleIP, Certificate: w.Root.IssueWith(func(c *x509.Certificate) { c.NotAfter = time.Now().Add(-time.Hour) }, blob)})
+	w.DNS.Set(blob, lab.At(middleIP, blobIP))
 	w.wantBody(w.get(blob), hello)
 	w.wantFindings(want{kind: inspect.ExpiredCertificate, outcome: inspect.Healed})
 }
@@ -190,10 +190,10 @@ func TestMovesAHandshakeThatFails(t *testing.T) {
 		t.Run(string(cause), func(t *testing.T) {
 			eachMode(t, func(w *world) {
 				w.azure()
-				w.ServeTCP("10.1.0.8", misbehave)
-				w.DNS.Set(blob, lab.At("10.1.0.8", blobIP))
+				w.ServeTCP(middleIP, misbehave)
+				w.DNS.Set(blob, lab.At(middleIP, blobIP))
 				w.wantBody(w.get(blob), hello)
-				w.wantFindings(want{kind: inspect.HandshakeFailed, cause: cause, remedy: inspect.RemedyOtherAddress, address: "10.1.0.8"})
+				w.wantFindings(want{kind: inspect.HandshakeFailed, cause: cause, remedy: inspect.RemedyOtherAddress, address: middleIP})
 			})
 		})
 	}
@@ -214,8 +214,8 @@ func TestReconnectsToTheOnlyAddress(t *testing.T) {
 	w.azure()
 	w.config.NoProbe = func(inspect.Target) bool { return true }
 	var seen atomic.Int32
-	w.forward("10.1.0.8", blobIP, func(*net.TCPConn, []byte) bool { return seen.Add(1) > 1 })
-	w.DNS.Set(blob, lab.At("10.1.0.8"))
+	w.forward(blobIP, func(*net.TCPConn, []byte) bool { return seen.Add(1) > 1 })
+	w.DNS.Set(blob, lab.At(middleIP))
 	w.wantBody(w.get(blob), hello)
 	if w.wantFindings(want{kind: inspect.HandshakeFailed, remedy: inspect.RemedyReconnect}); seen.Load() != 2 {
 		t.Errorf("%d connections, although probes are off", seen.Load())
@@ -225,14 +225,14 @@ func TestReconnectsToTheOnlyAddress(t *testing.T) {
 func TestSlowServerStillWins(t *testing.T) {
 	eachMode(t, func(w *world) {
 		w.azure()
-		w.forward("10.1.0.8", blobIP, func(*net.TCPConn, []byte) bool {
+		w.forward(blobIP, func(*net.TCPConn, []byte) bool {
 			select {
 			case <-time.After(silence + silence/4):
 			case <-w.Context().Done():
 			}
 			return true
 		})
-		w.DNS.Set(blob, lab.At("10.1.0.8"))
+		w.DNS.Set(blob, lab.At(middleIP))
 		transport := w.transport()
 		transport.TLSClientConfig.RootCAs.AddCert(w.Root.Signer.Leaf)
 		w.wantBodyVia(transport, w.get(blob), hello)
@@ -273,14 +273,14 @@ func TestEarlyDataGoesToOneServerUntouched(t *testing.T) {
 		server.Close()
 
 		got := make(chan bool, 1)
-		w.forward("10.1.0.8", "", func(_ *net.TCPConn, first []byte) bool {
+		w.forward("", func(_ *net.TCPConn, first []byte) bool {
 			if bytes.Equal(first, flight) {
 				got <- true
 			}
 			return false
 		})
 		second := w.Serve(&lab.Origin{IP: "10.1.0.9", Certificate: w.Root.Issue(site)})
-		w.DNS.Set(site, lab.At("10.1.0.8", second.IP))
+		w.DNS.Set(site, lab.At(middleIP, second.IP))
 		_, reader, _ := w.connect(site, string(flight))
 		if _, err := reader.ReadByte(); err == nil || !<-got || second.Connections() > 0 {
 			w.Errorf("%v, and the second server had %d connections", err, second.Connections())
@@ -292,8 +292,8 @@ func TestEarlyDataGoesToOneServerUntouched(t *testing.T) {
 func TestLargeHelloIsNamed(t *testing.T) {
 	eachMode(t, func(w *world) {
 		w.azure()
-		w.forward("10.1.0.8", blobIP, func(_ *net.TCPConn, first []byte) bool { return len(first) < 1300 })
-		w.DNS.Set(blob, lab.At("10.1.0.8"))
+		w.forward(blobIP, func(_ *net.TCPConn, first []byte) bool { return len(first) < 1300 })
+		w.DNS.Set(blob, lab.At(middleIP))
 		w.wantAbort(w.get(blob), nil)
 		small := w.transport()
 		small.TLSClientConfig.CurvePreferences = []tls.CurveID{tls.X25519}

@@ -24,7 +24,9 @@ type tunnel struct {
 	// opening is kept until the handshake's result is known.
 	opening *connection
 	plain   bool
-	watch   records.Watch
+	// probe may say that the server asks for a client certificate.
+	probe *probe
+	watch records.Watch
 	// before counts the bytes that passed before the relay began.
 	before [2]int64
 }
@@ -34,7 +36,7 @@ type tunnel struct {
 func (c *connection) tunnel() bool {
 	l := c.leg
 	l.stopListening()
-	t := &tunnel{server: c.Server, target: c.target, address: l.addressText(), plain: c.hello == nil}
+	t := &tunnel{server: c.Server, target: c.target, address: l.addressText(), plain: c.hello == nil, probe: l.probe}
 	t.before = [2]int64{relay.Client: int64(len(c.sent)), relay.Server: int64(len(l.first))}
 	if t.plain {
 		c.emit(c.handshake(inspect.ResultNotTLS, nil, records.Greeting{}))
@@ -72,6 +74,8 @@ func (t *tunnel) Saw(from relay.Side, data []byte) {
 
 func (t *tunnel) Missed(n int) { t.watch.UnseenFromServer(n) }
 
+func (t *tunnel) ClientDone(soFar relay.Ending) { t.settle(soFar) }
+
 func (t *tunnel) Ended(end relay.Ending) {
 	s := t.server
 	defer s.dismiss()
@@ -82,10 +86,17 @@ func (t *tunnel) Ended(end relay.Ending) {
 		Sent: t.before[relay.Client] + end.Bytes[relay.Client], Received: t.before[relay.Server] + end.Bytes[relay.Server],
 		Dropped: end.First == relay.Client && end.Broken[relay.Client] && t.watch.Stage == records.Talking,
 	}
-	if found, ok := suspicion(&t.watch, end, transfer); ok {
+	if found, ok := suspicion(&t.watch, end, transfer); ok && !t.turnedAway() {
 		s.spawn(func() { s.newRoute("https", t.target).report(found) })
 	}
 	s.emit(transfer)
+}
+
+// turnedAway reports whether the server may have refused the client's certificate.
+// In TLS 1.3 that alert comes after the request, and looks like the one for a damaged upload.
+func (t *tunnel) turnedAway() bool {
+	p := t.probe
+	return !t.watch.Answered() && p != nil && isClosed(p.done) && p.seen != nil && p.seen.WantsClientCertificate
 }
 
 // settle records the handshake's result, once.
@@ -100,7 +111,14 @@ func (t *tunnel) settle(end relay.Ending) {
 		c.emit(c.handshake(inspect.ResultOK, p.wait(c.ctx), outcome.greeting))
 		return
 	}
-	c.spawn(func() { c.diagnose(outcome) })
+	if p := c.leg.probe; outcome.content && p != nil {
+		p.accepted.Store(true)
+	}
+	c.diagnosing.Add(1)
+	c.spawn(func() {
+		defer c.diagnosing.Add(-1)
+		c.diagnose(outcome)
+	})
 }
 
 // suspicion returns what the end of an established tunnel gives away, if anything.

@@ -60,7 +60,7 @@ func TestProbeConnectsBeforeTheHelloOnPort443(t *testing.T) {
 func TestHandshakeWithNoRequestIsOK(t *testing.T) {
 	eachVersion(t, func(w *world, version func(*tls.Config)) {
 		w.Site(site, &lab.Origin{TLS: version})
-		w.dialTLS(site).Close()
+		w.dialTLS().Close()
 		w.wantResults(inspect.ResultOK)
 		w.wantFindings()
 	})

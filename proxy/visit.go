@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
@@ -32,6 +33,8 @@ type visit struct {
 	admitted bool
 	unread   []byte
 	leaving  sync.Once
+	// overtaken says that a reply was ahead of its request.
+	overtaken atomic.Bool
 
 	// lease serves its plain requests for as long as they go to one place.
 	lease *upstream.Lease
@@ -123,7 +126,7 @@ func (v *visit) NetConn() net.Conn { return v.Conn }
 
 // CloseWrite lets a refusal reach a client that is still sending.
 func (v *visit) CloseWrite() error {
-	if half, ok := v.Conn.(interface{ CloseWrite() error }); ok {
+	if half, ok := v.Conn.(halfCloser); ok {
 		return half.CloseWrite()
 	}
 	return errors.ErrUnsupported
@@ -132,6 +135,9 @@ func (v *visit) CloseWrite() error {
 // Close ends the visit, unless a CONNECT has taken its connection over.
 func (v *visit) Close() (err error) {
 	v.leave(func() {
+		if v.overtaken.Load() && v.CloseWrite() == nil {
+			dropLeftovers(v.server.ctx, v.Conn)
+		}
 		if err = v.Conn.Close(); v.admitted {
 			v.server.dismiss()
 		}

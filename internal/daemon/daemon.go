@@ -3,11 +3,13 @@ package daemon
 
 import (
 	"context"
+	"crypto/x509"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -65,6 +67,8 @@ func (s Service) Run(signals <-chan os.Signal) error {
 		return err
 	}
 
+	loadRoots(&config)
+
 	var server *proxy.Server
 	counts := metrics.New(metrics.Options{MaxHosts: s.MaxHosts, Version: s.Version, Connections: func() int { return server.Connections() }})
 	collector := report.NewCollector(report.Options{MaxHosts: s.MaxHosts, KeyID: credential.KeyID(config.FingerprintKey)})
@@ -93,6 +97,17 @@ func (s Service) Run(signals <-chan os.Signal) error {
 	draining.Store(true)
 	s.drain(server, signals)
 	return err
+}
+
+// loadRoots reads the roots now. Read later, they would hold up the first
+// client, and be lost for good if descriptors had run out just then.
+func loadRoots(config *proxy.Config) {
+	if config.Roots == nil {
+		return
+	}
+	roots := config.Roots()
+	config.Roots = func() *x509.CertPool { return roots }
+	debug.FreeOSMemory() // An idle daemon would keep the garbage of parsing them.
 }
 
 func (s Service) prepareInterception(config *proxy.Config) error {

@@ -18,7 +18,8 @@ func (s story) ending() string {
 	case s.Obstacle != "":
 		return s.obstacle()
 	}
-	return when(s.Outcome != "", "it could not be healed")
+	// A name with no address has said it all.
+	return when(s.Outcome != "" && s.Kind != inspect.DNSFailure && s.Kind != inspect.PrivateLink, "it could not be healed")
 }
 
 func (s story) aboutCertificate() bool {

@@ -12,6 +12,7 @@ import (
 // Numbers from RFC 8446, sections 4, 4.2 and 6.
 const (
 	messageServerHello = 2
+	extensionResumed   = 41
 	extensionVersions  = 43
 	extensionKeyShare  = 51
 
@@ -25,6 +26,8 @@ type Greeting struct {
 	Refusal inspect.Symptom
 	// The rest is zero unless the ServerHello came whole.
 	version, cipher, group uint16
+	// resumed marks a TLS 1.3 handshake with no certificate in it.
+	resumed bool
 }
 
 // ReadGreeting reads the first bytes that a server sent, of which there is at least one.
@@ -54,6 +57,8 @@ func readServerHello(data cryptobyte.String) (g Greeting) {
 	var content cryptobyte.String
 	for extensions.ReadUint16(&extension) && extensions.ReadUint16LengthPrefixed(&content) {
 		switch extension {
+		case extensionResumed:
+			g.resumed = true
 		case extensionVersions:
 			content.ReadUint16(&g.version)
 		case extensionKeyShare:

@@ -10,10 +10,10 @@ import (
 const (
 	// sealedAlert is an alert's two bytes, the real type and a 16-byte tag.
 	sealedAlert = 19
-	// paddedAlert is the same from Java, which pads each record by 16 bytes.
-	paddedAlert = 35
-	// smallestFinished is a Finished message under SHA-256.
-	smallestFinished = 53
+	// padding is what Java adds to each record.
+	padding = 16
+	// A Finished message has one size under SHA-256, and another under SHA-384.
+	shortFinished, longFinished = 53, 69
 )
 
 // leastTransfer is how much a side must have received for two alert-sized
@@ -40,14 +40,18 @@ type Watch struct {
 	Alert string
 
 	greeted        bool
+	sealed         bool // the server's handshake went on in disguise, as only that of TLS 1.3 does
+	padded         bool // the client pads its records
 	client, server side
 }
 
 type side struct {
 	Framer
-	blind  bool // bytes passed unseen, so the framing is lost
-	data   int  // bytes in data records since the client finished
-	alerts int  // records in a row, at the end, that look like alerts
+	blind   bool // bytes passed unseen, so the framing is lost
+	changed bool // it has sent ChangeCipherSpec
+	data    int  // bytes in data records since the client finished
+	alerts  int  // records in a row, at the end, that look like alerts
+	heard   int  // the other side's data when the first of those came
 }
 
 // FromServer notes bytes that the server sent.
@@ -63,7 +67,10 @@ func (w *Watch) FromServer(data []byte) {
 		if header == (Header{Alert, alertSize}) && w.Stage < Refused && len(rest) > 0 && rest[0] != levelWarning {
 			w.Greeting.Refusal = inspect.Symptom{Cause: inspect.CauseServerAlert, Detail: alertName(rest)}
 		}
-		w.count(&w.server, header)
+		if w.count(&w.server, &w.client, header); w.Stage == Started {
+			w.sealed = w.sealed || header.Type == ApplicationData
+			w.noteChange(&w.server, header)
+		}
 		data = rest
 	}
 }
@@ -81,7 +88,7 @@ func (w *Watch) FromClient(data []byte) {
 		if !ok {
 			return
 		}
-		w.count(&w.client, header)
+		w.count(&w.client, &w.server, header)
 		if w.greeted && w.Stage < Refused {
 			w.advance(header, rest)
 		}
@@ -90,30 +97,55 @@ func (w *Watch) FromClient(data []byte) {
 }
 
 func (w *Watch) advance(header Header, body []byte) {
-	tls13 := w.Greeting.version == 0 || w.Greeting.version == tls.VersionTLS13
 	switch {
 	case header == Header{Alert, alertSize}:
 		w.Stage, w.Alert = Refused, alertName(body)
-	case header.Type == ChangeCipherSpec && !tls13:
-		w.Stage = Finished
 	case header.Type != ApplicationData:
-	case !tls13:
+		w.noteChange(&w.client, header)
+	case !w.tls13():
 		w.Stage = Talking
-	case header.Length == sealedAlert || header.Length == paddedAlert:
-		if w.Stage == Started {
-			w.Stage = Refused
-		}
-	case w.Stage == Finished:
+	case w.Stage == Started:
+		w.advanceSealed(header.Length)
+	case header.Length != sealedAlert && (!w.padded || header.Length != sealedAlert+padding):
 		w.Stage = Talking
-	case header.Length >= smallestFinished: // An empty Certificate message is smaller.
+	}
+}
+
+// advanceSealed reads the size of a record in a TLS 1.3 client's handshake.
+func (w *Watch) advanceSealed(size int) {
+	finished := shortFinished
+	if w.Greeting.cipher == tls.TLS_AES_256_GCM_SHA384 {
+		finished = longFinished
+	}
+	switch {
+	case size == sealedAlert || size == sealedAlert+padding:
+		w.Stage = Refused
+	case size < shortFinished: // An empty Certificate message, or the end of early data.
+	case w.Greeting.resumed: // The client has no certificate to refuse, and its request may have come early.
+		w.Stage = Talking
+	default:
+		w.Stage, w.padded = Finished, size == finished+padding
+	}
+}
+
+// noteChange ends a handshake below TLS 1.3 once both sides have switched to their keys.
+func (w *Watch) noteChange(s *side, header Header) {
+	s.changed = s.changed || header.Type == ChangeCipherSpec
+	if w.client.changed && w.server.changed && !w.tls13() {
 		w.Stage = Finished
 	}
 }
 
-func (w *Watch) count(s *side, header Header) {
+func (w *Watch) tls13() bool {
+	return w.Greeting.version == tls.VersionTLS13 || w.Greeting.version == 0 && w.sealed
+}
+
+func (w *Watch) count(s, other *side, header Header) {
 	switch {
 	case header.Type == Alert, header == Header{ApplicationData, sealedAlert}:
-		s.alerts++
+		if s.alerts++; s.alerts == 1 {
+			s.heard = other.data
+		}
 	case w.Stage != Started:
 		s.alerts, s.data = 0, s.data+header.Length
 	}
@@ -122,6 +154,9 @@ func (w *Watch) count(s *side, header Header) {
 // Greeted reports whether the server has sent anything.
 func (w *Watch) Greeted() bool { return w.greeted }
 
+// Answered reports whether the server has sent any data since the client finished.
+func (w *Watch) Answered() bool { return w.server.data > 0 }
+
 // Damage returns the direction in which a record was probably damaged, or "".
 // It is for a tunnel that has ended. Go sends an alert and then close_notify
 // after a bad MAC, and close_notify alone otherwise. Other clients give no sign.
@@ -129,9 +164,9 @@ func (w *Watch) Damage() inspect.Direction {
 	switch {
 	case w.Stage != Talking:
 		return ""
-	case w.client.alerts == 2 && w.server.data >= leastTransfer && w.server.alerts < 2:
+	case w.client.alerts == 2 && w.client.heard >= leastTransfer && w.server.alerts < 2:
 		return inspect.Download
-	case w.server.alerts == 2 && w.client.data >= leastTransfer && w.client.data > w.server.data:
+	case w.server.alerts == 2 && w.server.heard >= leastTransfer && w.client.data > w.server.data:
 		return inspect.Upload
 	}
 	return ""

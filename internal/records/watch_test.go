@@ -33,7 +33,8 @@ func TestStage(t *testing.T) {
 		"nothing yet":                {tls.VersionTLS13, [][]byte{change}, Started},
 		"a request":                  {tls.VersionTLS13, [][]byte{change, sealed(53), sealed(90)}, Talking},
 		"Finished, then goodbye":     {tls.VersionTLS13, [][]byte{change, sealed(53), sealed(19)}, Finished},
-		"Java's goodbye":             {tls.VersionTLS13, [][]byte{sealed(85), sealed(35), sealed(35)}, Finished},
+		"Java's goodbye":             {tls.VersionTLS13, [][]byte{sealed(69), sealed(35), sealed(35)}, Finished},
+		"a request as long as that":  {tls.VersionTLS13, [][]byte{sealed(53), sealed(35)}, Talking},
 		"no certificate to give":     {tls.VersionTLS13, [][]byte{change, sealed(25), sealed(53)}, Finished},
 		"a sealed alert":             {tls.VersionTLS13, [][]byte{change, sealed(19)}, Refused},
 		"an alert in the clear":      {tls.VersionTLS13, [][]byte{record(Alert, 2, 48)}, Refused},
@@ -42,8 +43,30 @@ func TestStage(t *testing.T) {
 		"TLS 1.2, Finished, goodbye": {tls.VersionTLS12, [][]byte{change, record(Alert, make([]byte, 26)...)}, Finished},
 	} {
 		var w Watch
-		w.FromServer(serverHello(c.version))
+		w.FromServer(slices.Concat(serverHello(c.version), change))
 		if w.FromClient(slices.Concat(c.client...)); w.Stage != c.want {
+			t.Errorf("%s: stage %d, want %d", name, w.Stage, c.want)
+		}
+	}
+}
+
+func TestStageFollowsTheServerToo(t *testing.T) {
+	change, finished := record(ChangeCipherSpec, 1), record(Handshake, make([]byte, 40)...)
+	resumed := serverHello(tls.VersionTLS13)
+	resumed[len(resumed)-5] = extensionResumed // in place of the key share
+	warning := record(Alert, levelWarning, 112)
+	for name, c := range map[string]struct {
+		server, client []byte
+		want           Stage
+	}{
+		"early data, then Finished": {resumed, slices.Concat(sealed(21), sealed(53)), Talking},
+		"TLS 1.2, never confirmed":  {serverHello(tls.VersionTLS12), slices.Concat(change, finished), Started},
+		"TLS 1.2 after a warning":   {slices.Concat(warning, serverHello(tls.VersionTLS12)), slices.Concat(change, finished, sealed(90)), Talking},
+		"TLS 1.3 after a warning":   {slices.Concat(warning, serverHello(tls.VersionTLS13), change, sealed(900)), slices.Concat(change, sealed(53)), Finished},
+	} {
+		var w Watch
+		w.FromServer(c.server)
+		if w.FromClient(c.client); w.Stage != c.want {
 			t.Errorf("%s: stage %d, want %d", name, w.Stage, c.want)
 		}
 	}
@@ -52,19 +75,21 @@ func TestStage(t *testing.T) {
 func TestDamage(t *testing.T) {
 	alert, bulk := sealed(sealedAlert), sealed(16000)
 	for name, c := range map[string]struct {
+		before         []byte
 		client, server [][]byte
 		want           inspect.Direction
 	}{
-		"two alerts after a download": {[][]byte{alert, alert}, [][]byte{bulk}, inspect.Download},
-		"two alerts after an upload":  {[][]byte{bulk}, [][]byte{alert, alert}, inspect.Upload},
-		"a cancelled download":        {[][]byte{alert}, [][]byte{bulk}, ""},
-		"two-byte chat":               {[][]byte{alert, alert}, [][]byte{sealed(200), alert}, ""},
-		"a WebSocket's close frame":   {[][]byte{alert}, [][]byte{bulk, alert, alert}, ""},
-		"talk after the small ones":   {[][]byte{alert, alert, sealed(40)}, [][]byte{bulk}, ""},
+		"two alerts after a download": {nil, [][]byte{alert, alert}, [][]byte{bulk}, inspect.Download},
+		"two alerts after an upload":  {bulk, nil, [][]byte{alert, alert}, inspect.Upload},
+		"a cancelled download":        {nil, [][]byte{alert}, [][]byte{bulk}, ""},
+		"a request that ends in CRLF": {alert, [][]byte{alert}, [][]byte{bulk}, ""},
+		"two-byte chat":               {nil, [][]byte{alert, alert}, [][]byte{sealed(200), alert}, ""},
+		"a WebSocket's close frame":   {nil, [][]byte{alert}, [][]byte{bulk, alert, alert}, ""},
+		"talk after the small ones":   {nil, [][]byte{alert, alert, sealed(40)}, [][]byte{bulk}, ""},
 	} {
 		var w Watch
 		w.FromServer(serverHello(tls.VersionTLS13))
-		w.FromClient(slices.Concat(sealed(53), sealed(90)))
+		w.FromClient(slices.Concat(sealed(53), sealed(90), c.before))
 		w.FromServer(slices.Concat(c.server...))
 		if w.FromClient(slices.Concat(c.client...)); w.Damage() != c.want {
 			t.Errorf("%s: %q, want %q", name, w.Damage(), c.want)

@@ -105,7 +105,9 @@ func (c *copier) finish(from Side, err error) {
 	c.locked(func() {
 		c.drained[from] = true
 		if !errors.Is(err, net.ErrClosed) {
-			c.closed(from, !errors.Is(err, io.EOF), time.Now())
+			if c.closed(from, !errors.Is(err, io.EOF), time.Now()); from == Client {
+				c.tap.ClientDone(c.Ending)
+			}
 		}
 	})
 	if c.resetIfDrained(from) {

@@ -89,6 +89,9 @@ func (l *loop) read(s *end) {
 		if err != nil {
 			l.lose(s)
 		}
+		if s.side == Client {
+			t.tap.ClientDone(t.Ending)
+		}
 	}
 }
 

@@ -28,6 +28,8 @@ type Tap interface {
 	Saw(from Side, data []byte)
 	// Missed counts bytes from the server that stayed in the kernel.
 	Missed(n int)
+	// ClientDone says that the client will send no more. The server may keep the tunnel open long after.
+	ClientDone(soFar Ending)
 	// Ended is called last, once, when both connections are closed.
 	Ended(Ending)
 }

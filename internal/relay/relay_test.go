@@ -32,6 +32,7 @@ func (r *rig) Saw(from Side, data []byte) {
 	}
 }
 func (r *rig) Missed(n int)     { r.seen[Server] += int64(n) }
+func (*rig) ClientDone(Ending)  {}
 func (r *rig) Ended(end Ending) { r.ended <- end }
 
 // wrapped is no bare socket, so it takes the portable path.

@@ -29,7 +29,7 @@ func TestDiff(t *testing.T) {
 		"issuer":         {records{ok}, records{reissued}, "  - issuer      Example Root\n  + issuer      Zscaler Root CA\n"},
 		"finding":        {records{ok}, records{ok, damage}, "  + finding     bad_record_mac (warning): at 3 MiB\n"},
 		"no longer heal": {records{ok, damage}, records{ok, fault(blob, inspect.BadRecordMAC, inspect.Error)}, "  + finding     bad_record_mac (error)"},
-		"bare failure":   {records{ok}, records{ok, shake(blob, inspect.ResultReset)}, "  ~ health      ok → failed\n"},
+		"bare failure":   {records{ok}, records{ok, shake(blob, inspect.ResultTimeout)}, "  ~ health      ok → failed\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a, b := collect(test.a...), collect(test.b...)

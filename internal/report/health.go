@@ -35,7 +35,7 @@ func (f Finding) health() Health {
 }
 
 func (h Host) health() Health {
-	if _, failed := h.handshakes(); failed > 0 {
+	if h.unexplained() > 0 {
 		return Failed
 	}
 	worst := OK
@@ -63,6 +63,10 @@ func (h Host) unexplained() int {
 		return 0
 	}
 	_, failed := h.handshakes()
+	// A server's reset has a finding, so these clients hung up. Beside ones that got through, they were spare connections.
+	if h.Handshakes[inspect.ResultOK] > 0 && failed == h.Handshakes[inspect.ResultReset] {
+		return 0
+	}
 	return failed
 }
 

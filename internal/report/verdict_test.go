@@ -26,7 +26,9 @@ func TestHeadline(t *testing.T) {
 		{"1 host, 1 handshake, 1 fault healed, 1 not", false, []inspect.Record{ok, fault(blob, mac, inspect.Warning, healed), fault(blob, mac, inspect.Error)}},
 		{"1 host, 1 handshake, 1 fault not healed", false, []inspect.Record{shake(blob, inspect.ResultReset), fault(blob, inspect.HandshakeFailed, inspect.Error)}},
 		{"1 host, 1 handshake, 1 warning", false, []inspect.Record{ok, fault(blob, inspect.DNSStrayRecord, inspect.Warning)}},
-		{"1 host, 2 handshakes, 1 failed handshake", false, []inspect.Record{ok, shake(blob, inspect.ResultReset)}},
+		{"1 host, 2 handshakes, no faults", true, []inspect.Record{ok, shake(blob, inspect.ResultReset)}},
+		{"1 host, 1 handshake, 1 failed handshake", false, []inspect.Record{shake(blob, inspect.ResultReset)}},
+		{"1 host, 2 handshakes, 1 failed handshake", false, []inspect.Record{ok, shake(blob, inspect.ResultTimeout)}},
 		{"1 host, 1 handshake, 1 fault healed, 1 failed handshake", false, []inspect.Record{shake(blob, inspect.ResultAlert), fault(blob, mac, inspect.Warning, healed)}},
 	} {
 		head, rest, _ := strings.Cut(verdict(t, collect(test.records...)), "\n")

@@ -84,6 +84,9 @@ func (a *attempt) symptom(err error) inspect.Symptom {
 	if reset, ok := errors.AsType[http2.StreamError](err); ok {
 		return inspect.Symptom{Cause: inspect.CauseStreamReset, Detail: reset.Code.String()}
 	}
+	if strings.Contains(err.Error(), "GOAWAY") {
+		return inspect.Symptom{Cause: inspect.CauseStreamReset, Detail: "GOAWAY"}
+	}
 	return inspect.Classify(err)
 }
 

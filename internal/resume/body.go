@@ -31,6 +31,7 @@ type Body struct {
 	remedy       inspect.Remedy // how the current attempt began
 	rangeRefused bool
 	byDate       bool  // Last-Modified has had to serve as the validator
+	quietAt      int64 // where the last repeat fell silent
 	broken       error // ended the current attempt, after the bytes in hand
 	err          error // final
 	unterminated bool
@@ -49,7 +50,9 @@ func newBody(x *exchange) (*Body, error) {
 	if x.request.Method == http.MethodHead || first.StatusCode == http.StatusNoContent || first.StatusCode == http.StatusNotModified {
 		b.length = 0
 	}
-	if b.length > 0 && b.length <= holdLimit && x.repeatable() {
+	if !x.repeatable() {
+		x.upload.keepNoMore()
+	} else if b.worthHolding() {
 		if err := b.hold(); err != nil {
 			return nil, err
 		}
@@ -58,6 +61,16 @@ func newBody(x *exchange) (*Body, error) {
 	reply.Header, reply.Body = first.Header.Clone(), b
 	b.reply = &reply
 	return b, nil
+}
+
+// worthHolding is false for a small reply that keeps breaking, if a Range could make progress instead.
+func (b *Body) worthHolding() bool {
+	if b.retries > repeatsBeforeRange {
+		if _, ranged := b.rest(); ranged {
+			return false
+		}
+	}
+	return b.length > 0 && b.length <= holdLimit
 }
 
 func (b *Body) hold() error {
@@ -97,9 +110,7 @@ func (b *Body) Whole() bool { return int64(len(b.held)) == b.length }
 func (b *Body) Address() string { return b.address }
 
 // CloseDelimited reports whether only the end of the connection ends the body.
-func (b *Body) CloseDelimited() bool {
-	return b.length < 0 && b.first.ProtoMajor == 1 && len(b.first.TransferEncoding) == 0
-}
+func (b *Body) CloseDelimited() bool { return b.length < 0 && closeDelimited(b.first) }
 
 // Unterminated reports, after the last Read, whether such a body ended with no close_notify, and so may not be whole.
 func (b *Body) Unterminated() bool { return b.unterminated }

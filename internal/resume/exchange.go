@@ -15,6 +15,8 @@ const (
 	retryLimit = 5
 	// firstPause comes before the second retry in a row, and then doubles. The first follows at once.
 	firstPause = 100 * time.Millisecond
+	// outagePause takes its place while an origin that did answer takes no connection, as in a restart.
+	outagePause = 4 * firstPause
 )
 
 // An exchange is one client request and the attempts to answer it.
@@ -86,13 +88,16 @@ func (x *exchange) recover(err error, offset, total int64) error {
 		return errGaveUp
 	}
 	var obstacle inspect.Obstacle
+	pause := firstPause
 	if x.attempt == nil {
-		obstacle = x.noteDialFault(err)
+		if obstacle = x.noteDialFault(err); x.sent {
+			pause = outagePause
+		}
 	} else {
 		obstacle = x.noteFault(err, offset, total)
 	}
 	if obstacle == "" {
-		obstacle = x.pause()
+		obstacle = x.pause(pause)
 	}
 	if obstacle != "" {
 		if x.settle("", obstacle, ""); !x.sent {
@@ -104,14 +109,14 @@ func (x *exchange) recover(err error, offset, total int64) error {
 }
 
 // pause spends one retry of the budget.
-func (x *exchange) pause() inspect.Obstacle {
+func (x *exchange) pause(first time.Duration) inspect.Obstacle {
 	if x.retries++; x.retries > retryLimit {
 		return inspect.ObstacleNoProgress
 	}
 	if x.retries == 1 {
 		return ""
 	}
-	pause := firstPause << (x.retries - 2)
+	pause := first << (x.retries - 2)
 	select {
 	case <-time.After(pause/2 + rand.N(pause)):
 		return ""

@@ -111,10 +111,16 @@ func continues(first, next *http.Response, want span) bool {
 	return ok && got == want && next.StatusCode == http.StatusPartialContent && agree(first, next, "Etag", version, "Content-Encoding")
 }
 
-// repeats reports whether next claims to be the same reply as first.
+// repeats reports whether next claims to be the same reply as first, and marks its end as
+// well as that did. It may have a length that first lacked, as from a cache that has filled since.
 func repeats(first, next *http.Response) bool {
-	return first.StatusCode == next.StatusCode && first.ContentLength == next.ContentLength &&
-		agree(first, next, "Etag", "Last-Modified", "Content-Encoding", "Content-Range", "Content-Md5")
+	return first.StatusCode == next.StatusCode && (first.ContentLength < 0 || first.ContentLength == next.ContentLength) &&
+		(closeDelimited(first) || !closeDelimited(next)) &&
+		agree(first, next, "Etag", "Last-Modified", "Content-Encoding", "Content-Range", "Content-Md5", "Content-Type")
+}
+
+func closeDelimited(reply *http.Response) bool {
+	return reply.ContentLength < 0 && reply.ProtoMajor == 1 && len(reply.TransferEncoding) == 0
 }
 
 func agree(a, b *http.Response, names ...string) bool {

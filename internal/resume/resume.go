@@ -13,8 +13,9 @@ import (
 const (
 	// skipBuffer is the size of the reads that skip a prefix.
 	skipBuffer = 128 << 10
-	// repeatsBeforeDate is how many repeats must fail before a date alone may vouch for a Range.
-	repeatsBeforeDate = 2
+	// repeatsBeforeRange is how many repeats must fail before a Range is tried where it is
+	// second best: for a small reply, and with only a date to vouch for it.
+	repeatsBeforeRange = 2
 )
 
 // A mismatch is a second reply that cannot carry the first one on.
@@ -35,7 +36,7 @@ func (b *Body) resume(cause error) error {
 	for cause != nil {
 		if refusal, ok := errors.AsType[*mismatch](cause); ok {
 			b.endAttempt()
-			if !refusal.passing() || b.pause() != "" {
+			if !refusal.passing() || b.pause(firstPause) != "" {
 				return b.giveUp(refusal)
 			}
 		} else if err := b.recover(cause, b.given.length, b.length); err != nil {
@@ -94,8 +95,8 @@ func (b *Body) rest() (span, bool) {
 	rest, ok := spanOf(b.first)
 	rest.first += b.given.length
 	validator := validatorOf(b.first.Header)
-	b.byDate = b.byDate || validator == dateValidator && b.retries > repeatsBeforeDate
-	return rest, ok && rest.first <= rest.last && (validator == strongETag || b.byDate) && !b.rangeRefused && takesRange(b.request)
+	b.byDate = b.byDate || validator == dateValidator && b.retries > repeatsBeforeRange
+	return rest, ok && b.length > 0 && rest.first <= rest.last && (validator == strongETag || b.byDate) && !b.rangeRefused && takesRange(b.request)
 }
 
 // skipPrefix reads past what the client has already, and checks that it is the same.
@@ -115,8 +116,11 @@ func (b *Body) skipPrefix() error {
 		return nil
 	case errors.Is(err, io.EOF) && !b.attempt.link.Unterminated():
 		return &mismatch{obstacle: inspect.ObstacleChanged}
-	case b.length < 0 && seen.length == 0 && b.attempt.stalled.Load():
-		return &mismatch{obstacle: inspect.ObstacleStream} // A watch, which does not start over.
+	case b.length < 0 && b.attempt.stalled.Load():
+		if seen.length == b.quietAt {
+			return &mismatch{obstacle: inspect.ObstacleStream} // A watch, which does not tell its past again.
+		}
+		b.quietAt = seen.length
 	}
 	return err
 }

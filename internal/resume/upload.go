@@ -11,8 +11,8 @@ import (
 const (
 	// putLimit covers the default block and part sizes of the storage SDKs.
 	putLimit = 16 << 20
-	// otherLimit covers a body that is read before an origin declines the request unseen.
-	otherLimit = 64 << 10
+	// otherLimit covers what origins let a client send of a request that they then decline unseen.
+	otherLimit = 2 << 20
 	// fetchSize is the most that one read of the client's body takes.
 	fetchSize = 64 << 10
 	// memoryLimit bounds all kept bodies together.
@@ -58,11 +58,8 @@ func newUpload(req *http.Request, memory *Memory) *upload {
 		return nil
 	}
 	u := &upload{source: req.Body, length: req.ContentLength, memory: memory, limit: otherLimit}
-	if req.Method == http.MethodPut && !conditional(req) {
+	if req.Method == http.MethodPut && !conditional(req) && u.length <= putLimit {
 		u.limit = putLimit
-	}
-	if u.length > u.limit {
-		u.limit = 0
 	}
 	return u
 }
@@ -100,6 +97,15 @@ func (u *upload) state() (lost, broken bool) {
 	return u.read > int64(len(u.kept)), u.err != nil && !errors.Is(u.err, io.EOF)
 }
 
+// keepNoMore returns the memory at the next read, so that a long stream holds none.
+func (u *upload) keepNoMore() {
+	if u != nil {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		u.limit = 0
+	}
+}
+
 // forget returns the memory. An attempt that is still sending from it fails.
 func (u *upload) forget() {
 	if u != nil {
@@ -126,7 +132,7 @@ func (u *upload) fetch() {
 		return
 	}
 	if u.kept == nil {
-		u.kept = make([]byte, 0, max(u.length, 0))
+		u.kept = make([]byte, 0, min(max(u.length, 0), u.limit))
 	}
 	u.kept = append(u.kept, u.last...)
 }

@@ -37,7 +37,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 
 // Idle reports whether the peer has neither sent data nor hung up. If it has, the connection is spoilt. No Read may be under way.
 func (c *Conn) Idle() bool {
-	c.socket.glance = true
+	c.socket.glance, c.socket.streak = true, 0
 	_, err := c.Conn.Read(c.spare[:])
 	c.socket.glance = false
 	return errors.Is(err, os.ErrDeadlineExceeded)
