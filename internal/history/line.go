@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/scrub"
+	"github.com/tlsmedic/tlsmedic/internal/clean"
 )
 
 // version is that of a line. Adding a field or a type of record does not change it.
@@ -48,7 +48,7 @@ func decode(text []byte) (record inspect.Record, when time.Time, lineVersion int
 	if err := json.Unmarshal(text, &l); err != nil || l.Version != version {
 		return nil, when, l.Version
 	}
-	scrub.Strings(&l)
+	clean.Fields(&l)
 	switch {
 	case l.Handshake != nil && l.Handshake.Host != "" && l.Handshake.Result != "":
 		record, when = *l.Handshake, l.Handshake.Time

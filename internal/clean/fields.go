@@ -1,24 +1,19 @@
-// Package scrub cleans values that were read from a file. A report or a history
-// may have come from anywhere, so its text is no more trusted than a peer's.
-package scrub
+package clean
 
-import (
-	"reflect"
+import "reflect"
 
-	"github.com/tlsmedic/tlsmedic/internal/clean"
-)
+// storedLimit is above the longest advice, so that what tlsmedic wrote reads back unchanged.
+const storedLimit = 2048
 
-// textLimit is above the longest advice, so that what tlsmedic wrote reads back unchanged.
-const textLimit = 2048
-
-// Strings passes every string that pointer leads to through [clean.Line]: in
-// exported fields, in slices, and in the keys of maps.
-func Strings(pointer any) { walk(reflect.ValueOf(pointer)) }
+// Fields passes every string that pointer leads to through [Line]: in exported
+// fields, in slices, and in the keys of maps. It is for a report or a history,
+// which may have come from anywhere.
+func Fields(pointer any) { walk(reflect.ValueOf(pointer)) }
 
 func walk(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.String:
-		v.SetString(clean.Line(v.String(), textLimit))
+		v.SetString(Line(v.String(), storedLimit))
 	case reflect.Pointer:
 		walk(v.Elem())
 	case reflect.Slice:

@@ -1,4 +1,4 @@
-package scrub
+package clean
 
 import (
 	"testing"
@@ -24,7 +24,7 @@ type outer struct {
 	None    map[string]int
 }
 
-func TestStringsReachesEveryString(t *testing.T) {
+func TestFieldsReachesEveryString(t *testing.T) {
 	now := time.Now()
 	build := func(s string) outer {
 		return outer{
@@ -36,7 +36,7 @@ func TestStringsReachesEveryString(t *testing.T) {
 		}
 	}
 	got := build("a\n\x1b[2J##[b]")
-	Strings(&got)
+	Fields(&got)
 	if diff := cmp.Diff(build("a ?[2J# #[b]"), got); diff != "" {
 		t.Error(diff)
 	}
