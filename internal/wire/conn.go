@@ -18,8 +18,8 @@ type Conn struct {
 // Over wraps a TLS connection that runs on a [Socket].
 func Over(secured *tls.Conn) *Conn { return &Conn{Conn: secured, socket: secured.NetConn().(*Socket)} }
 
-// NetConn returns the connection below TLS.
-func (c *Conn) NetConn() net.Conn { return c.socket }
+// NetConn returns the connection below the [Socket], which may be read while a Read is under way.
+func (c *Conn) NetConn() net.Conn { return c.socket.Conn }
 
 // Read waits for one record, and adds those that have arrived behind it. It must have one caller at a time.
 func (c *Conn) Read(p []byte) (int, error) {
