@@ -60,10 +60,7 @@ func (r *route) dialParent(ctx context.Context) (conn net.Conn, err error) {
 }
 
 // dialTCP leaves Go's keep-alives on, so that a NAT does not forget a quiet tunnel.
+// Dialer.DialTCP would bind first, which makes all destinations share one range of local ports.
 func dialTCP(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, address)
-	if err != nil {
-		return nil, err
-	}
-	return conn, nil
+	return new(net.Dialer).DialContext(ctx, "tcp", address.String())
 }

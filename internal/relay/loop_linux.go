@@ -153,7 +153,7 @@ func (l *loop) settle(t *tunnel) {
 		s := &t.sockets[i]
 		if t.drained[s.side.other()] && !s.shut {
 			s.shut = true
-			_ = unix.Shutdown(s.fd, unix.SHUT_WR) // A socket that is gone says so at its next event.
+			closeWrite(s.fd)
 		}
 		if !l.watch(s, s.interest()) {
 			l.abort(t)

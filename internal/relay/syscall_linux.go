@@ -26,15 +26,20 @@ func control(epoll, operation, fd int, events uint32) error {
 	return unix.EpollCtl(epoll, operation, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)})
 }
 
+// closeWrite ignores a socket that is gone, which says so at its next event.
+func closeWrite(fd int) { _, _, _ = unix.RawSyscall(unix.SYS_SHUTDOWN, uintptr(fd), unix.SHUT_WR, 0) }
+
 func closeSocket(fd int) { _, _, _ = unix.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0) }
 
 func resetOnClose(fd int) {
-	_ = unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) // It cannot fail on an open socket.
+	linger := unix.Linger{Onoff: 1} // Setting it cannot fail on an open socket.
+	_, _, _ = unix.RawSyscall6(unix.SYS_SETSOCKOPT, uintptr(fd), unix.SOL_SOCKET, unix.SO_LINGER, uintptr(unsafe.Pointer(&linger)), unsafe.Sizeof(linger), 0)
 }
 
 func unsent(fd int) bool {
-	n, err := unix.IoctlGetInt(fd, unix.SIOCOUTQNSD)
-	return err == nil && n > 0
+	var n int32
+	_, _, errno := unix.RawSyscall(unix.SYS_IOCTL, uintptr(fd), unix.SIOCOUTQNSD, uintptr(unsafe.Pointer(&n)))
+	return errno == 0 && n > 0
 }
 
 // duplicate returns a descriptor of our own for a bare TCP connection.
