@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -130,6 +132,21 @@ func TestPoolIsBounded(t *testing.T) {
 	}
 	if open != idlePerKey {
 		t.Errorf("%d links are kept", open)
+	}
+}
+
+func TestFullPoolGivesUpItsOldestLink(t *testing.T) {
+	b := newBench(t, true)
+	var links []*Link
+	for port := range idleLimit + 1 {
+		lease := b.pool.Lease(Key{Target: inspect.Target{Port: port}}, b.dial)
+		links = append(links, b.get(lease, Any))
+		lease.Release(links[port])
+	}
+	for i, link := range links {
+		if link.hasRoom() == (i == 0) {
+			t.Errorf("link %d: kept %v", i, link.hasRoom())
+		}
 	}
 }
 

@@ -34,13 +34,18 @@ type Pool struct {
 	closed  bool
 }
 
-// Put takes a link that carries no request, and closes it if there is no room.
+// Put takes a link that carries no request, and closes it if its key has enough.
+// A full pool gives up its oldest link, so that hosts no longer in use cannot keep others out.
 func (p *Pool) Put(key Key, link *Link) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed || p.count == idleLimit || len(p.idle[key]) == idlePerKey {
+	if p.closed || len(p.idle[key]) == idlePerKey {
 		link.Close()
 		return
+	}
+	if p.count == idleLimit {
+		oldest := p.oldest()
+		p.drop(func(link *Link) bool { return link == oldest })
 	}
 	if p.idle == nil {
 		p.idle = map[Key][]*Link{}
@@ -65,6 +70,15 @@ func (p *Pool) take(key Key, fits func(*Link) bool) *Link {
 		}
 	}
 	return nil
+}
+
+func (p *Pool) oldest() (oldest *Link) {
+	for _, links := range p.idle {
+		if len(links) > 0 && (oldest == nil || links[0].idleSince.Before(oldest.idleSince)) {
+			oldest = links[0]
+		}
+	}
+	return oldest
 }
 
 func (p *Pool) sweep() {
