@@ -76,6 +76,9 @@ func (s *search) race(ctx context.Context, headStart time.Duration, firstFailed 
 		case s.queue = <-s.found:
 			s.looking, s.exhausted = false, len(s.queue) == 0
 		case <-timer.C:
+			if !s.connecting {
+				s.links.Vacate(s.target) // A server that takes one connection at a time may be waiting on one of ours.
+			}
 		case <-ctx.Done():
 			continue
 		}

@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/net/netutil"
+
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/relay"
 )
@@ -242,4 +244,31 @@ func TestShutdownInAHandshakeBlamesNoClient(t *testing.T) {
 	config.VerifyConnection = func(tls.ConnectionState) error { w.stop(); return nil }
 	_ = tls.Client(raw, config).Handshake()
 	w.wantFindings()
+}
+
+func TestIdleLinksDoNotBlockAServerOfOneConnectionAtATime(t *testing.T) {
+	t.Parallel()
+	for _, scheme := range []string{"http", "https"} {
+		t.Run(scheme, func(t *testing.T) {
+			w := newWorld(t, true)
+			listener := netutil.LimitListener(w.Listen(middleIP), 1)
+			if scheme == "https" {
+				listener = tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{w.Root.Issue(site)}})
+			}
+			server := &http.Server{Handler: lab.File(hello), ErrorLog: discardLog()}
+			go func() { _ = server.Serve(listener) }()
+			t.Cleanup(func() { server.Close() })
+			w.DNS.Set(site, lab.At(middleIP))
+
+			for _, method := range []string{http.MethodGet, http.MethodGet, http.MethodPost, http.MethodPost} {
+				transport := w.tunnelled() // The first client's own connection keeps the probe out.
+				transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(w.ca.RootPEM)
+				transport.DisableKeepAlives = false
+				w.wantBodyVia(transport, request(method, scheme+"://"+w.HostPort(site), nil), hello)
+				transport.CloseIdleConnections()
+				w.eventually(func() bool { return w.server.Connections() == 0 })
+			}
+			w.wantFindings()
+		})
+	}
 }

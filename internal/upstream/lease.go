@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // A Need says which links will do for a request.
@@ -30,19 +31,18 @@ var ErrClosedAtOnce = errors.New("the origin closed the connection before any re
 type Lease struct {
 	pool *Pool
 	key  Key
-	id   uint64
 	dial func(context.Context) (*Link, error)
 
 	mu      sync.Mutex
 	held    []*Link
 	dialing chan struct{} // closes when the dial that others may share ends
 	private bool
-	closed  bool
+	closed  atomic.Bool
 }
 
 // Lease returns a lease that gets new links from dial. The caller must close it.
 func (p *Pool) Lease(key Key, dial func(context.Context) (*Link, error)) *Lease {
-	return &Lease{pool: p, key: key, id: p.leases.Add(1), dial: dial}
+	return &Lease{pool: p, key: key, dial: dial}
 }
 
 // KeepPrivate keeps this client's links from all others, for good. NTLM and
@@ -60,7 +60,7 @@ func (l *Lease) Acquire(req *http.Request, need Need) (link *Link, used bool, er
 	defer l.mu.Unlock()
 	for need != New {
 		if link = l.find(req, need); link != nil {
-			used, link.lastLease = link.lastLease != 0, l.id
+			used, link.lastLease = link.lastLease != nil, l
 			link.users++
 			link.shared.Store(link.users > 1)
 			return link, used, nil
@@ -85,10 +85,11 @@ func (l *Lease) find(req *http.Request, need Need) *Link {
 			return link
 		}
 	}
-	fits := func(link *Link) bool { return need == Any || link.lastLease == 0 || link.lastLease == l.id }
+	fits := func(link *Link) bool { return need == Any || link.lastLease == nil || link.lastLease == l }
 	for {
 		link := l.pool.take(l.key, fits)
 		if link == nil {
+			l.makeWay()
 			return nil
 		}
 		if link.reserve(req) {
@@ -96,6 +97,14 @@ func (l *Lease) find(req *http.Request, need Need) *Link {
 			return link
 		}
 		link.Close()
+	}
+}
+
+// makeWay closes an idle link whose client has gone. The new link takes its place
+// in the pool, and an origin that serves one connection at a time is free for it.
+func (l *Lease) makeWay() {
+	if orphan := l.pool.take(l.key, func(link *Link) bool { return link.lastLease != nil && link.lastLease.closed.Load() }); orphan != nil {
+		orphan.Close()
 	}
 }
 
@@ -126,7 +135,7 @@ func (l *Lease) open(req *http.Request) (*Link, error) {
 		link.Close()
 		return nil, ErrClosedAtOnce
 	}
-	link.users, link.lastLease = 1, l.id
+	link.users, link.lastLease = 1, l
 	l.held = append(l.held, link)
 	return link, nil
 }
@@ -139,7 +148,7 @@ func (l *Lease) Release(link *Link) {
 		return
 	}
 	reusable := link.hasRoom()
-	if reusable && l.private && !l.closed {
+	if reusable && l.private && !l.closed.Load() {
 		return
 	}
 	l.held = slices.DeleteFunc(l.held, func(held *Link) bool { return held == link })
@@ -154,7 +163,7 @@ func (l *Lease) Release(link *Link) {
 func (l *Lease) Close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.closed = true
+	l.closed.Store(true)
 	for _, link := range l.held {
 		if link.users == 0 {
 			link.Close()

@@ -33,7 +33,7 @@ type Link struct {
 
 	// The holder of the link, a Lease or the Pool, guards the rest.
 	users     int
-	lastLease uint64
+	lastLease *Lease
 	idleSince time.Time
 }
 

@@ -3,7 +3,6 @@ package upstream
 import (
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
@@ -25,8 +24,6 @@ type Key struct {
 
 // A Pool keeps idle links. The zero value is ready to use.
 type Pool struct {
-	leases atomic.Uint64
-
 	mu      sync.Mutex
 	idle    map[Key][]*Link // oldest first
 	count   int
@@ -45,7 +42,7 @@ func (p *Pool) Put(key Key, link *Link) {
 	}
 	if p.count == idleLimit {
 		oldest := p.oldest()
-		p.drop(func(link *Link) bool { return link == oldest })
+		p.drop(func(_ Key, link *Link) bool { return link == oldest })
 	}
 	if p.idle == nil {
 		p.idle = map[Key][]*Link{}
@@ -84,10 +81,17 @@ func (p *Pool) oldest() (oldest *Link) {
 func (p *Pool) sweep() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.drop(func(link *Link) bool { return time.Since(link.idleSince) > idleLife || !link.hasRoom() })
+	p.drop(func(_ Key, link *Link) bool { return time.Since(link.idleSince) > idleLife || !link.hasRoom() })
 	if p.sweeper = nil; p.count > 0 {
 		p.sweeper = time.AfterFunc(idleLife/2, p.sweep)
 	}
+}
+
+// Vacate closes the idle links to target.
+func (p *Pool) Vacate(target inspect.Target) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.drop(func(key Key, _ *Link) bool { return key.Target == target })
 }
 
 // Close closes the idle links, and from now on each that is put back.
@@ -95,16 +99,16 @@ func (p *Pool) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = true
-	p.drop(func(*Link) bool { return true })
+	p.drop(func(Key, *Link) bool { return true })
 	if p.sweeper != nil {
 		p.sweeper.Stop()
 	}
 }
 
-func (p *Pool) drop(unwanted func(*Link) bool) {
+func (p *Pool) drop(unwanted func(Key, *Link) bool) {
 	for key, links := range p.idle {
 		p.idle[key] = slices.DeleteFunc(links, func(link *Link) bool {
-			if !unwanted(link) {
+			if !unwanted(key, link) {
 				return false
 			}
 			link.Close()
