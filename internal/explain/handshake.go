@@ -68,7 +68,7 @@ func (s story) mendHandshakeFailed() string {
 // mendPath is for a server that could not be reached, or that dropped the handshake.
 func (s story) mendPath() string {
 	switch {
-	case s.Source == inspect.SourceHostsFile:
+	case s.Source == inspect.SourceHostsFile && !s.thisMachine():
 		return "Check " + s.hostsLine() + ", which sends " + s.host() + " to " + s.server() + ". If it is right, check the server and the firewalls on the way."
 	case s.Remedy == inspect.RemedyOtherAddress && s.providersRecord() && !strings.Contains(s.Address, ":"):
 		return "Nothing is needed now. If it goes on, check that firewall rules allow every address of " + s.host() + ", " + s.server() + " included."

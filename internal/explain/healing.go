@@ -53,7 +53,7 @@ func (s story) obstacle() string {
 	case inspect.ObstacleTunnel:
 		return "a tunnel cannot repair that"
 	case inspect.ObstaclePinned:
-		if s.Source == inspect.SourceHostsFile {
+		if s.Source == inspect.SourceHostsFile && !s.thisMachine() {
 			return "the hosts file pins that address"
 		}
 		return "the client chose that address itself"

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,6 +65,12 @@ func (s story) origin() string {
 		facts = append(facts, "TTL "+strconv.Itoa(s.TTL)+" s")
 	}
 	return strings.Join(facts, ", ")
+}
+
+// thisMachine reports whether localhost led where it should, so that the hosts file is not at fault.
+func (s story) thisMachine() bool {
+	address, err := netip.ParseAddr(s.Address)
+	return s.Host == "localhost" && err == nil && address.IsLoopback()
 }
 
 func (s story) hostsLine() string {

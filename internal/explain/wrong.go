@@ -86,7 +86,7 @@ func (s story) dottedBucket() string {
 }
 
 func (s story) addressInURL() string {
-	return when(s.Source == inspect.SourceLiteral,
+	return when(s.Source == inspect.SourceLiteral || s.thisMachine(),
 		"Put a name that the certificate covers in the URL, or have the certificate issued for "+s.host()+" as well.")
 }
 
