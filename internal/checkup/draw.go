@@ -11,6 +11,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/clean"
 	"github.com/tlsmedic/tlsmedic/internal/cloud"
+	"github.com/tlsmedic/tlsmedic/internal/style"
 )
 
 // nameLimit keeps a certificate's name from pushing the verdict off the screen.
@@ -27,7 +28,7 @@ var failures = map[inspect.Cause]string{
 // Draw writes the chain from each resolver, and a row for each address.
 func (s *Summary) Draw(w io.Writer, color bool) error {
 	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(out, paint(color, "1", s.HostPort()))
+	fmt.Fprintln(out, style.Bold.Paint(color, s.HostPort()))
 	if s.Parent != "" {
 		fmt.Fprintf(out, "\n  Through the proxy %s, which resolves the name.\n", s.Parent)
 	}
@@ -117,20 +118,13 @@ func (r Row) expiry() string {
 func (r Row) verdict(color bool) string {
 	switch {
 	case r.Verdict == verdictOK && r.WantsClientCertificate:
-		return paint(color, "1;32", r.Verdict) + " (asks for a client certificate)"
+		return style.Green.Paint(color, r.Verdict) + " (asks for a client certificate)"
 	case r.Verdict == verdictOK:
-		return paint(color, "1;32", r.Verdict)
+		return style.Green.Paint(color, r.Verdict)
 	case r.Cause != "":
-		return paint(color, "1;31", r.Verdict) + " (" + strings.ReplaceAll(string(r.Cause), "_", " ") + ")"
+		return style.Red.Paint(color, r.Verdict) + " (" + strings.ReplaceAll(string(r.Cause), "_", " ") + ")"
 	}
-	return paint(color, "1;31", r.Verdict)
+	return style.Red.Paint(color, r.Verdict)
 }
 
 func milliseconds(d time.Duration) string { return fmt.Sprintf("%d ms", max(1, d.Milliseconds())) }
-
-func paint(color bool, style, text string) string {
-	if !color {
-		return text
-	}
-	return "\x1b[" + style + "m" + text + "\x1b[0m"
-}
