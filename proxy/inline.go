@@ -164,11 +164,9 @@ func (c *inlineSession) writeReply(origin *http.Response, body *resume.Body, las
 	if last {
 		origin.Header.Set("Connection", "close")
 	}
-	// Errors stay with w until it is flushed.
-	_, _ = w.WriteString("HTTP/1.1 " + statusText(origin) + "\r\n")
-	_ = origin.Header.Write(w)
-	_, _ = w.WriteString("\r\n")
+	writeHead(w, statusText(origin), origin.Header)
 
+	// Errors stay with w until it is flushed.
 	var to io.Writer = w
 	if chunked {
 		to = httputil.NewChunkedWriter(w)
@@ -207,10 +205,16 @@ func statusText(origin *http.Response) string {
 
 func (c *inlineSession) writeInterim(status int, header textproto.MIMEHeader) error {
 	var head bytes.Buffer
-	fmt.Fprintf(&head, "HTTP/1.1 %d %s\r\n", status, http.StatusText(status))
-	_ = http.Header(header).Write(&head) // A buffer takes everything.
-	_, err := c.Write(append(head.Bytes(), "\r\n"...))
+	writeHead(&head, fmt.Sprintf("%d %s", status, http.StatusText(status)), http.Header(header))
+	_, err := c.Write(head.Bytes())
 	return err
+}
+
+// writeHead is for a buffer, which either takes everything or keeps its error until it is flushed.
+func writeHead(buffer io.Writer, status string, header http.Header) {
+	_, _ = io.WriteString(buffer, "HTTP/1.1 "+status+"\r\n")
+	_ = header.Write(buffer)
+	_, _ = io.WriteString(buffer, "\r\n")
 }
 
 // dropHopHeaders removes what concerns one connection only (RFC 9110, section 7.6.1).

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -47,9 +46,7 @@ func (s *Server) switchProtocols(client net.Conn, reply *http.Response) (sent, r
 	go func() { uploaded <- pump(origin, client) }()
 
 	var head bytes.Buffer
-	fmt.Fprintf(&head, "HTTP/1.1 %s\r\n", statusText(reply))
-	_ = reply.Header.Write(&head) // A buffer takes everything.
-	head.WriteString("\r\n")
+	writeHead(&head, statusText(reply), reply.Header)
 	received = pump(client, io.MultiReader(&head, origin))
 	return <-uploaded, received
 }
