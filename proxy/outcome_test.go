@@ -181,13 +181,7 @@ func TestRefusedClientCertificateIsNotDamage(t *testing.T) {
 
 func TestClientThatLeavesWithoutAWordHasAnOldVerdictChecked(t *testing.T) {
 	w := newWorld(t, false)
-	var current atomic.Pointer[tls.Certificate]
-	current.Store(new(w.Root.Issue(blob)))
-	w.Site(blob, &lab.Origin{TLS: func(c *tls.Config) {
-		c.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return current.Load(), nil }
-	}})
-	w.wantBody(w.get(blob), hello)
-	current.Store(new(w.Root.Issue(lab.KeyVaultNames()...)))
+	w.verifyThenSwapCertificate()
 	time.Sleep(2 * time.Second)
 	w.carelessTLS(blob, blob).Close() // As curl does, which checks the name after the handshake.
 	w.wantResults(inspect.ResultOK, inspect.ResultWrongCertificate)

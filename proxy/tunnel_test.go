@@ -79,8 +79,8 @@ func TestClientThatRefusesAGoodCertificate(t *testing.T) {
 	})
 }
 
-func TestRefusalVoidsAnOldVerdict(t *testing.T) {
-	w := newWorld(t, false)
+// verifyThenSwapCertificate leaves the proxy with a good verdict on blob, which now serves a vault's certificate.
+func (w *world) verifyThenSwapCertificate() {
 	var current atomic.Pointer[tls.Certificate]
 	current.Store(new(w.Root.Issue(blob)))
 	w.Site(blob, &lab.Origin{TLS: func(c *tls.Config) {
@@ -88,6 +88,11 @@ func TestRefusalVoidsAnOldVerdict(t *testing.T) {
 	}})
 	w.wantBody(w.get(blob), hello)
 	current.Store(new(w.Root.Issue(lab.KeyVaultNames()...)))
+}
+
+func TestRefusalVoidsAnOldVerdict(t *testing.T) {
+	w := newWorld(t, false)
+	w.verifyThenSwapCertificate()
 	w.wantWrongName(w.transport())
 	w.wantResults(inspect.ResultOK, inspect.ResultWrongCertificate)
 }
