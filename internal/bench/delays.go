@@ -51,7 +51,6 @@ func (b *bench) startup(ctx context.Context, modes []mode) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		// The daemon has served one request, so it has loaded its roots.
 		idle, err := onDaemon(ctx, b, m, func(p *process) (usage, error) {
 			time.Sleep(min(rest, b.turn))
 			return usageOf(p.pid)

@@ -45,7 +45,7 @@ func measureAtRest(p *rig.Proxy, lanes []*lane) usage {
 		}
 		before = now
 	}
-	// An origin keeps its first requests, and through their bodies their connections.
+	// An origin keeps the heads of its first requests, which on a slow lane would look like growth.
 	for _, lane := range lanes {
 		for _, request := range lane.origin.Requests() {
 			*request = http.Request{}
