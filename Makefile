@@ -17,12 +17,12 @@ test: ## Run the tests that need only Go
 	go test ./...
 
 e2e: ## Run the tests that need other tools; each skips if its tool is missing
-	go test -C internal/e2e -count=1 ./...
+	go test -C internal/tools/e2e -count=1 ./...
 
 lint: ## Run go vet and golangci-lint on both modules
 	go vet ./...
 	golangci-lint run
-	cd internal/e2e && golangci-lint run
+	cd internal/tools/e2e && golangci-lint run
 
 fuzz: ## Run every fuzzer for FUZZTIME
 	@set -e; for package in $$(go list ./...); do \
@@ -34,15 +34,15 @@ fuzz: ## Run every fuzzer for FUZZTIME
 	done
 
 soak: ## Send mixed requests under every kind of damage, and check each byte
-	go run ./internal/soak
+	go run ./internal/tools/soak
 
 bench: build ## Compare with whichever other proxies are installed, then run the Go benchmarks
-	go run ./internal/bench -bin bin/tlsmedic
+	go run ./internal/tools/bench -bin bin/tlsmedic
 	go test -run '^$$' -bench . -benchmem -p 1 ./...
 
 dist: ## Write reproducible archives, .deb files and checksums to dist/
 	rm -rf dist
-	go run ./internal/dist -version '$(VERSION)' -time '$(SOURCE_DATE_EPOCH)' -out dist
+	go run ./internal/tools/dist -version '$(VERSION)' -time '$(SOURCE_DATE_EPOCH)' -out dist
 
 image: ## Build the container image, as tlsmedic:dev
 	docker build --build-arg VERSION='$(VERSION)' --tag tlsmedic:dev .

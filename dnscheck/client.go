@@ -9,7 +9,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/clean"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
 // A pace holds the client's timers.
@@ -157,5 +157,5 @@ func display(name string) string {
 		name = dns.CanonicalName(name)
 		name = name[:len(name)-1]
 	}
-	return clean.Text(name)
+	return sanitize.Text(name)
 }

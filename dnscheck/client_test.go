@@ -11,7 +11,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/clean"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
 const (
@@ -279,7 +279,7 @@ func FuzzReply(f *testing.F) {
 			}
 		}
 		for _, stray := range w.answer.Strays {
-			if clean.Line(stray, 1000) != stray {
+			if sanitize.Line(stray, 1000) != stray {
 				t.Errorf("unclean %q", stray)
 			}
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/clean"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
 const (
@@ -210,7 +210,7 @@ func (x *exchange) noteError(err error) {
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
 	}
-	x.trouble.Detail = clean.Error(err)
+	x.trouble.Detail = sanitize.Error(err)
 }
 
 // dial returns a connection that is closed when ctx ends, or by hangUp.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/clean"
 	"github.com/tlsmedic/tlsmedic/internal/hostname"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
 const (
@@ -80,7 +80,7 @@ func (r *Resolver) Fresh(ctx context.Context, host string) Answer { return r.loo
 func (r *Resolver) lookup(ctx context.Context, typed string, fresh bool) Answer {
 	host, err := hostname.Normalize(typed)
 	if err != nil {
-		return Answer{Host: clean.Text(typed), Provenance: r.provenance(), Failure: inspect.CauseNoSuchName, Detail: err.Error()}
+		return Answer{Host: sanitize.Text(typed), Provenance: r.provenance(), Failure: inspect.CauseNoSuchName, Detail: err.Error()}
 	}
 	if answer, ok := r.withoutQuery(host, fresh); ok {
 		return answer

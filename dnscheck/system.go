@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/clean"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
 const (
@@ -53,11 +53,11 @@ func systemFailure(err error) (inspect.Cause, string) {
 	case errors.Is(err, context.DeadlineExceeded), ok && failure.IsTimeout:
 		return inspect.CauseResolverSilent, ""
 	case !ok:
-		return inspect.CauseResolverError, clean.Error(err)
+		return inspect.CauseResolverError, sanitize.Error(err)
 	case failure.IsNotFound:
 		return inspect.CauseNoSuchName, ""
 	}
-	return inspect.CauseResolverError, clean.Text(failure.Err)
+	return inspect.CauseResolverError, sanitize.Text(failure.Err)
 }
 
 // Trace adds what the system's resolver does not tell to one of its answers: the

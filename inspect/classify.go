@@ -8,7 +8,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/tlsmedic/tlsmedic/internal/clean"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
 // Alerts that tell of a damaged record (RFC 8446, section 6.2).
@@ -65,7 +65,7 @@ func Classify(err error) Symptom {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return Symptom{Cause: CauseCut}
 	}
-	return Symptom{Cause: CauseOther, Detail: clean.Error(err)}
+	return Symptom{Cause: CauseOther, Detail: sanitize.Error(err)}
 }
 
 // classifyAlert compares text, because crypto/tls wraps an unexported type that only prints like [tls.AlertError].
@@ -82,5 +82,5 @@ func classifyAlert(op *net.OpError) Symptom {
 	case direction == Upload:
 		return Symptom{Cause: CauseServerAlert, Detail: strings.TrimPrefix(alert, "tls: ")}
 	}
-	return Symptom{Cause: CauseOther, Detail: clean.Error(op)}
+	return Symptom{Cause: CauseOther, Detail: sanitize.Error(op)}
 }

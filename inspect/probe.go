@@ -7,7 +7,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/tlsmedic/tlsmedic/internal/clean"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
 // A Probe is a handshake of our own. TLS 1.3 hides the certificate from a
@@ -85,7 +85,7 @@ func sessionOf(state tls.ConnectionState) Session {
 	session := Session{
 		Version: tls.VersionName(state.Version),
 		Cipher:  tls.CipherSuiteName(state.CipherSuite),
-		ALPN:    clean.Text(state.NegotiatedProtocol),
+		ALPN:    sanitize.Text(state.NegotiatedProtocol),
 		Issuer:  issuerOf(leaf),
 		Expiry:  leaf.NotAfter.UTC(),
 	}

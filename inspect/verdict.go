@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tlsmedic/tlsmedic/internal/clean"
 	"github.com/tlsmedic/tlsmedic/internal/cloud"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
 // namesKept is enough to recognise a certificate by, and far from the hundred that some carry.
@@ -57,7 +57,7 @@ func Judge(chain []*x509.Certificate, name string, roots *x509.CertPool, now tim
 	}
 	verdict.ChainFault = UntrustedCertificate
 	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); !unknown {
-		verdict.Detail = clean.Error(err)
+		verdict.Detail = sanitize.Error(err)
 	} else if c := verdict.Certificate; c.IssuerHost != "" && !c.SelfSigned && c.Inspector == "" {
 		verdict.ChainFault = IncompleteChain
 	}
@@ -97,7 +97,7 @@ func describe(chain []*x509.Certificate) Certificate {
 		NotAfter:   leaf.NotAfter.UTC(),
 	}
 	for _, name := range names[:min(len(names), namesKept)] {
-		described.Names = append(described.Names, clean.Text(name))
+		described.Names = append(described.Names, sanitize.Text(name))
 	}
 	if len(chain) == 1 {
 		described.IssuerHost = publisher(leaf)
@@ -128,14 +128,14 @@ func issuerOf(certificate *x509.Certificate) string {
 	case !strings.Contains(name, strings.TrimSuffix(firstWord, ",")):
 		name += " (" + organisation + ")"
 	}
-	return clean.Text(name)
+	return sanitize.Text(name)
 }
 
 // publisher returns the host of the leaf's "CA Issuers" address (RFC 5280, section 4.2.2.1).
 func publisher(leaf *x509.Certificate) string {
 	for _, address := range leaf.IssuingCertificateURL {
 		if parsed, err := url.Parse(address); err == nil && parsed.Hostname() != "" {
-			return clean.Text(parsed.Hostname())
+			return sanitize.Text(parsed.Hostname())
 		}
 	}
 	return ""

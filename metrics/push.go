@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tlsmedic/tlsmedic/internal/clean"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
 // pushTimeout keeps a dead Pushgateway from holding up the end of a job.
@@ -29,7 +29,7 @@ func (m *Metrics) Push(ctx context.Context, gateway string) error {
 		return err
 	}
 	if err := m.put(ctx, group); err != nil {
-		return fmt.Errorf("push metrics to %s: %w", clean.Text(group.Host), err)
+		return fmt.Errorf("push metrics to %s: %w", sanitize.Text(group.Host), err)
 	}
 	return nil
 }
@@ -61,7 +61,7 @@ func (m *Metrics) put(ctx context.Context, group *url.URL) error {
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodPut, group.String(), &body)
 	if err != nil {
-		return errors.New(clean.Error(err))
+		return errors.New(sanitize.Error(err))
 	}
 	req.Header.Set("Content-Type", textFormat)
 	client := http.Client{
@@ -75,7 +75,7 @@ func (m *Metrics) put(ctx context.Context, group *url.URL) error {
 		err = failure.Err
 	}
 	if err != nil {
-		return errors.New(clean.Error(err))
+		return errors.New(sanitize.Error(err))
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode >= http.StatusMultipleChoices {

@@ -10,7 +10,7 @@ import (
 )
 
 // Client and origin run in the same process, so these figures compare one commit
-// with another. internal/bench measures the proxy alone.
+// with another. internal/tools/bench measures the proxy alone.
 
 func BenchmarkDownload(b *testing.B) {
 	file := lab.Bytes(1, 32<<20)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/parent"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
 )
 
 // A Checkup is what [Server.Check] saw of a target.

@@ -7,7 +7,9 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"io"
 	"net"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"time"
@@ -19,6 +21,7 @@ import (
 // The defaults of a [Config].
 const (
 	DefaultStallTimeout   = 30 * time.Second
+	DefaultRetryTime      = 2 * time.Minute
 	DefaultMaxConnections = 20000
 )
 
@@ -47,6 +50,10 @@ type Config struct {
 	// to a target. The scheme is "https" for a CONNECT, and "http" for a plain
 	// request. A nil function or result means a direct connection.
 	Parent func(scheme string, target inspect.Target) *url.URL
+	// Parents takes the place of Parent, and is asked once for each CONNECT or plain
+	// request. It lists the ways to the target in the order to try them; a nil
+	// entry, or none at all, is a direct connection. Its error refuses the client.
+	Parents func(ctx context.Context, scheme string, target inspect.Target) ([]*url.URL, error)
 	// Dial opens a TCP connection to an IP address. Nil means the operating system's way.
 	Dial func(ctx context.Context, address netip.AddrPort) (net.Conn, error)
 
@@ -64,6 +71,10 @@ type Config struct {
 	FingerprintKey []byte
 	// StallTimeout is how long a body that can be fetched again may be silent. Zero means [DefaultStallTimeout].
 	StallTimeout time.Duration
+	// RetryTime is how long to keep trying for one clean pass of a transfer. Zero means [DefaultRetryTime].
+	RetryTime time.Duration
+	// KeyLog receives the secrets of the proxy's own TLS sessions with servers, in NSS key log format. Nil means none.
+	KeyLog io.Writer
 
 	// MaxConnections caps client connections. Zero means [DefaultMaxConnections].
 	MaxConnections int
@@ -75,4 +86,6 @@ type Config struct {
 	AllowTo func(inspect.Target) bool
 	// OwnListeners are addresses, beside the proxy's, that clients must not reach through it.
 	OwnListeners []netip.AddrPort
+	// Local answers the requests that a permitted client addresses to the proxy itself. Nil refuses them.
+	Local http.Handler
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/relay"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel/relay"
 )
 
 const established = "HTTP/1.1 200 Connection established\r\n\r\n"

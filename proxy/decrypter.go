@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/ca"
+	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/clean"
-	"github.com/tlsmedic/tlsmedic/internal/parent"
-	"github.com/tlsmedic/tlsmedic/internal/socket"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
 // dial connects to an address of the target, or through the parent. Early holds any bytes that came with the parent's answer.
@@ -22,7 +22,7 @@ func (r *route) dial(ctx context.Context, address netip.Addr) (conn net.Conn, ea
 	}
 	toParent, err := r.dialParent(ctx)
 	if err != nil {
-		return nil, nil, &parent.Error{Cause: inspect.CauseParentUnreachable, Detail: clean.Error(err)}
+		return nil, nil, &parent.Error{Cause: inspect.CauseParentUnreachable, Detail: sanitize.Error(err)}
 	}
 	var roots *x509.CertPool
 	if r.parent.Scheme == "https" {

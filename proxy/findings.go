@@ -7,8 +7,8 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/cloud"
-	"github.com/tlsmedic/tlsmedic/internal/explain"
-	"github.com/tlsmedic/tlsmedic/internal/parent"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
+	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
 )
 
 // A failure is a target that could not be reached, diagnosed and not yet reported.

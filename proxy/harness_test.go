@@ -22,8 +22,8 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/ca"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
+	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
 )
 
 func TestMain(m *testing.M) {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsrecord"
 	"github.com/tlsmedic/tlsmedic/internal/hostname"
-	"github.com/tlsmedic/tlsmedic/internal/records"
 )
 
 // helloTimeout ends the wait for a hello. The bytes so far, and all later ones, are then just relayed.
@@ -65,7 +65,7 @@ func (c *connection) noteHello(hello inspect.Hello) {
 	}
 	// A ChangeCipherSpec may follow a hello harmlessly. Anything else may be a request.
 	behind := c.sent[hello.Size:]
-	c.earlyData = hello.EarlyData || len(behind) > 0 && !slices.Equal(behind, []byte{records.ChangeCipherSpec, 3, 3, 0, 1, 1})
+	c.earlyData = hello.EarlyData || len(behind) > 0 && !slices.Equal(behind, []byte{tlsrecord.ChangeCipherSpec, 3, 3, 0, 1, 1})
 	switch {
 	case c.restraint != "":
 	case c.spec.Name != c.target.Host:

@@ -20,8 +20,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/tlsmedic/tlsmedic/internal/relay"
-	"github.com/tlsmedic/tlsmedic/internal/resume"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/resume"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel/relay"
 )
 
 // This file is the fast path of a decrypted HTTP/1.1 connection. It serves GET

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/upstream"
-	"github.com/tlsmedic/tlsmedic/internal/wire"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsconn"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/upstream"
 )
 
 // frontLife is how long after a verified handshake with a target its clients are answered without another.
@@ -87,7 +87,7 @@ func (c *connection) intercept(f front) bool {
 		config.NextProtos = []string{alpn}
 	}
 	c.arrive()
-	secured := tls.Server(wire.NewSocket(c.client, c.sent), config)
+	secured := tls.Server(tlsconn.NewSocket(c.client, c.sent), config)
 	c.client.SetDeadline(time.Now().Add(helloTimeout))
 	err := secured.Handshake()
 	c.client.SetDeadline(time.Time{})
@@ -101,7 +101,7 @@ func (c *connection) intercept(f front) bool {
 	}
 	c.emit(record)
 	key := upstream.Key{Target: c.target, HTTP2: alpn == "h2", PostQuantum: c.hello.PostQuantum}
-	if s := c.newSession(wire.Over(secured), key, f.address); key.HTTP2 {
+	if s := c.newSession(tlsconn.Over(secured), key, f.address); key.HTTP2 {
 		c.decrypter.serve(s)
 	} else {
 		c.spawn(s.serveInline)

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/ca"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
+	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
 )
 
 func TestTunnelsWhatItShouldNotDecrypt(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/parent"
-	"github.com/tlsmedic/tlsmedic/internal/records"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsrecord"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
 )
 
 // flightSize holds a usual hello, or a server's whole answer to one.
@@ -101,7 +101,7 @@ func (l *leg) symptom() inspect.Symptom {
 	case l.err != nil:
 		return symptomOf(l.err, l.conn != nil)
 	case len(l.first) > 0 && l.spoke != nil:
-		return records.ReadGreeting(l.first).Refusal
+		return tlsrecord.ReadGreeting(l.first).Refusal
 	case l.spoke != nil:
 		return inspect.Symptom{Cause: inspect.CauseSilent}
 	}

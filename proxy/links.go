@@ -9,9 +9,9 @@ import (
 	"golang.org/x/net/http2"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/resume"
-	"github.com/tlsmedic/tlsmedic/internal/upstream"
-	"github.com/tlsmedic/tlsmedic/internal/wire"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsconn"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/resume"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/upstream"
 )
 
 // linkBudget is how long the handshake of a link may take. Its client waits for a reply by then, not for a handshake.
@@ -87,7 +87,7 @@ func (r *route) linkFailure(l *leg, spec inspect.Probe) *failure {
 }
 
 func linkOver(l *leg) (*upstream.Link, error) {
-	return upstream.NewLink(wire.Over(l.secured), l.addressText(), l.seen.ALPN == "h2")
+	return upstream.NewLink(tlsconn.Over(l.secured), l.addressText(), l.seen.ALPN == "h2")
 }
 
 // keepLink leaves a probe's verified connection for the first request, which then waits for no further handshake.

@@ -6,14 +6,14 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/clean"
-	"github.com/tlsmedic/tlsmedic/internal/records"
-	"github.com/tlsmedic/tlsmedic/internal/relay"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsrecord"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel/relay"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
 // An outcome is how a tunnelled handshake ended, as far as its records show.
 type outcome struct {
-	greeting records.Greeting
+	greeting tlsrecord.Greeting
 	took     time.Duration
 	// content says that the client sent application data, and finished that it at least ended the handshake.
 	content, finished bool
@@ -24,13 +24,13 @@ type outcome struct {
 }
 
 // outcomeOf reads a watch whose stage is final, or whose tunnel has ended.
-func outcomeOf(watch *records.Watch, end relay.Ending, took time.Duration) outcome {
-	o := outcome{greeting: watch.Greeting, took: took, content: watch.Stage == records.Talking, finished: watch.Stage == records.Finished}
+func outcomeOf(watch *tlsrecord.Watch, end relay.Ending, took time.Duration) outcome {
+	o := outcome{greeting: watch.Greeting, took: took, content: watch.Stage == tlsrecord.Talking, finished: watch.Stage == tlsrecord.Finished}
 	switch {
 	case o.content:
 	case watch.Greeting.Refusal.Cause != "":
 		o.finished, o.symptom = false, watch.Greeting.Refusal
-	case watch.Stage == records.Refused:
+	case watch.Stage == tlsrecord.Refused:
 		o.symptom = inspect.Symptom{Cause: inspect.CauseClientAlert, Detail: watch.Alert}
 	case o.finished:
 		o.lingered = end.Quiet >= silence
@@ -87,7 +87,7 @@ func (c *connection) diagnose(o outcome) {
 			found.Severity = inspect.Warning // The fault before it is what failed the client.
 		}
 		if c.spec.Name != c.target.Host {
-			found.Evidence.SNI = clean.Text(c.spec.Name)
+			found.Evidence.SNI = sanitize.Text(c.spec.Name)
 		}
 		c.report(found)
 	}
@@ -153,7 +153,7 @@ func (c *connection) handshakeFinding(judged *leg, o outcome) inspect.Finding {
 }
 
 // handshake returns the record of a tunnel's handshake.
-func (c *connection) handshake(result inspect.Result, seen *inspect.Sighting, greeting records.Greeting) inspect.Handshake {
+func (c *connection) handshake(result inspect.Result, seen *inspect.Sighting, greeting tlsrecord.Greeting) inspect.Handshake {
 	now := time.Now()
 	record := inspect.Handshake{Time: now, Target: c.target, Result: result, Address: c.leg.addressText(), Duration: now.Sub(c.began)}
 	if seen != nil {

@@ -9,10 +9,10 @@ import (
 	"github.com/elazarl/goproxy"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/parent"
-	"github.com/tlsmedic/tlsmedic/internal/relay"
-	"github.com/tlsmedic/tlsmedic/internal/resume"
-	"github.com/tlsmedic/tlsmedic/internal/upstream"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/resume"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel/relay"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/upstream"
 )
 
 // A plainCall is a request with a whole URL in place of a CONNECT.

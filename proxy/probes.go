@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/wire"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsconn"
 )
 
 const (
@@ -101,7 +101,7 @@ func (r *route) shakeHands(ctx context.Context, l *leg, spec inspect.Probe) {
 		}
 	}
 	spec.Roots = r.roots()
-	if l.secured, l.seen, l.err = spec.Run(ctx, wire.NewSocket(l.conn, l.first)); l.certificateFault() != "" {
+	if l.secured, l.seen, l.err = spec.Run(ctx, tlsconn.NewSocket(l.conn, l.first)); l.certificateFault() != "" {
 		l.err = nil // Whatever followed, the certificate is the story.
 	}
 }

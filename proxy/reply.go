@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/tlsmedic/tlsmedic/internal/resume"
-	"github.com/tlsmedic/tlsmedic/internal/wire"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsconn"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/resume"
 )
 
 // streamBuffer serves small replies, and those of unknown length, which may hold theirs for hours.
@@ -13,7 +13,7 @@ const streamBuffer = 32 << 10
 
 var (
 	streamBuffers   = sync.Pool{New: func() any { return new([streamBuffer]byte) }}
-	downloadBuffers = sync.Pool{New: func() any { return new([wire.BatchSize]byte) }}
+	downloadBuffers = sync.Pool{New: func() any { return new([tlsconn.BatchSize]byte) }}
 )
 
 // A reply is the writer of one decrypted response. It passes bytes on as they
@@ -90,7 +90,7 @@ func (*reply) Put(buffer []byte) { returnBuffer(buffer) }
 // borrowBuffer returns a buffer that suits a body of that length.
 func borrowBuffer(length int64) []byte {
 	if length > streamBuffer {
-		return downloadBuffers.Get().(*[wire.BatchSize]byte)[:]
+		return downloadBuffers.Get().(*[tlsconn.BatchSize]byte)[:]
 	}
 	return streamBuffers.Get().(*[streamBuffer]byte)[:]
 }
@@ -99,6 +99,6 @@ func returnBuffer(buffer []byte) {
 	if len(buffer) == streamBuffer {
 		streamBuffers.Put((*[streamBuffer]byte)(buffer))
 	} else {
-		downloadBuffers.Put((*[wire.BatchSize]byte)(buffer))
+		downloadBuffers.Put((*[tlsconn.BatchSize]byte)(buffer))
 	}
 }

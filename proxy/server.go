@@ -11,9 +11,9 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/relay"
-	"github.com/tlsmedic/tlsmedic/internal/resume"
-	"github.com/tlsmedic/tlsmedic/internal/upstream"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/resume"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel/relay"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/upstream"
 )
 
 const (

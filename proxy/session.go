@@ -12,15 +12,15 @@ import (
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/credential"
-	"github.com/tlsmedic/tlsmedic/internal/relay"
-	"github.com/tlsmedic/tlsmedic/internal/resume"
-	"github.com/tlsmedic/tlsmedic/internal/upstream"
-	"github.com/tlsmedic/tlsmedic/internal/wire"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsconn"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/resume"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel/relay"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/upstream"
 )
 
 // A session is a decrypted client connection.
 type session struct {
-	*wire.Conn
+	*tlsconn.Conn
 	route     *route
 	address   string
 	transport *resume.Transport
@@ -39,7 +39,7 @@ type sessionKey struct{}
 
 func sessionOf(req *http.Request) *session { return req.Context().Value(sessionKey{}).(*session) }
 
-func (c *connection) newSession(conn *wire.Conn, key upstream.Key, address string) *session {
+func (c *connection) newSession(conn *tlsconn.Conn, key upstream.Key, address string) *session {
 	return &session{Conn: conn, route: c.route, address: address, transport: c.newTransport(c.lease(key))}
 }
 

@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel/relay"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
-	"github.com/tlsmedic/tlsmedic/internal/relay"
 )
 
 // eachScheme gives test a connection on which it can write requests for target, to an origin that runs handler.

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/records"
-	"github.com/tlsmedic/tlsmedic/internal/relay"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsrecord"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel/relay"
 )
 
 const (
@@ -26,7 +26,7 @@ type tunnel struct {
 	plain   bool
 	// probe may say that the server asks for a client certificate.
 	probe *probe
-	watch records.Watch
+	watch tlsrecord.Watch
 	// before counts the bytes that passed before the relay began.
 	before [2]int64
 }
@@ -39,7 +39,7 @@ func (c *connection) tunnel() bool {
 	t := &tunnel{server: c.Server, target: c.target, address: l.addressText(), plain: c.hello == nil, probe: l.probe}
 	t.before = [2]int64{relay.Client: int64(len(c.sent)), relay.Server: int64(len(l.first))}
 	if t.plain {
-		c.emit(c.handshake(inspect.ResultNotTLS, nil, records.Greeting{}))
+		c.emit(c.handshake(inspect.ResultNotTLS, nil, tlsrecord.Greeting{}))
 	} else {
 		t.opening = c
 		t.watch.FromClient(c.sent[c.hello.Size:])
@@ -67,7 +67,7 @@ func (t *tunnel) Saw(from relay.Side, data []byte) {
 	default:
 		t.watch.FromServer(data)
 	}
-	if t.watch.Stage >= records.Refused || t.watch.Greeting.Refusal.Cause != "" {
+	if t.watch.Stage >= tlsrecord.Refused || t.watch.Greeting.Refusal.Cause != "" {
 		t.settle(relay.Ending{})
 	}
 }
@@ -84,7 +84,7 @@ func (t *tunnel) Ended(end relay.Ending) {
 	transfer := inspect.Transfer{
 		Time: time.Now(), Target: t.target, Address: t.address, Plain: t.plain,
 		Sent: t.before[relay.Client] + end.Bytes[relay.Client], Received: t.before[relay.Server] + end.Bytes[relay.Server],
-		Dropped: end.First == relay.Client && end.Broken[relay.Client] && t.watch.Stage == records.Talking,
+		Dropped: end.First == relay.Client && end.Broken[relay.Client] && t.watch.Stage == tlsrecord.Talking,
 	}
 	if found, ok := suspicion(&t.watch, end, transfer); ok && !t.turnedAway() {
 		s.spawn(func() { s.newRoute("https", t.target).report(found) })
@@ -122,13 +122,13 @@ func (t *tunnel) settle(end relay.Ending) {
 }
 
 // suspicion returns what the end of an established tunnel gives away, if anything.
-func suspicion(watch *records.Watch, end relay.Ending, transfer inspect.Transfer) (inspect.Finding, bool) {
+func suspicion(watch *tlsrecord.Watch, end relay.Ending, transfer inspect.Transfer) (inspect.Finding, bool) {
 	found := inspect.Finding{
 		Severity: inspect.Warning, Confidence: inspect.Probable,
 		Evidence: inspect.Evidence{Address: transfer.Address, Obstacle: inspect.ObstacleTunnel, Offset: transfer.Received},
 	}
 	e := &found.Evidence
-	brokeOff := watch.Stage == records.Talking && end.First == relay.Server && !end.Aborted && !watch.SaidGoodbye()
+	brokeOff := watch.Stage == tlsrecord.Talking && end.First == relay.Server && !end.Aborted && !watch.SaidGoodbye()
 	switch e.Direction = watch.Damage(); {
 	case e.Direction == inspect.Upload:
 		e.Offset = transfer.Sent

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/tlsmedic/tlsmedic/internal/relay"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel/relay"
 )
 
 func asksForUpgrade(header http.Header) bool {

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/clean"
-	"github.com/tlsmedic/tlsmedic/internal/socket"
-	"github.com/tlsmedic/tlsmedic/internal/upstream"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/upstream"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
 // A failed accept, most often for want of descriptors, is tried again after a pause that doubles between these.
@@ -55,7 +55,7 @@ func (d *door) accept(listener net.Listener) error {
 			return err
 		default:
 			if pause == 0 {
-				s.emit(inspect.Notice{Reason: "accept_failed", Detail: clean.Error(err) + "; new clients wait until that passes"})
+				s.emit(inspect.Notice{Reason: "accept_failed", Detail: sanitize.Error(err) + "; new clients wait until that passes"})
 			}
 			pause = min(max(2*pause, leastAcceptPause), mostAcceptPause)
 			time.Sleep(pause)

@@ -6,7 +6,7 @@ import (
 	"runtime/debug"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/clean"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
 const (
@@ -54,7 +54,7 @@ func (s *Server) nextJob() (job func()) {
 // notePanic reports a recovered value, unless it is nil or net/http's way to abort.
 func (s *Server) notePanic(cause any) {
 	if cause != nil && cause != any(http.ErrAbortHandler) {
-		detail := clean.Error(fmt.Errorf("%v", cause)) + ": " + clean.Line(string(debug.Stack()), stackLimit)
+		detail := sanitize.Error(fmt.Errorf("%v", cause)) + ": " + sanitize.Line(string(debug.Stack()), stackLimit)
 		s.emit(inspect.Notice{Reason: "panic", Detail: detail})
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/checkup"
+	"github.com/tlsmedic/tlsmedic/internal/app/checkup"
 	"github.com/tlsmedic/tlsmedic/internal/hostname"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/proxy"

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/tlsmedic/tlsmedic/internal/demo"
+	"github.com/tlsmedic/tlsmedic/internal/lab/demo"
 )
 
 func newDemoCommand() *cobra.Command {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tlsmedic/tlsmedic/internal/ca"
-	"github.com/tlsmedic/tlsmedic/internal/daemon"
-	"github.com/tlsmedic/tlsmedic/internal/environ"
+	"github.com/tlsmedic/tlsmedic/internal/app/serve"
+	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
+	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 )
 
 type envFlags struct {
@@ -45,7 +45,7 @@ variables that make clients trust it.`,
 	flags := cmd.Flags()
 	flags.Var(single(&f.shell, "SHELL", "", environ.ParseShell), "shell", "sh, fish, powershell, github or azure (default: from SHELL)")
 	flags.BoolVar(&f.unset, "unset", false, "print what takes the variables away again")
-	flags.Var(single(&f.listen, "ADDR", daemon.DefaultListen, addressOr(daemon.DefaultListen)), "listen", "the address of serve")
+	flags.Var(single(&f.listen, "ADDR", serve.DefaultListen, addressOr(serve.DefaultListen)), "listen", "the address of serve")
 	flags.Var(repeated(&f.caFiles, "FILE", parsePaths), "ca-file", "also put these roots in the bundle")
 	registerStateDir(flags, &f.stateDir)
 	offer(cmd, "shell", "sh", "fish", "powershell", "github", "azure")
@@ -53,7 +53,7 @@ variables that make clients trust it.`,
 }
 
 func (f *envFlags) print(cmd *cobra.Command, _ []string) error {
-	env, address := environ.Env(os.Environ()), daemon.Reachable(f.listen)
+	env, address := environ.Env(os.Environ()), serve.Reachable(f.listen)
 	plan := environ.Plan{Host: address.Addr().String(), Port: strconv.Itoa(int(address.Port())), Daemon: true, Dir: stateDir(f.stateDir)}
 	recipe := environ.Recipe{Changes: plan.Undo(env)}
 	if !f.unset {

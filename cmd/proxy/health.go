@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tlsmedic/tlsmedic/internal/daemon"
+	"github.com/tlsmedic/tlsmedic/internal/app/serve"
 )
 
 func newHealthCommand() *cobra.Command {
@@ -22,14 +22,14 @@ func newHealthCommand() *cobra.Command {
   tlsmedic serve & tlsmedic health --wait 10s`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := daemon.Ready(cmd.Context(), admin, wait); err != nil {
+			if err := serve.Ready(cmd.Context(), admin, wait); err != nil {
 				return err
 			}
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "ready")
 			return err
 		},
 	}
-	cmd.Flags().Var(single(&admin, "ADDR", daemon.DefaultAdmin, addressOr(daemon.DefaultAdmin)), "admin", "the address of serve's admin listener")
+	cmd.Flags().Var(single(&admin, "ADDR", serve.DefaultAdmin, addressOr(serve.DefaultAdmin)), "admin", "the address of serve's admin listener")
 	cmd.Flags().Var(single(&wait, "TIME", "", parseDuration), "wait", "keep trying for this long")
 	return cmd
 }

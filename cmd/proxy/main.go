@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/tlsmedic/tlsmedic/internal/tuning"
+	"github.com/tlsmedic/tlsmedic/internal/app/tuning"
 )
 
 func main() {

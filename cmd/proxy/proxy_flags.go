@@ -13,9 +13,9 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/ca"
-	"github.com/tlsmedic/tlsmedic/internal/logging"
-	"github.com/tlsmedic/tlsmedic/internal/pattern"
+	"github.com/tlsmedic/tlsmedic/internal/app/logging"
+	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
+	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
 	"github.com/tlsmedic/tlsmedic/metrics"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )

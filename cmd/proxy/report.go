@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tlsmedic/tlsmedic/internal/history"
 	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/history"
 	"github.com/tlsmedic/tlsmedic/metrics"
 )
 

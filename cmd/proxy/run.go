@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tlsmedic/tlsmedic/internal/daemon"
-	"github.com/tlsmedic/tlsmedic/internal/egress"
-	"github.com/tlsmedic/tlsmedic/internal/logging"
+	"github.com/tlsmedic/tlsmedic/internal/app/logging"
+	"github.com/tlsmedic/tlsmedic/internal/app/run"
+	"github.com/tlsmedic/tlsmedic/internal/app/serve"
+	"github.com/tlsmedic/tlsmedic/internal/config/egress"
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/wrap"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
 
@@ -22,7 +22,7 @@ const disableVariable = "TLSMEDIC_DISABLE"
 
 type runFlags struct {
 	proxyFlags
-	outputs wrap.Outputs
+	outputs run.Outputs
 	reruns  int
 }
 
@@ -48,7 +48,7 @@ host with --intercept. TLSMEDIC_DISABLE=1 runs the command untouched.`,
 	flags.Var(repeated(&f.outputs.Reports, "FILE", parseReports), "report", "write a report: .json, .md, .html or .txt")
 	flags.Var(single(&f.reruns, "N", "", atLeast(0)), "rerun", "run the command up to N more times if a TLS fault failed it")
 	flags.Var(single(&f.outputs.MetricsFile, "FILE", "", parsePath), "metrics-file", "write Prometheus metrics for a textfile collector")
-	flags.Var(single(&f.outputs.PushURL, "URL", "", wrap.CheckPushURL), "push-url", "send the metrics to this Pushgateway")
+	flags.Var(single(&f.outputs.PushURL, "URL", "", run.CheckPushURL), "push-url", "send the metrics to this Pushgateway")
 	f.register(cmd, "warn")
 	return cmd
 }
@@ -70,7 +70,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	if strayBeforeDashes(args, cmd.ArgsLenAtDash()) {
 		return usageError(`a word before "--" is neither a flag nor its value; quote a list that has spaces, or put "--" before the command`)
 	}
-	job := wrap.Job{Args: args, Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	job := run.Job{Args: args, Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 	if disabled, ok := parseSwitch(os.Getenv(disableVariable)); disabled || !ok {
 		return exitCode(job.RunUntouched())
 	}
@@ -82,7 +82,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return runWithoutProxy(job, err)
 	}
-	u, err := f.load(daemon.AddressOf(listener))
+	u, err := f.load(serve.AddressOf(listener))
 	if err != nil {
 		listener.Close()
 		if errors.As(err, new(*egress.EnvironmentError)) {
@@ -112,19 +112,19 @@ func strayBeforeDashes(args []string, dashesAt int) bool {
 	return errors.Is(err, exec.ErrNotFound)
 }
 
-func runWithoutProxy(job wrap.Job, cause error) error {
-	say(job.Stderr, wrap.CannotStart(cause))
+func runWithoutProxy(job run.Job, cause error) error {
+	say(job.Stderr, run.CannotStart(cause))
 	return exitCode(job.RunUntouched())
 }
 
 func (f *runFlags) checkOutputs() error {
 	for _, path := range f.outputs.Reports {
-		if err := wrap.CheckWritable(path); err != nil {
+		if err := run.CheckWritable(path); err != nil {
 			return usageError("--report %s: %w", shownPath(path), err)
 		}
 	}
 	if path := f.outputs.MetricsFile; path != "" {
-		if err := wrap.CheckWritable(path); err != nil {
+		if err := run.CheckWritable(path); err != nil {
 			return usageError("--metrics-file %s: %w", shownPath(path), err)
 		}
 	}

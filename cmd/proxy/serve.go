@@ -12,11 +12,11 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/tlsmedic/tlsmedic/internal/daemon"
-	"github.com/tlsmedic/tlsmedic/internal/egress"
-	"github.com/tlsmedic/tlsmedic/internal/logging"
-	"github.com/tlsmedic/tlsmedic/internal/login"
-	"github.com/tlsmedic/tlsmedic/internal/wrap"
+	"github.com/tlsmedic/tlsmedic/internal/app/logging"
+	"github.com/tlsmedic/tlsmedic/internal/app/run"
+	"github.com/tlsmedic/tlsmedic/internal/app/serve"
+	"github.com/tlsmedic/tlsmedic/internal/config/egress"
+	"github.com/tlsmedic/tlsmedic/internal/config/login"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
 
@@ -48,8 +48,8 @@ The admin listener has /metrics, /healthz, /readyz, /api/v1/report and a live pa
 		RunE: f.serve,
 	}
 	flags := cmd.Flags()
-	flags.Var(single(&f.listen, "ADDR", daemon.DefaultListen, addressOr(daemon.DefaultListen)), "listen", "the proxy's address")
-	flags.Var(single(&f.admin, "ADDR", daemon.DefaultAdmin, parseAdmin), "admin", `the admin listener's address, or "off"`)
+	flags.Var(single(&f.listen, "ADDR", serve.DefaultListen, addressOr(serve.DefaultListen)), "listen", "the proxy's address")
+	flags.Var(single(&f.admin, "ADDR", serve.DefaultAdmin, parseAdmin), "admin", `the admin listener's address, or "off"`)
 	flags.Var(repeated(&f.adminHosts, "NAME", each(parseHost)), "admin-host", "more names that the admin listener answers to")
 	flags.Var(single(&f.authFile, "FILE", "", parsePath), "auth-file", "ask clients for one of this file's user:password lines")
 	flags.Var(repeated(&f.allowFrom, "CIDR", each(parseNetwork)), "allow-from", "accept clients from these networks only")
@@ -62,7 +62,7 @@ func parseAdmin(typed string) (netip.AddrPort, error) {
 	if strings.EqualFold(typed, "off") {
 		return netip.AddrPort{}, nil
 	}
-	return addressOr(daemon.DefaultAdmin)(typed)
+	return addressOr(serve.DefaultAdmin)(typed)
 }
 
 func (f *serveFlags) serve(cmd *cobra.Command, _ []string) error {
@@ -83,11 +83,11 @@ func (f *serveFlags) serve(cmd *cobra.Command, _ []string) error {
 	log := logging.New(cmd.ErrOrStderr(), f.logOptions(cmd.ErrOrStderr()))
 	defer log.Close()
 	u.config.Observers = []proxy.Observer{log}
-	return daemon.Service{
+	return serve.Service{
 		Proxy:        u.config,
 		Scope:        f.scope(),
 		StateDir:     stateDir(f.stateDir),
-		KeyPhrase:    os.Getenv(wrap.KeyVariable),
+		KeyPhrase:    os.Getenv(run.KeyVariable),
 		Listener:     listener,
 		Admin:        admin,
 		AdminHosts:   f.adminHosts,
@@ -118,10 +118,10 @@ func (f *serveFlags) loadGuarded() (upstream, error) {
 }
 
 func (f *serveFlags) listeners() (listener, admin net.Listener, err error) {
-	if listener, err = daemon.Listen(f.listen, "--listen"); err != nil || !f.admin.IsValid() {
+	if listener, err = serve.Listen(f.listen, "--listen"); err != nil || !f.admin.IsValid() {
 		return listener, nil, err
 	}
-	if admin, err = daemon.Listen(f.admin, "--admin"); err != nil {
+	if admin, err = serve.Listen(f.admin, "--admin"); err != nil {
 		listener.Close()
 	}
 	return listener, admin, err

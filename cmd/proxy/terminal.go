@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/tlsmedic/tlsmedic/internal/clean"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
 // The exit codes. Beside these, run passes on its command's.
@@ -35,7 +35,7 @@ const messageLimit = 1024
 
 // say prints one line of the program's own.
 func say(w io.Writer, message string) {
-	fmt.Fprintln(w, "tlsmedic:", clean.Line(message, messageLimit))
+	fmt.Fprintln(w, "tlsmedic:", sanitize.Line(message, messageLimit))
 }
 
 // shownPath returns a path for a message. A URL or a file's text, given by mistake, may hold a secret.
@@ -43,7 +43,7 @@ func shownPath(path string) string {
 	if first, _, several := strings.Cut(path, "\n"); several || strings.Contains(first, "-----") {
 		return "(text, where a path belongs)"
 	}
-	return clean.HideURLs(path)
+	return sanitize.HideURLs(path)
 }
 
 func isTerminal(w io.Writer) bool {

@@ -15,11 +15,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
-	"github.com/tlsmedic/tlsmedic/internal/egress"
-	"github.com/tlsmedic/tlsmedic/internal/environ"
-	"github.com/tlsmedic/tlsmedic/internal/login"
-	"github.com/tlsmedic/tlsmedic/internal/pattern"
+	"github.com/tlsmedic/tlsmedic/internal/config/egress"
+	"github.com/tlsmedic/tlsmedic/internal/config/login"
+	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
 	"github.com/tlsmedic/tlsmedic/internal/trust"
+	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
 

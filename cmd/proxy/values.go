@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/tlsmedic/tlsmedic/internal/daemon"
+	"github.com/tlsmedic/tlsmedic/internal/app/serve"
 	"github.com/tlsmedic/tlsmedic/internal/hostname"
 )
 
@@ -98,7 +98,7 @@ func parsePositiveDuration(typed string) (time.Duration, error) {
 
 func addressOr(fallback string) func(string) (netip.AddrPort, error) {
 	return func(typed string) (netip.AddrPort, error) {
-		return daemon.ParseAddress(typed, netip.MustParseAddrPort(fallback))
+		return serve.ParseAddress(typed, netip.MustParseAddrPort(fallback))
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/explain"
+	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
 )
 
 // unexplainedKind labels failed handshakes that have no finding. It is never in the JSON.

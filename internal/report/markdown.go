@@ -3,7 +3,7 @@ package report
 import (
 	"strings"
 
-	"github.com/tlsmedic/tlsmedic/internal/clean"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
 // These keep a report to a size that a CI service or a ticket will render.
@@ -60,7 +60,7 @@ func (p printer) markdownTable(hosts []Host) {
 	}
 }
 
-func prose(s string) string { return clean.Markdown(text(s)) }
+func prose(s string) string { return sanitize.Markdown(text(s)) }
 
 // code sets a name in a code span, where it needs no escapes and never becomes a link.
 func code(s string) string {

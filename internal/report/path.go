@@ -6,7 +6,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/cloud"
-	"github.com/tlsmedic/tlsmedic/internal/explain"
+	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
 )
 
 // A stage is a place on the way from a name to a certificate.

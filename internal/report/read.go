@@ -10,7 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/tlsmedic/tlsmedic/internal/clean"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
 // readLimit is many times the size of a report of 10,000 failing hosts.
@@ -36,7 +36,7 @@ func Read(in io.Reader) (Report, error) {
 	if json.Unmarshal(data, &r) != nil {
 		return Report{}, errForeign
 	}
-	clean.Fields(&r)
+	sanitize.Fields(&r)
 	for i := range r.Hosts {
 		r.Hosts[i].Health = r.Hosts[i].health()
 	}

@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/clean"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 	"github.com/tlsmedic/tlsmedic/internal/style"
 )
 
@@ -69,7 +69,7 @@ func (h Health) style() style.Style {
 }
 
 // text cleans a line once more, since clean fields can join into something that a CI runner obeys.
-func text(s string) string { return clean.Line(s, lineLimit) }
+func text(s string) string { return sanitize.Line(s, lineLimit) }
 
 func (p printer) headline(r Report) {
 	p.printf("%s %s\n", p.paint(style.Bold, "tlsmedic:"), text(r.Headline()))

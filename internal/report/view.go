@@ -5,7 +5,7 @@ import (
 	"html/template"
 	"strings"
 
-	"github.com/tlsmedic/tlsmedic/internal/explain"
+	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
 )
 
 const (

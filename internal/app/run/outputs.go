@@ -1,0 +1,114 @@
+package run
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tlsmedic/tlsmedic/internal/app/run/child"
+	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/ci"
+	"github.com/tlsmedic/tlsmedic/internal/textfile"
+)
+
+// Outputs says what is written when the command has ended, beside the verdict.
+type Outputs struct {
+	// Reports are paths whose endings name a format.
+	Reports     []string
+	MetricsFile string
+	PushURL     string
+
+	MaxHosts int
+	Version  string
+	Color    bool
+}
+
+// publish writes every output that it can. None of them changes the exit code.
+func (j Job) publish(s *session, result child.Result) {
+	r := s.collector.Report()
+	var failures []error
+	// Files come first, since a blocked stderr would hold them up.
+	for _, path := range j.Outputs.Reports {
+		failures = append(failures, writeReport(path, r))
+	}
+	if j.Outputs.MetricsFile != "" {
+		failures = append(failures, s.metrics.WriteFile(j.Outputs.MetricsFile))
+	}
+
+	switch {
+	case result.Err != nil:
+		j.say("%v", result.Err)
+	case len(r.Hosts) == 0 && len(r.Notices) == 0:
+		j.say("no connection reached the proxy; if the command went online, it ignores HTTPS_PROXY or has a proxy setting of its own")
+	default:
+		_ = report.Verdict(j.Stderr, r, j.Outputs.Color) // there is nowhere left to report to
+	}
+	failures = append(failures, ci.Publish(j.Env.Get, j.Stderr, r))
+	if j.Outputs.PushURL != "" {
+		failures = append(failures, s.metrics.Push(context.Background(), j.Outputs.PushURL))
+	}
+	for _, err := range failures {
+		if err != nil {
+			j.say("%v", err)
+		}
+	}
+}
+
+func writeReport(path string, r report.Report) error {
+	format, err := report.FormatOf(path)
+	if err != nil {
+		return err
+	}
+	var text bytes.Buffer
+	if err := report.Write(&text, r, format, false); err != nil {
+		return err
+	}
+	// The command may have cleaned the folder away.
+	_ = os.MkdirAll(filepath.Dir(path), 0o777)
+	if err := os.WriteFile(path, text.Bytes(), 0o666); err != nil {
+		return fmt.Errorf("cannot write the report %s: %w", path, textfile.Cause(err))
+	}
+	return nil
+}
+
+// CheckWritable tells before a long command whether path can be written after it. It leaves the file as it is.
+func CheckWritable(path string) error {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		file, err := os.CreateTemp(filepath.Dir(path), ".tlsmedic-*")
+		if errors.Is(err, os.ErrNotExist) {
+			return errors.New("its folder does not exist; make it first")
+		} else if err != nil {
+			return fmt.Errorf("%w; choose a folder that you can write to", textfile.Cause(err))
+		}
+		file.Close()
+		return os.Remove(file.Name())
+	case info.IsDir():
+		return errors.New("it is a folder; name a file")
+	case info.Mode().IsRegular():
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return fmt.Errorf("%w; choose a file that you can write to", textfile.Cause(err))
+		}
+		return file.Close()
+	}
+	return nil
+}
+
+// CheckPushURL returns typed if it can name a Pushgateway. Its error never repeats it.
+func CheckPushURL(typed string) (string, error) {
+	whole := typed
+	if !strings.Contains(typed, "://") {
+		whole = "http://" + typed
+	}
+	if u, err := url.Parse(whole); typed != "" && (err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https") {
+		return "", errors.New("give a URL such as http://pushgateway:9091, and percent-encode any @ / ? # or % in a password")
+	}
+	return typed, nil
+}

@@ -1,0 +1,90 @@
+// Package pattern matches targets against lists of hosts, as people type them.
+package pattern
+
+import (
+	"errors"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
+)
+
+// A List is a set of patterns. Nil matches nothing.
+type List []rule
+
+// A rule is one pattern. With neither host nor network it matches every host.
+type rule struct {
+	host    string
+	self    bool // matches host itself
+	below   bool // matches names under host, at any depth
+	network netip.Prefix
+	port    int // 0 matches every port
+}
+
+// Match reports whether any pattern matches t.
+func (l List) Match(t inspect.Target) bool {
+	for i := range l {
+		if l[i].match(t) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *rule) match(t inspect.Target) bool {
+	switch {
+	case r.port != 0 && r.port != t.Port:
+		return false
+	case r.network.IsValid():
+		ip, err := netip.ParseAddr(t.Host)
+		return err == nil && r.network.Contains(ip.WithZone(""))
+	case r.host == "":
+		return true
+	}
+	front, ok := strings.CutSuffix(t.Host, r.host)
+	return ok && (r.self && front == "" || r.below && strings.HasSuffix(front, "."))
+}
+
+// Func returns Match, or nil for an empty list.
+func (l List) Func() func(inspect.Target) bool {
+	if len(l) == 0 {
+		return nil
+	}
+	return l.Match
+}
+
+// Scope returns what a CA must be able to sign for. The order of the patterns does not change it.
+func (l List) Scope() (ca.Scope, error) {
+	var scope ca.Scope
+	for _, r := range l {
+		switch {
+		case r.network.IsValid():
+			return ca.Scope{}, errors.New("a network cannot be intercepted; list its hosts or addresses")
+		case r.host == "":
+			scope.All = true
+		default:
+			scope.Hosts = append(scope.Hosts, r.host)
+		}
+	}
+	if scope.All {
+		return ca.Scope{All: true}, nil
+	}
+	slices.Sort(scope.Hosts)
+	return ca.Scope{Hosts: slices.Compact(scope.Hosts)}, nil
+}
+
+// downloads lists the hosts that the pattern "downloads" stands for. It leaves
+// out github.com, which only redirects to these and also carries git credentials.
+func downloads() []string {
+	return []string{
+		"registry.terraform.io",
+		"releases.hashicorp.com",
+		"registry.opentofu.org",
+		"get.pulumi.com",
+		"release-assets.githubusercontent.com",
+		"objects.githubusercontent.com",
+		"github-releases.githubusercontent.com",
+	}
+}

@@ -1,0 +1,179 @@
+package tlsrecord
+
+import (
+	"crypto/tls"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+)
+
+// TLS 1.3 disguises every record as application data, but not its size.
+const (
+	// sealedAlert is an alert's two bytes, the real type and a 16-byte tag.
+	sealedAlert = 19
+	// padding is what Java adds to each record.
+	padding = 16
+	// A Finished message has one size under SHA-256, and another under SHA-384.
+	shortFinished, longFinished = 53, 69
+)
+
+// leastTransfer is how much a side must have received for two alert-sized
+// records from it to mean damage, and not a chat of two-byte messages.
+const leastTransfer = 1 << 10
+
+// A Stage is how far the client has come in a tunnelled handshake.
+type Stage int
+
+// The stages. Refused and Talking are final.
+const (
+	Started  Stage = iota
+	Finished       // it ended the handshake, which some do although they reject the certificate
+	Refused        // it sent an alert in place of that
+	Talking        // it sent application data
+)
+
+// A Watch follows the records of one tunnel, from the end of the ClientHello.
+// It is not safe for concurrent use.
+type Watch struct {
+	Greeting Greeting
+	Stage    Stage
+	// Alert names the client's refusal, if that was sent in the clear.
+	Alert string
+
+	greeted        bool
+	sealed         bool // the server's handshake went on in disguise, as only that of TLS 1.3 does
+	padded         bool // the client pads its records
+	client, server side
+}
+
+type side struct {
+	Framer
+	blind   bool // bytes passed unseen, so the framing is lost
+	changed bool // it has sent ChangeCipherSpec
+	data    int  // bytes in data records since the client finished
+	alerts  int  // records in a row, at the end, that look like alerts
+	heard   int  // the other side's data when the first of those came
+}
+
+// FromServer notes bytes that the server sent.
+func (w *Watch) FromServer(data []byte) {
+	if !w.greeted {
+		w.greeted, w.Greeting = true, ReadGreeting(data)
+	}
+	for !w.server.blind {
+		header, rest, ok := w.server.Next(data)
+		if !ok {
+			return
+		}
+		if header == (Header{Alert, alertSize}) && w.Stage < Refused && len(rest) > 0 && rest[0] != levelWarning {
+			w.Greeting.Refusal = inspect.Symptom{Cause: inspect.CauseServerAlert, Detail: alertName(rest)}
+		}
+		if w.count(&w.server, &w.client, header); w.Stage == Started {
+			w.sealed = w.sealed || header.Type == ApplicationData
+			w.noteChange(&w.server, header)
+		}
+		data = rest
+	}
+}
+
+// UnseenFromServer notes that the server sent n bytes which were not looked at.
+func (w *Watch) UnseenFromServer(n int) {
+	w.server.blind, w.server.alerts = true, 0
+	w.server.data += n
+}
+
+// FromClient notes bytes that the client sent.
+func (w *Watch) FromClient(data []byte) {
+	for {
+		header, rest, ok := w.client.Next(data)
+		if !ok {
+			return
+		}
+		w.count(&w.client, &w.server, header)
+		if w.greeted && w.Stage < Refused {
+			w.advance(header, rest)
+		}
+		data = rest
+	}
+}
+
+func (w *Watch) advance(header Header, body []byte) {
+	switch {
+	case header == Header{Alert, alertSize}:
+		w.Stage, w.Alert = Refused, alertName(body)
+	case header.Type != ApplicationData:
+		w.noteChange(&w.client, header)
+	case !w.tls13():
+		w.Stage = Talking
+	case w.Stage == Started:
+		w.advanceSealed(header.Length)
+	case header.Length != sealedAlert && (!w.padded || header.Length != sealedAlert+padding):
+		w.Stage = Talking
+	}
+}
+
+// advanceSealed reads the size of a record in a TLS 1.3 client's handshake.
+func (w *Watch) advanceSealed(size int) {
+	finished := shortFinished
+	if w.Greeting.cipher == tls.TLS_AES_256_GCM_SHA384 {
+		finished = longFinished
+	}
+	switch {
+	case size == sealedAlert || size == sealedAlert+padding:
+		w.Stage = Refused
+	case size < shortFinished: // An empty Certificate message, or the end of early data.
+	case w.Greeting.resumed: // The client has no certificate to refuse, and its request may have come early.
+		w.Stage = Talking
+	default:
+		w.Stage, w.padded = Finished, size == finished+padding
+	}
+}
+
+// noteChange ends a handshake below TLS 1.3 once both sides have switched to their keys.
+func (w *Watch) noteChange(s *side, header Header) {
+	s.changed = s.changed || header.Type == ChangeCipherSpec
+	if w.client.changed && w.server.changed && !w.tls13() {
+		w.Stage = Finished
+	}
+}
+
+func (w *Watch) tls13() bool {
+	return w.Greeting.version == tls.VersionTLS13 || w.Greeting.version == 0 && w.sealed
+}
+
+func (w *Watch) count(s, other *side, header Header) {
+	switch {
+	case header.Type == Alert, header == Header{ApplicationData, sealedAlert}:
+		if s.alerts++; s.alerts == 1 {
+			s.heard = other.data
+		}
+	case w.Stage != Started:
+		s.alerts, s.data = 0, s.data+header.Length
+	}
+}
+
+// Greeted reports whether the server has sent anything.
+func (w *Watch) Greeted() bool { return w.greeted }
+
+// Answered reports whether the server has sent any data since the client finished.
+func (w *Watch) Answered() bool { return w.server.data > 0 }
+
+// Damage returns the direction in which a record was probably damaged, or "".
+// It is for a tunnel that has ended. Go sends an alert and then close_notify
+// after a bad MAC, and close_notify alone otherwise. Other clients give no sign.
+func (w *Watch) Damage() inspect.Direction {
+	switch {
+	case w.Stage != Talking:
+		return ""
+	case w.client.alerts == 2 && w.client.heard >= leastTransfer && w.server.alerts < 2:
+		return inspect.Download
+	case w.server.alerts == 2 && w.server.heard >= leastTransfer && w.client.data > w.server.data:
+		return inspect.Upload
+	}
+	return ""
+}
+
+// CutShort reports whether the server's stream stopped inside a record.
+func (w *Watch) CutShort() bool { return !w.server.blind && w.server.Midway() }
+
+// SaidGoodbye reports whether the last record from either side looked like close_notify.
+func (w *Watch) SaidGoodbye() bool { return w.client.alerts > 0 || w.server.alerts > 0 }

@@ -1,0 +1,171 @@
+// Package browser tests the live page and the HTML report in headless Chromium.
+package browser
+
+import (
+	"context"
+	"flag"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/app/admin"
+	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
+	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/tools/e2e"
+)
+
+var screenshots = flag.String("screenshots", "", "save screenshots in this folder")
+
+// patience covers a browser's start on a busy machine.
+const patience = 2 * time.Minute
+
+// A site is an admin listener whose records the test supplies.
+type site struct {
+	*report.Collector
+	URL string
+	// down makes it drop every connection, as if the proxy had gone.
+	down atomic.Bool
+}
+
+func newSite(t *testing.T) *site {
+	s := &site{Collector: report.NewCollector(report.Options{})}
+	handler := admin.Handler(admin.Config{Report: s.Report})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.down.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		handler.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	s.URL = server.URL
+	return s
+}
+
+func (s *site) succeed(host string) {
+	s.Observe(inspect.Handshake{Time: time.Now(), Target: inspect.Target{Host: host, Port: 443}, Result: inspect.ResultOK, Address: "192.0.2.1"})
+}
+
+func (s *site) fail(host string, kind inspect.Kind, e inspect.Evidence) {
+	s.Observe(explain.Finding(inspect.Finding{
+		Time: time.Now(), Target: inspect.Target{Host: host, Port: 443},
+		Kind: kind, Severity: inspect.Error, Confidence: inspect.Confirmed, Evidence: e,
+	}))
+}
+
+// A tab is a page in a browser of its own.
+type tab struct {
+	*testing.T
+	ctx context.Context
+}
+
+// open fails the test on any script error or breach of the page's policy.
+func open(t *testing.T, url string, before ...func(tab)) tab {
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(e2e.Tool(t, "chromium", "chromium-browser", "google-chrome")),
+		chromedp.DisableGPU,
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("hide-scrollbars", true),
+		chromedp.Flag("disable-quic", true),
+		chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+	)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, stopBrowser := chromedp.NewExecAllocator(ctx, options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	b, done := tab{t, ctx}, make(chan struct{})
+	messages := chromedp.Console(ctx)
+	go func() {
+		defer close(done)
+		for m, err := range messages {
+			if err != nil {
+				return
+			}
+			if m.Source != "network" {
+				t.Errorf("console: %s", m.Text)
+			}
+		}
+	}()
+	t.Cleanup(func() { closeTab(); stopBrowser(); cancel(); <-done })
+	b.do(chromedp.EmulateViewport(1280, 900))
+	for _, step := range before {
+		step(b)
+	}
+	b.do(chromedp.Navigate(url))
+	return b
+}
+
+func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.Helper()
+	if err := chromedp.Do(b.ctx, steps...); err != nil {
+		b.Fatal(err)
+	}
+}
+
+func (b tab) press(keys string) { b.Helper(); b.do(chromedp.KeyEvent(keys)) }
+
+// search presses "/" as a keyboard does, in one event whose typing the page can cancel, and then types words.
+func (b tab) search(words string) {
+	b.Helper()
+	slash := input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown, Key: "/", Text: "/"}
+	if _, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, slash); err != nil {
+		b.Fatal(err)
+	}
+	b.press(words)
+}
+
+func evaluate[T any](b tab, expression string) T {
+	b.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](expression))
+	if err != nil {
+		b.Fatalf("%s: %v", expression, err)
+	}
+	return value
+}
+
+func (b tab) holds(condition string) bool { b.Helper(); return evaluate[bool](b, "!!("+condition+")") }
+
+func (b tab) want(condition string) {
+	b.Helper()
+	if !b.holds(condition) {
+		b.Errorf("not so: %s", condition)
+	}
+}
+
+func (b tab) waitFor(condition string) {
+	b.Helper()
+	for !b.holds(condition) {
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+func (b tab) theme(name string) {
+	b.Helper()
+	features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: name}}
+	if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
+		b.Fatal(err)
+	}
+}
+
+func (b tab) screenshot(name string) {
+	b.Helper()
+	if *screenshots == "" {
+		return
+	}
+	png, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+	if err == nil {
+		err = os.WriteFile(filepath.Join(*screenshots, name+".png"), png, 0o644)
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
+}

@@ -1,0 +1,233 @@
+package environ
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/tlsmedic/tlsmedic/internal/lab"
+	"github.com/tlsmedic/tlsmedic/internal/trust"
+	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
+)
+
+const proxyURL = "http://127.0.0.1:1234"
+
+func tunnelling() Plan { return Plan{Host: "127.0.0.1", Port: "1234"} }
+
+func intercepting(t *testing.T) Plan {
+	t.Helper()
+	authority, err := ca.New(ca.Scope{All: true}, time.Now())
+	if err != nil {
+		t.Fatal(err)
+	}
+	plan := tunnelling()
+	plan.CA, plan.Dir = authority.RootPEM, t.TempDir()
+	return plan
+}
+
+func apply(t *testing.T, plan Plan, env Env) Env {
+	t.Helper()
+	recipe, err := plan.Prepare(env)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return env.With(recipe.Changes...)
+}
+
+func write(t *testing.T, path string, data []byte) string {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func read(t *testing.T, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func holds(roots trust.Roots, pem []byte) bool {
+	want, _ := trust.Parse(pem)
+	return slices.ContainsFunc(roots, func(der []byte) bool { return bytes.Equal(der, want[0]) })
+}
+
+func TestTunnelSetsTheProxyAndLeavesTrustAlone(t *testing.T) {
+	env := apply(t, tunnelling(), Env{"https_proxy=http://corp:1", "NO_PROXY=corp.test", "SSL_CERT_FILE=mine.pem", "JAVA_TOOL_OPTIONS=-Xmx1g"})
+	for name, want := range map[string]string{
+		"HTTPS_PROXY": proxyURL, "https_proxy": proxyURL, "HTTP_PROXY": proxyURL, "http_proxy": proxyURL,
+		"ALL_PROXY": "", "SSL_CERT_FILE": "mine.pem", "CURL_CA_BUNDLE": "", "NODE_USE_ENV_PROXY": "1",
+	} {
+		if got := env.Get(name); got != want {
+			t.Errorf("%s=%s, want %s", name, got, want)
+		}
+	}
+	if direct := env.Get("no_proxy"); strings.Contains(direct, "corp.test") || !strings.Contains(direct, "localhost") || !strings.Contains(direct, "169.254.169.254") {
+		t.Errorf("no_proxy=%s", direct)
+	}
+	if java := env.Get(javaVariable); !strings.HasPrefix(java, "-Xmx1g -Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort=1234") {
+		t.Errorf("%s=%s", javaVariable, java)
+	}
+}
+
+func TestAClientsOwnProxyIsReplacedOnlyIfThereIsAParent(t *testing.T) {
+	const java = "-Dhttps.proxyHost=corp -Dhttps.proxyPassword=pw -Dhttp.nonProxyHosts=*.corp"
+	own := Env{"NPM_CONFIG_HTTPS_PROXY=http://corp:1", "all_proxy=socks5://corp:2", javaVariable + "=" + java}
+	plan := tunnelling()
+	if env := apply(t, plan, own); env.Get("NPM_CONFIG_HTTPS_PROXY") != "http://corp:1" || env.Get(javaVariable) != java {
+		t.Errorf("with no parent: %v", env)
+	}
+	plan.Chained = true
+	env := apply(t, plan, own)
+	if env.Get("NPM_CONFIG_HTTPS_PROXY") != proxyURL || env.Get("all_proxy") != "socks5://corp:2" {
+		t.Errorf("with a parent: %v", env)
+	}
+	if got := env.Get(javaVariable); strings.Contains(got, "=corp") || strings.Contains(got, "=pw") || !strings.Contains(got, "=*.corp|localhost") {
+		t.Errorf("with a parent: %s", got)
+	}
+}
+
+func TestBundleKeepsEveryRootThatTheUserHad(t *testing.T) {
+	home, plan := t.TempDir(), intercepting(t)
+	want := map[string][]byte{"ours": plan.CA}
+	root := func(name string) string {
+		want[name] = lab.NewAuthority(name).PEM()
+		return write(t, filepath.Join(home, name, "ca.pem"), want[name])
+	}
+	plan.Roots, _ = trust.ReadFile(root("flag"))
+	root("npm")
+	write(t, filepath.Join(home, ".npmrc"), []byte("cafile=~/npm/ca.pem\r\n"))
+	write(t, filepath.Join(home, ".gitconfig"), []byte("[http]\n\tsslCAInfo = \""+root("git")+"\"\n"))
+	write(t, filepath.Join(home, ".wgetrc"), []byte("tries = 3\nca-certificate = "+root("wget")))
+	env := apply(t, plan, Env{
+		"HOME=" + home, "AWS_CA_BUNDLE=" + root("aws"), "NPM_CONFIG_CAFILE=" + root("upper"),
+		"SSL_CERT_DIR=" + filepath.Dir(root("folder")), "PIP_CERT=" + filepath.Join(home, "missing"),
+	})
+
+	bundle := env.Get("SSL_CERT_FILE")
+	for _, name := range []string{"AWS_CA_BUNDLE", "NPM_CONFIG_CAFILE", "PIP_CERT", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS"} {
+		if env.Get(name) != bundle {
+			t.Errorf("%s=%s", name, env.Get(name))
+		}
+	}
+	roots, _ := trust.ReadFile(bundle)
+	java := trust.FromJavaStore(read(t, splitOptions(env.Get(javaVariable)).property(trustStore)))
+	if system := trust.System(); len(system) > 0 {
+		want["system"] = system[:1].PEM()
+	}
+	for name, pem := range want {
+		if !holds(roots, pem) || !holds(java, pem) {
+			t.Errorf("the %s root: in the bundle %v, in Java's store %v", name, holds(roots, pem), holds(java, pem))
+		}
+	}
+	if wgetrc := string(read(t, env.Get("WGETRC"))); !strings.HasPrefix(wgetrc, "tries = 3\n") || !strings.HasSuffix(wgetrc, "= "+bundle+"\n") {
+		t.Errorf("wgetrc:\n%s", wgetrc)
+	}
+}
+
+func TestJavaGoesDirectToEveryMetadataAddress(t *testing.T) {
+	direct := strings.Split(splitOptions(apply(t, tunnelling(), nil).Get(javaVariable)).property(nonProxyHosts), "|")
+	for _, host := range []string{"localhost", "127.*", "[::1]", "169.254.169.254", "168.63.129.16", "[fd00:ec2::254]"} {
+		if !slices.Contains(direct, host) {
+			t.Errorf("%s is not among %q", host, direct)
+		}
+	}
+}
+
+func TestJavaKeepsItsOwnRoots(t *testing.T) {
+	home, corporate := t.TempDir(), lab.NewAuthority("Corp")
+	store := write(t, filepath.Join(home, "lib", "security", "cacerts"), trust.Roots(corporate.Signer.Certificate).JKS())
+	for _, own := range []string{"JAVA_HOME=" + home, javaVariable + "='-D" + trustStore + "=" + store + "' -D" + trustStore + "Password=pw"} {
+		java := splitOptions(apply(t, intercepting(t), Env{own}).Get(javaVariable))
+		if !holds(trust.FromJavaStore(read(t, java.property(trustStore))), corporate.PEM()) || java.property(trustStore+"Password") != "" {
+			t.Errorf("with %s: %v", own, java)
+		}
+	}
+}
+
+func TestJavaIsLeftAloneIfItsStoreCannotBeRead(t *testing.T) {
+	locked := write(t, filepath.Join(t.TempDir(), "store.p12"), lab.Bytes(1, 1000))
+	for _, java := range []string{"-D" + trustStore + "=" + locked, "-D" + trustStore + "Type=Windows-ROOT"} {
+		env := Env{javaVariable + "=" + java}
+		recipe, err := intercepting(t).Prepare(env)
+		if err != nil || env.With(recipe.Changes...).Get(javaVariable) != java || !strings.Contains(strings.Join(recipe.Warnings, ""), "Java") {
+			t.Errorf("%s: %+v, %v", java, recipe, err)
+		}
+	}
+}
+
+func TestDaemonsSettingsCanBeRenewedAndUndone(t *testing.T) {
+	corporate := lab.NewAuthority("Corp").PEM()
+	own := Env{"NO_PROXY=corp.test", "no_proxy=corp.test", javaVariable + "=-Xmx1g", "OTHER=kept"}
+	first, second := intercepting(t), intercepting(t)
+	first.Daemon, second.Daemon, second.Dir = true, true, first.Dir
+
+	once := apply(t, first, own.With(Change{"SSL_CERT_FILE", write(t, filepath.Join(t.TempDir(), "corp.pem"), corporate)}))
+	twice := apply(t, second, once)
+	sorted := func(env Env) []string { return slices.Sorted(slices.Values(env)) }
+	if diff := cmp.Diff(sorted(once), sorted(twice)); diff != "" {
+		t.Errorf("applied again:\n%s", diff)
+	}
+	if roots, _ := trust.ReadFile(twice.Get("SSL_CERT_FILE")); holds(roots, first.CA) || !holds(roots, second.CA) || !holds(roots, corporate) {
+		t.Error("the bundle must lose the old CA, and only that")
+	}
+	if diff := cmp.Diff(sorted(own), sorted(twice.With(second.Undo(twice)...))); diff != "" {
+		t.Errorf("undone:\n%s", diff)
+	}
+}
+
+// Java's options survive being written and read again.
+func FuzzJavaOptions(f *testing.F) {
+	f.Add(`-Xmx1g "-Da=b c" -Db='say "hi"' -Dc="it's"`)
+	f.Fuzz(func(t *testing.T, typed string) {
+		words := splitOptions(typed)
+		if again := splitOptions(words.String()); !slices.Equal(words, again) {
+			t.Errorf("%q became %q", words, again)
+		}
+	})
+}
+
+func TestOldGoIsRecognised(t *testing.T) {
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := oldGo(self) != "", strings.HasPrefix(runtime.Version(), "go1.26"); got != want {
+		t.Errorf("%s is old: %v", runtime.Version(), got)
+	}
+	if got := oldGo("sh") + oldGo("no-such-program"); got != "" {
+		t.Errorf("other programs are built with %q", got)
+	}
+}
+
+func TestScript(t *testing.T) {
+	changes := []Change{{"A", `it's 5% \`}, {"a", ""}}
+	for shell, want := range map[Shell]string{
+		Sh:         "export A='it'\\''s 5% \\';\nunset a;\n",
+		Fish:       "set -gx A 'it\\'s 5% \\\\';\nset -e a; or true;\n",
+		PowerShell: "$Env:A = 'it''s 5% \\';\nRemove-Item -ErrorAction SilentlyContinue Env:a;\n",
+		GitHub:     "A=it's 5% \\\na=\n",
+		Azure:      "##vso[task.setvariable variable=A]it's 5%AZP25 \\\n",
+	} {
+		if got := shell.Script(changes); got != want {
+			t.Errorf("%s:\n%s", shell, got)
+		}
+	}
+	if got := UsersShell(Env{"SHELL=/usr/bin/fish"}); got != Fish {
+		t.Errorf("UsersShell = %s", got)
+	}
+}
