@@ -8,6 +8,7 @@ package dnscheck
 import (
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
@@ -37,6 +38,8 @@ type Answer struct {
 	// answer, only the first sees it, so that one can time and cross-check it.
 	Took time.Duration
 
+	// absolute marks a name that was asked for with a final dot.
+	absolute bool
 	// hostsLines holds the hosts file's line for each address.
 	hostsLines []int
 	// strayAddresses are the addresses in stray records, less those that are also on the chain.
@@ -62,6 +65,20 @@ func (a Answer) ProvenanceOf(addr netip.Addr) inspect.Provenance {
 		p.HostsLine = a.hostsLines[i]
 	}
 	return p
+}
+
+// Name returns the name as it was asked for: Host, with its final dot if it had one.
+func (a Answer) Name() string {
+	if a.absolute {
+		return a.Host + "."
+	}
+	return a.Host
+}
+
+// answerFor returns an empty answer for a normalised name, which may have a final dot.
+func answerFor(name string, from inspect.Provenance) Answer {
+	host, absolute := strings.CutSuffix(name, ".")
+	return Answer{Host: host, absolute: absolute, Provenance: from}
 }
 
 // denied reports whether a resolver said that there is no address, as opposed to failing to say.

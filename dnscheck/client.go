@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/miekg/dns"
@@ -49,6 +50,7 @@ type client struct {
 // search tries host under each suffix until one has an address. If none has,
 // it returns the failure that says most.
 func (c client) search(ctx context.Context, host string, suffixes []string) Answer {
+	host, absolute := strings.CutSuffix(host, ".")
 	result, best := Answer{Failure: inspect.CauseNoSuchName}, 0
 	for _, suffix := range suffixes {
 		name := dns.Fqdn(host + "." + suffix)
@@ -66,7 +68,7 @@ func (c client) search(ctx context.Context, host string, suffixes []string) Answ
 			break
 		}
 	}
-	result.Host, result.Resolver = host, c.server
+	result.Host, result.absolute, result.Resolver = host, absolute, c.server
 	for i, hop := range result.Chain {
 		result.Chain[i] = display(hop)
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"io"
 	"net"
 	"os"
 	"strconv"
@@ -141,16 +140,12 @@ func (x *exchange) overTCP(ctx context.Context, packet []byte, wait time.Duratio
 		return nil
 	}
 	defer hangUp()
-	var size [2]byte
-	binary.BigEndian.PutUint16(size[:], uint16(len(packet)))
-	if _, err := conn.Write(append(size[:], packet...)); err != nil {
+	framed := dns.Conn{Conn: conn}
+	if _, err := framed.Write(packet); err != nil {
 		return nil
 	}
-	if _, err := io.ReadFull(conn, size[:]); err != nil {
-		return nil
-	}
-	packet = make([]byte, binary.BigEndian.Uint16(size[:]))
-	if _, err := io.ReadFull(conn, packet); err != nil {
+	packet, err = framed.ReadMsgHeader(nil)
+	if err != nil {
 		return nil
 	}
 	if reply := x.accept(packet); reply != nil && (!reply.Truncated || len(reply.Answer) > 0) {

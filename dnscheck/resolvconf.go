@@ -70,10 +70,15 @@ func (s *settings) addSearch(domain string) {
 }
 
 // short reports whether host is taken for an abbreviation first, and only then for a full name.
-func (s settings) short(host string) bool { return strings.Count(host, ".") < max(s.ndots, 1) }
+func (s settings) short(host string) bool {
+	return !hostname.Absolute(host) && strings.Count(host, ".") < max(s.ndots, 1)
+}
 
 // suffixes returns the search domains in the order that the system tries them for host. "" is the host as it stands.
 func (s settings) suffixes(host string) []string {
+	if hostname.Absolute(host) {
+		return []string{""}
+	}
 	if strings.Count(host, ".") < s.ndots {
 		return slices.Concat(s.search, []string{""})
 	}

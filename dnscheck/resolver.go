@@ -3,7 +3,6 @@ package dnscheck
 import (
 	"cmp"
 	"context"
-	"net"
 	"net/netip"
 	"strings"
 	"time"
@@ -45,7 +44,7 @@ type Resolver struct {
 
 	// Tests replace these.
 	now    func() time.Time
-	system func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	system lookupFunc
 	pace   pace
 }
 
@@ -58,7 +57,7 @@ func NewResolver(config Config) *Resolver {
 		settings:   systemSettings(),
 		neighbours: newNeighbours(),
 		now:        time.Now,
-		system:     net.DefaultResolver.LookupNetIP,
+		system:     systemLookup(),
 		pace:       defaultPace(),
 	}
 	if config.ResolvConf != "" {
@@ -71,6 +70,7 @@ func NewResolver(config Config) *Resolver {
 
 // Lookup returns the addresses of host, from the cache while their TTL lasts.
 // IP literals, the hosts file and "localhost" come first, and cause no query.
+// A host with a final dot stays off the search list.
 // Callers that ask at the same time share one query, which outlives any one of them.
 func (r *Resolver) Lookup(ctx context.Context, host string) Answer { return r.lookup(ctx, host, false) }
 
@@ -85,18 +85,23 @@ func (r *Resolver) lookup(ctx context.Context, typed string, fresh bool) Answer 
 	if answer, ok := r.withoutQuery(host, fresh); ok {
 		return answer
 	}
+	name := host
+	if hostname.Absolute(typed) {
+		name += "."
+	}
 	if !fresh {
-		if answer, ok := r.answers.get(host); ok {
+		if answer, ok := r.answers.get(name); ok {
 			return answer
 		}
 	}
-	answer, ok := r.answers.fetch(ctx, host, fresh, func(ctx context.Context) (Answer, time.Duration) {
-		answer := r.query(ctx, host)
+	answer, ok := r.answers.fetch(ctx, name, fresh, func(ctx context.Context) (Answer, time.Duration) {
+		answer := r.query(ctx, name)
 		r.neighbours.note(host, answer.Addresses, r.now())
 		return answer, r.life(answer)
 	})
 	if !ok {
-		return Answer{Host: host, Provenance: r.provenance(), Failure: inspect.CauseResolverSilent, Detail: "the look-up was given up"}
+		answer = answerFor(name, r.provenance())
+		answer.Failure, answer.Detail = inspect.CauseResolverSilent, "the look-up was given up"
 	}
 	return answer
 }
@@ -144,19 +149,19 @@ func pinned(host string, addresses ...netip.Addr) Answer {
 }
 
 // query asks the system or the configured server.
-func (r *Resolver) query(ctx context.Context, host string) Answer {
+func (r *Resolver) query(ctx context.Context, name string) Answer {
 	if r.config.Server == "" {
-		return r.askSystem(ctx, host)
+		return r.askSystem(ctx, name)
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.pace.lookup)
 	defer cancel()
 	// Only short names are searched for. A full name that the chosen server
 	// denies must fail, and not land on a search domain's catch-all record.
 	suffixes := []string{""}
-	if conf := r.settings.get(r.now(), false); !r.config.Reference && conf.short(host) {
-		suffixes = conf.suffixes(host)
+	if conf := r.settings.get(r.now(), false); !r.config.Reference && conf.short(name) {
+		suffixes = conf.suffixes(name)
 	}
-	answer := client{r.config.Server, r.pace}.search(ctx, host, suffixes)
+	answer := client{r.config.Server, r.pace}.search(ctx, name, suffixes)
 	answer.Source = r.provenance().Source
 	return answer
 }

@@ -38,7 +38,7 @@ func TestHowLongAnswersLast(t *testing.T) {
 			first := r.Lookup(t.Context(), site)
 			if c.life > 0 {
 				r.wait(c.life - time.Millisecond)
-				if hit := r.Lookup(t.Context(), "FILES.Test."); hit.Took != 0 || brief(hit) != brief(first) {
+				if hit := r.Lookup(t.Context(), "FILES.Test"); hit.Took != 0 || brief(hit) != brief(first) {
 					t.Errorf("want a hit, got %+v", hit)
 				}
 				r.wait(time.Millisecond)

@@ -21,11 +21,12 @@ const (
 )
 
 // askSystem gets addresses from the system, which alone knows about VPNs and split DNS.
-func (r *Resolver) askSystem(ctx context.Context, host string) Answer {
+func (r *Resolver) askSystem(ctx context.Context, name string) Answer {
 	ctx, cancel := context.WithTimeout(ctx, systemLimit)
 	defer cancel()
-	addresses, err := r.system(ctx, "ip", host)
-	answer := Answer{Host: host, Provenance: r.provenance(), Addresses: r.dropStrays(host, interleave(addresses))}
+	addresses, err := r.system(ctx, "ip", name)
+	answer := answerFor(name, r.provenance())
+	answer.Addresses = r.dropStrays(name, interleave(addresses))
 	if len(answer.Addresses) == 0 {
 		answer.Failure, answer.Detail = systemFailure(err)
 	}
@@ -70,9 +71,9 @@ func (r *Resolver) Trace(ctx context.Context, a Answer) Answer {
 	if a.Source != inspect.SourceSystem || a.Resolver != "" {
 		return a
 	}
-	outdated := !overlap(r.traces.last(a.Host).tracedFor, a.Addresses)
-	trace, ok := r.traces.fetch(ctx, a.Host, outdated, func(ctx context.Context) (Answer, time.Duration) {
-		trace := r.askSystemServers(ctx, a.Host)
+	outdated := !overlap(r.traces.last(a.Name()).tracedFor, a.Addresses)
+	trace, ok := r.traces.fetch(ctx, a.Name(), outdated, func(ctx context.Context) (Answer, time.Duration) {
+		trace := r.askSystemServers(ctx, a.Name())
 		trace.tracedFor = a.Addresses
 		if a.Failure != "" {
 			return trace, shortLife
@@ -82,8 +83,8 @@ func (r *Resolver) Trace(ctx context.Context, a Answer) Answer {
 	if !ok || !sameStory(a, trace) {
 		return a
 	}
-	if len(r.dropStrays(a.Host, a.Addresses)) < len(a.Addresses) {
-		r.answers.forget(a.Host) // the next look-up leaves them out
+	if len(r.dropStrays(a.Name(), a.Addresses)) < len(a.Addresses) {
+		r.answers.forget(a.Name()) // the next look-up leaves them out
 	}
 	a.Provenance = trace.Provenance
 	a.Source = inspect.SourceSystem

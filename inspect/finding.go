@@ -72,7 +72,9 @@ type Finding struct {
 	// Summary is one sentence of at most 300 bytes.
 	Summary string `json:"summary"`
 	// Advice is the next step.
-	Advice   string   `json:"advice"`
+	Advice string `json:"advice"`
+	// Command carries out the advice, or starts on it, in a shell of the system that saw the fault. It is often empty.
+	Command  string   `json:"command,omitempty"`
 	Evidence Evidence `json:"evidence"`
 }
 
@@ -87,6 +89,8 @@ type Evidence struct {
 	Detail   string   `json:"detail,omitempty"`
 	Remedy   Remedy   `json:"remedy,omitempty"`
 	Obstacle Obstacle `json:"obstacle,omitempty"`
+	// ProxyStatus is the 502 or 504 that the proxy gave the client for this fault.
+	ProxyStatus int `json:"proxy_status,omitempty"`
 	// BetterAddress was used instead or, with [ObstacleWouldGoPublic], would have been.
 	BetterAddress string `json:"better_address,omitempty"`
 

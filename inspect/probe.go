@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"io"
 	"net"
 	"time"
 
@@ -21,6 +22,8 @@ type Probe struct {
 	PostQuantum bool
 	// Roots are the trusted authorities. Nil means the system's.
 	Roots *x509.CertPool
+	// KeyLog receives the session's secrets, in NSS key log format. Nil means none.
+	KeyLog io.Writer
 }
 
 // A Sighting is what a server showed to a [Probe].
@@ -39,8 +42,9 @@ type Sighting struct {
 func (p Probe) Run(ctx context.Context, conn net.Conn) (*tls.Conn, *Sighting, error) {
 	var seen *Sighting
 	config := &tls.Config{
-		NextProtos: p.ALPN,
-		MinVersion: tls.VersionTLS10, // An old server gets a verdict too.
+		NextProtos:   p.ALPN,
+		KeyLogWriter: p.KeyLog,
+		MinVersion:   tls.VersionTLS10, // An old server gets a verdict too.
 		// Judge verifies instead, and can say what is wrong.
 		InsecureSkipVerify: true,
 		VerifyConnection: func(state tls.ConnectionState) error {

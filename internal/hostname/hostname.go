@@ -48,6 +48,12 @@ func Normalize(host string) (string, error) {
 	return host, nil
 }
 
+// Absolute reports whether a host or "host:port" was written with a final dot, which keeps a name off the search list.
+func Absolute(authority string) bool {
+	host, _, _ := strings.Cut(authority, ":")
+	return strings.HasSuffix(host, ".")
+}
+
 // valid allows underscores, which real hosts have although RFC 1123 does not.
 func valid(name string) bool {
 	for label := range strings.SplitSeq(name, ".") {
