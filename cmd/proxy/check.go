@@ -18,6 +18,8 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/app/checkup"
 	"github.com/tlsmedic/tlsmedic/internal/hostname"
 	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/collect"
+	"github.com/tlsmedic/tlsmedic/internal/report/render"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
 
@@ -30,7 +32,7 @@ const (
 func newCheckCommand() *cobra.Command {
 	var (
 		upstream upstreamFlags
-		format   report.Format
+		format   render.Format
 		rounds   int
 	)
 	cmd := &cobra.Command{
@@ -67,8 +69,8 @@ and the port are used. It exits with 1 if it finds an error.`,
 	return cmd
 }
 
-func parseCheckFormat(typed string) (report.Format, error) {
-	if format, err := report.ParseFormat(typed); err == nil && (format == report.Text || format == report.JSON) {
+func parseCheckFormat(typed string) (render.Format, error) {
+	if format, err := render.ParseFormat(typed); err == nil && (format == render.Text || format == render.JSON) {
 		return format, nil
 	}
 	return "", errors.New("give text or json")
@@ -98,7 +100,7 @@ func parseTargets(args []string) (targets []inspect.Target, err error) {
 
 // check examines the targets side by side.
 func check(ctx context.Context, config proxy.Config, targets []inspect.Target, rounds int) ([]*checkup.Summary, report.Report) {
-	collector := report.NewCollector(report.Options{MaxHosts: len(targets)})
+	collector := collect.New(collect.Options{MaxHosts: len(targets)})
 	config.Observers = []proxy.Observer{collector}
 	server := proxy.New(config)
 	summaries := make([]*checkup.Summary, len(targets))
@@ -119,8 +121,8 @@ func check(ctx context.Context, config proxy.Config, targets []inspect.Target, r
 	return summaries, collector.Report()
 }
 
-func writeCheck(w io.Writer, format report.Format, summaries []*checkup.Summary, found report.Report) error {
-	if format == report.JSON {
+func writeCheck(w io.Writer, format render.Format, summaries []*checkup.Summary, found report.Report) error {
+	if format == render.JSON {
 		out := json.NewEncoder(w)
 		out.SetIndent("", "  ")
 		return out.Encode(struct {
@@ -136,7 +138,7 @@ func writeCheck(w io.Writer, format report.Format, summaries []*checkup.Summary,
 			return err
 		}
 	}
-	return report.WriteFindings(w, found, useColor(w))
+	return render.WriteFindings(w, found, useColor(w))
 }
 
 func hasError(r report.Report) bool {

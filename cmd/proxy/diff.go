@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/diff"
 	"github.com/tlsmedic/tlsmedic/internal/textfile"
 )
 
@@ -19,11 +20,11 @@ The exit code is 0 if nothing changed, 1 if something did, and 2 for trouble.`,
 		Example: `  tlsmedic run --intercept all --report preview.json -- pulumi preview --save-plan plan.json
   tlsmedic run --intercept all --report up.json -- pulumi up --plan plan.json
   tlsmedic diff preview.json up.json`,
-		RunE: diff,
+		RunE: compareReports,
 	}
 }
 
-func diff(cmd *cobra.Command, paths []string) error {
+func compareReports(cmd *cobra.Command, paths []string) error {
 	if len(paths) != 2 {
 		return usageError("diff needs two JSON reports, as in: tlsmedic diff before.json after.json")
 	}
@@ -35,7 +36,7 @@ func diff(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	difference := report.Diff(before, after)
+	difference := diff.Compare(before, after)
 	if err := difference.Write(cmd.OutOrStdout()); err != nil {
 		return usageError("%w", err)
 	}

@@ -10,8 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 	"github.com/tlsmedic/tlsmedic/internal/report/history"
+	"github.com/tlsmedic/tlsmedic/internal/report/render"
 	"github.com/tlsmedic/tlsmedic/metrics"
 )
 
@@ -19,7 +20,7 @@ func newReportCommand() *cobra.Command {
 	var (
 		dir      string
 		since    time.Time
-		format   report.Format
+		format   render.Format
 		maxHosts int
 	)
 	cmd := &cobra.Command{
@@ -29,7 +30,7 @@ func newReportCommand() *cobra.Command {
   tlsmedic report --since 2026-01-31 --format html > tls.html`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			collector := report.NewCollector(report.Options{MaxHosts: maxHosts})
+			collector := collect.New(collect.Options{MaxHosts: maxHosts})
 			err := history.Read(stateDir(dir), since, collector.Observe)
 			switch {
 			case errors.Is(err, fs.ErrNotExist):
@@ -37,7 +38,7 @@ func newReportCommand() *cobra.Command {
 			case err != nil:
 				return fmt.Errorf("cannot read the history: %w; run this as the user of serve", err)
 			}
-			return report.Write(cmd.OutOrStdout(), collector.Report(), format, useColor(cmd.OutOrStdout()))
+			return render.Write(cmd.OutOrStdout(), collector.Report(), format, useColor(cmd.OutOrStdout()))
 		},
 	}
 	flags := cmd.Flags()
@@ -50,8 +51,8 @@ func newReportCommand() *cobra.Command {
 	return cmd
 }
 
-func parseFormat(typed string) (report.Format, error) {
-	format, err := report.ParseFormat(typed)
+func parseFormat(typed string) (render.Format, error) {
+	format, err := render.ParseFormat(typed)
 	if err != nil {
 		return "", errors.New("give text, json, md or html")
 	}

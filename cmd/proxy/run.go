@@ -13,7 +13,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/app/run"
 	"github.com/tlsmedic/tlsmedic/internal/app/serve"
 	"github.com/tlsmedic/tlsmedic/internal/config/egress"
-	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/render"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
 
@@ -56,7 +56,7 @@ host with --intercept. TLSMEDIC_DISABLE=1 runs the command untouched.`,
 func parseReports(typed string) ([]string, error) {
 	paths, err := parsePaths(typed)
 	for _, path := range paths {
-		if _, err := report.FormatOf(path); err != nil {
+		if _, err := render.FormatOf(path); err != nil {
 			return nil, errors.New("cannot tell the format of " + shownPath(path) + "; end its name in .json, .md or .html")
 		}
 	}

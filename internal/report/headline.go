@@ -6,37 +6,40 @@ import (
 	"strings"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/report/words"
 )
 
-// totals add up a report.
-type totals struct {
-	hosts, handshakes, plain int
-	overflowed               bool // some hosts share "other", so there were more
-	// healed, unhealed and suspect count faults, and unexplained counts failed handshakes that have no finding.
-	healed, unhealed, suspect, unexplained int
-	notes                                  map[inspect.Kind]int
+// Totals add up a report.
+type Totals struct {
+	Hosts, Handshakes, Plain int
+	Overflowed               bool // some hosts share "other", so there were more
+	// Healed, Unhealed and Suspect count faults, and Unexplained counts failed handshakes that have no finding.
+	Healed, Unhealed, Suspect, Unexplained int
+	Notes                                  map[inspect.Kind]int
 }
 
-func (r Report) totals() (t totals) {
+// Totals adds up the hosts.
+func (r Report) Totals() Totals {
+	t := Totals{Notes: map[inspect.Kind]int{}}
 	for _, h := range r.Hosts {
-		if h.isOther() {
-			t.overflowed = true
+		if h.IsOther() {
+			t.Overflowed = true
 		} else {
-			t.hosts++
+			t.Hosts++
 		}
 		all, _ := h.handshakes()
-		t.handshakes += all
-		t.plain += h.Plain
-		t.unexplained += h.unexplained()
+		t.Handshakes += all
+		t.Plain += h.Plain
+		t.Unexplained += h.unexplained()
 		for _, f := range h.Findings {
-			t.healed += f.Healed
-			switch f.health() {
+			t.Healed += f.Healed
+			switch f.Health() {
 			case Failed:
-				t.unhealed += f.Count - f.Healed
+				t.Unhealed += f.Count - f.Healed
 			case Suspect:
-				t.suspect += f.Count - f.Healed
+				t.Suspect += f.Count - f.Healed
 			case OK:
-				tally(&t.notes, f.Kind, 1)
+				t.Notes[f.Kind]++
 			}
 		}
 	}
@@ -45,7 +48,7 @@ func (r Report) totals() (t totals) {
 
 // Headline sums up r in one line: "6 hosts, 31 handshakes, 1 fault healed, 1 not".
 func (r Report) Headline() string {
-	t := r.totals()
+	t := r.Totals()
 	line := "no connections"
 	if len(r.Hosts) > 0 {
 		line = t.traffic() + ", " + t.faults() + t.asides()
@@ -54,51 +57,51 @@ func (r Report) Headline() string {
 }
 
 // notices tells the clients that the proxy refused from its own troubles, to end a headline.
-func notices(counts map[string]int) (words string) {
-	var refused, troubles map[string]int
+func notices(counts map[string]int) (text string) {
+	refused, troubles := map[string]int{}, map[string]int{}
 	for reason, n := range counts {
 		switch reason {
 		case "too_many_connections", "unauthenticated", "forbidden", "bad_request":
-			tally(&refused, reason, n)
+			refused[reason] = n
 		default:
-			tally(&troubles, reason, n)
+			troubles[reason] = n
 		}
 	}
 	if len(refused) > 0 {
-		words += "; requests that the proxy refused: " + breakdown(refused)
+		text += "; requests that the proxy refused: " + words.Breakdown(refused)
 	}
 	if len(troubles) > 0 {
-		words += "; trouble in the proxy: " + breakdown(troubles)
+		text += "; trouble in the proxy: " + words.Breakdown(troubles)
 	}
-	return words
+	return text
 }
 
-func (t totals) traffic() string {
-	hosts := count(t.hosts, "host")
-	if t.overflowed {
+func (t Totals) traffic() string {
+	hosts := words.Count(t.Hosts, "host")
+	if t.Overflowed {
 		hosts = "over " + hosts
 	}
-	if t.handshakes == 0 && t.plain > 0 {
-		return hosts + ", " + count(t.plain, "plain request")
+	if t.Handshakes == 0 && t.Plain > 0 {
+		return hosts + ", " + words.Count(t.Plain, "plain request")
 	}
-	return hosts + ", " + count(t.handshakes, "handshake")
+	return hosts + ", " + words.Count(t.Handshakes, "handshake")
 }
 
-func (t totals) faults() string {
+func (t Totals) faults() string {
 	var parts []string
 	switch {
-	case t.healed > 0 && t.unhealed > 0:
-		parts = append(parts, count(t.healed, "fault")+" healed", number(t.unhealed)+" not")
-	case t.healed > 0:
-		parts = append(parts, count(t.healed, "fault")+" healed")
-	case t.unhealed > 0:
-		parts = append(parts, count(t.unhealed, "fault")+" not healed")
+	case t.Healed > 0 && t.Unhealed > 0:
+		parts = append(parts, words.Count(t.Healed, "fault")+" healed", words.Number(t.Unhealed)+" not")
+	case t.Healed > 0:
+		parts = append(parts, words.Count(t.Healed, "fault")+" healed")
+	case t.Unhealed > 0:
+		parts = append(parts, words.Count(t.Unhealed, "fault")+" not healed")
 	}
-	if t.unexplained > 0 {
-		parts = append(parts, count(t.unexplained, "failed handshake"))
+	if t.Unexplained > 0 {
+		parts = append(parts, words.Count(t.Unexplained, "failed handshake"))
 	}
-	if t.suspect > 0 {
-		parts = append(parts, count(t.suspect, "warning"))
+	if t.Suspect > 0 {
+		parts = append(parts, words.Count(t.Suspect, "warning"))
 	}
 	if len(parts) == 0 {
 		return "no faults"
@@ -107,9 +110,9 @@ func (t totals) faults() string {
 }
 
 // asides is all that a verdict says of findings that left the client content.
-func (t totals) asides() string {
+func (t Totals) asides() string {
 	var kinds []string
-	for _, kind := range slices.Sorted(maps.Keys(t.notes)) {
+	for _, kind := range slices.Sorted(maps.Keys(t.Notes)) {
 		kinds = append(kinds, string(kind))
 	}
 	if len(kinds) == 0 {

@@ -17,12 +17,14 @@ const (
 	OK      Health = "ok"      // nothing above a note
 )
 
-func healths() []Health { return []Health{Failed, Suspect, Healed, OK} }
+// Healths lists every [Health], the worst first.
+func Healths() []Health { return []Health{Failed, Suspect, Healed, OK} }
 
-// order sorts the worst first.
-func (h Health) order() int { return slices.Index(healths(), h) }
+// Order sorts the worst first.
+func (h Health) Order() int { return slices.Index(Healths(), h) }
 
-func (f Finding) health() Health {
+// Health is the worst that the finding did.
+func (f Finding) Health() Health {
 	switch {
 	case f.Severity == inspect.Error:
 		return Failed
@@ -34,14 +36,14 @@ func (f Finding) health() Health {
 	return Suspect
 }
 
-func (h Host) health() Health {
+func (h Host) worst() Health {
 	if h.unexplained() > 0 {
 		return Failed
 	}
 	worst := OK
 	for _, f := range h.Findings {
-		if f.health().order() < worst.order() {
-			worst = f.health()
+		if f.Health().Order() < worst.Order() {
+			worst = f.Health()
 		}
 	}
 	return worst
@@ -59,7 +61,7 @@ func (h Host) handshakes() (all, failed int) {
 
 // unexplained counts the failed handshakes of a host where no finding owns up to a failure.
 func (h Host) unexplained() int {
-	if slices.ContainsFunc(h.Findings, func(f Finding) bool { return f.health() == Failed }) {
+	if slices.ContainsFunc(h.Findings, func(f Finding) bool { return f.Health() == Failed }) {
 		return 0
 	}
 	_, failed := h.handshakes()
@@ -70,8 +72,8 @@ func (h Host) unexplained() int {
 	return failed
 }
 
-// gravity orders severities. One from a later release counts as a warning.
-func gravity(s inspect.Severity) int {
+// Gravity orders severities. One from a later release counts as a warning.
+func Gravity(s inspect.Severity) int {
 	switch s {
 	case inspect.Info:
 		return 0
@@ -79,4 +81,23 @@ func gravity(s inspect.Severity) int {
 		return 2
 	}
 	return 1
+}
+
+// Assess fills in what follows from the hosts' counts and findings: their health and order, the period and the patterns.
+func (r *Report) Assess() {
+	for i := range r.Hosts {
+		h := &r.Hosts[i]
+		h.Health = h.worst()
+		slices.SortStableFunc(h.Findings, func(a, b Finding) int { return a.Health().Order() - b.Health().Order() })
+		r.Cover(h.Seen)
+	}
+	slices.SortFunc(r.Hosts, ByName)
+	r.Patterns = findPatterns(r.Hosts)
+}
+
+// ByHealth returns the hosts with the worst first.
+func (r Report) ByHealth() []Host {
+	hosts := slices.Clone(r.Hosts)
+	slices.SortStableFunc(hosts, func(a, b Host) int { return a.Health.Order() - b.Health.Order() })
+	return hosts
 }

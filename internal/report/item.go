@@ -9,10 +9,11 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
+	"github.com/tlsmedic/tlsmedic/internal/report/words"
 )
 
-// unexplainedKind labels failed handshakes that have no finding. It is never in the JSON.
-const unexplainedKind inspect.Kind = "failed_handshakes"
+// UnexplainedKind labels failed handshakes that have no finding. It is never in the JSON.
+const UnexplainedKind inspect.Kind = "failed_handshakes"
 
 // An Item is a finding together with its host: one block of a verdict.
 type Item struct {
@@ -22,7 +23,7 @@ type Item struct {
 }
 
 // Name is the host as it is shown.
-func (i Item) Name() string { return name(i.Target) }
+func (i Item) Name() string { return Name(i.Target) }
 
 // Sentence is the summary with its full stop.
 func (i Item) Sentence() string {
@@ -32,8 +33,8 @@ func (i Item) Sentence() string {
 	return i.Summary + "."
 }
 
-// route says how DNS led to the address, or is empty.
-func (i Item) route() string { return explain.Route(i.Target.Host, i.Evidence) }
+// Route says how DNS led to the address, or is empty.
+func (i Item) Route() string { return explain.Route(i.Target.Host, i.Evidence) }
 
 // Label is the word that heads the block.
 func (i Item) Label() string {
@@ -43,17 +44,17 @@ func (i Item) Label() string {
 	return strings.ToUpper(string(i.Health))
 }
 
-// qualifier gives "probable, 3 times, 1 healed", or as much of it as is news.
-func (i Item) qualifier() string {
+// Qualifier gives "probable, 3 times, 1 healed", or as much of it as is news.
+func (i Item) Qualifier() string {
 	var parts []string
 	if i.Confidence == inspect.Probable {
 		parts = append(parts, "probable")
 	}
 	if i.Count > 1 {
-		parts = append(parts, count(i.Count, "time"))
+		parts = append(parts, words.Count(i.Count, "time"))
 	}
 	if i.Healed > 0 && i.Healed < i.Count {
-		parts = append(parts, number(i.Healed)+" healed")
+		parts = append(parts, words.Number(i.Healed)+" healed")
 	}
 	if i.About != "" && i.Count > 1 {
 		parts = append(parts, "other hosts included")
@@ -61,45 +62,46 @@ func (i Item) qualifier() string {
 	return strings.Join(parts, ", ")
 }
 
-func (h Host) items() (items []Item) {
+// Items has the findings of h, after its failed handshakes if no finding explains them.
+func (h Host) Items() (items []Item) {
 	if failed := h.unexplained(); failed > 0 {
 		all, _ := h.handshakes()
 		results := maps.Clone(h.Handshakes)
 		maps.DeleteFunc(results, func(r inspect.Result, _ int) bool { return !r.Failed() })
 		f := Finding{
-			Kind: unexplainedKind, Severity: inspect.Error, Count: 1, Seen: h.Seen,
-			Summary: fmt.Sprintf("%s of %s failed: %s", number(failed), count(all, "handshake"), breakdown(results)),
+			Kind: UnexplainedKind, Severity: inspect.Error, Count: 1, Seen: h.Seen,
+			Summary: fmt.Sprintf("%s of %s failed: %s", words.Number(failed), words.Count(all, "handshake"), words.Breakdown(results)),
 		}
-		if !h.isOther() {
-			f.Advice = "Run: tlsmedic check " + name(h.Target)
+		if !h.IsOther() {
+			f.Advice = "Run: tlsmedic check " + Name(h.Target)
 		}
 		items = append(items, Item{Finding: f, Target: h.Target, Health: Failed})
 	}
 	for _, f := range h.Findings {
 		target := inspect.Target{Host: cmp.Or(f.About, h.Host), Port: h.Port}
-		items = append(items, Item{Finding: f, Target: target, Health: f.health()})
+		items = append(items, Item{Finding: f, Target: target, Health: f.Health()})
 	}
 	return items
 }
 
-// items has the worst first, and notes last.
-func (r Report) items() (items []Item) {
+// Items has the worst first, and notes last.
+func (r Report) Items() (items []Item) {
 	for _, h := range r.Hosts {
-		items = append(items, h.items()...)
+		items = append(items, h.Items()...)
 	}
-	slices.SortStableFunc(items, func(a, b Item) int { return a.Health.order() - b.Health.order() })
+	slices.SortStableFunc(items, func(a, b Item) int { return a.Health.Order() - b.Health.Order() })
 	return items
 }
 
 // Highlights returns up to limit of the items above a note, the worst first,
 // and a line that counts the rest, or "".
 func (r Report) Highlights(limit int) (items []Item, rest string) {
-	return choose(slices.DeleteFunc(r.items(), func(i Item) bool { return i.Health == OK }), limit)
+	return Choose(slices.DeleteFunc(r.Items(), func(i Item) bool { return i.Health == OK }), limit)
 }
 
-// choose takes items in turns, one of each kind and health, so that a hundred of
+// Choose takes items in turns, one of each kind and health, so that a hundred of
 // one fault cannot hide a single other. It keeps their order.
-func choose(items []Item, limit int) (chosen []Item, rest string) {
+func Choose(items []Item, limit int) (chosen []Item, rest string) {
 	if len(items) <= limit {
 		return items, ""
 	}
@@ -119,9 +121,9 @@ func choose(items []Item, limit int) (chosen []Item, rest string) {
 	for _, i := range queue[:limit] {
 		chosen = append(chosen, items[i])
 	}
-	var left map[inspect.Kind]int
+	left := map[inspect.Kind]int{}
 	for _, i := range queue[limit:] {
-		tally(&left, items[i].Kind, 1)
+		left[items[i].Kind]++
 	}
-	return chosen, fmt.Sprintf("And %s more: %s.", number(len(items)-limit), breakdown(left))
+	return chosen, fmt.Sprintf("And %s more: %s.", words.Number(len(items)-limit), words.Breakdown(left))
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/report/words"
 )
 
 // manyHosts is where a coincidence ends: two hosts often share one CDN or one owner.
@@ -39,7 +40,7 @@ var rules = []rule{
 	{kind: inspect.ExpiredCertificate, say: func(hosts int, e *inspect.Evidence) string {
 		text := fmt.Sprintf("Certificates are outside their dates on %d hosts, which points at this machine's clock", hosts)
 		if !e.Clock.IsZero() {
-			text += ": it read " + stamp(e.Clock)
+			text += ": it read " + words.Stamp(e.Clock)
 		}
 		return text + "."
 	}},
@@ -92,7 +93,7 @@ func (r rule) largestGroup(hosts []Host) (largest group) {
 			}
 			g := groups[key]
 			g.hosts[cmp.Or(f.About, h.Host)] = true
-			if gravity(f.Severity) > gravity(g.worst.Severity) {
+			if Gravity(f.Severity) > Gravity(g.worst.Severity) {
 				g.worst = f
 			}
 		}

@@ -38,7 +38,7 @@ func Read(in io.Reader) (Report, error) {
 	}
 	sanitize.Fields(&r)
 	for i := range r.Hosts {
-		r.Hosts[i].Health = r.Hosts[i].health()
+		r.Hosts[i].Health = r.Hosts[i].worst()
 	}
 	return r, nil
 }

@@ -1,11 +1,14 @@
-// Package report gathers the proxy's records by host, and presents them as a
-// verdict, as text, JSON, Markdown or HTML, and as the difference of two runs.
+// Package report is the model of what the proxy saw, host by host, and what
+// follows from it. Below it, collect gathers records into a [Report], render
+// writes one, diff compares two, and history keeps records on disk.
 package report
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/report/words"
 )
 
 // Version is that of the JSON format. Adding a field does not change it.
@@ -20,9 +23,14 @@ type Report struct {
 	Patterns []Pattern `json:"patterns,omitempty"`
 	// Notices counts, by reason, the clients that the proxy turned away and its own troubles.
 	Notices map[string]int `json:"notices,omitempty"`
+	// Runs says who saw it, oldest first.
+	Runs []Run `json:"runs,omitempty"`
 	// Hosts is in order of name and port, with "other" last.
 	Hosts    []Host   `json:"hosts"`
 	Timeline Timeline `json:"timeline,omitzero"`
+	// Retry is the command line that should pass where this one failed. It may
+	// hold the user's arguments, so only the verdict shows it.
+	Retry string `json:"-"`
 }
 
 // Seen spans the times of some records.
@@ -31,8 +39,8 @@ type Seen struct {
 	Last  time.Time `json:"last_seen,omitzero"`
 }
 
-// note takes times in any order, since processes that share a history interleave.
-func (s *Seen) note(t time.Time) {
+// Note widens s to hold t. It takes times in any order, since processes that share a history interleave.
+func (s *Seen) Note(t time.Time) {
 	if t.IsZero() {
 		return
 	}
@@ -44,9 +52,10 @@ func (s *Seen) note(t time.Time) {
 	}
 }
 
-func (s *Seen) widen(other Seen) {
-	s.note(other.First)
-	s.note(other.Last)
+// Cover widens s to hold other.
+func (s *Seen) Cover(other Seen) {
+	s.Note(other.First)
+	s.Note(other.Last)
 }
 
 // A Host is what was seen of one host and port.
@@ -75,13 +84,14 @@ type Host struct {
 	Partial bool `json:"partial,omitempty"`
 }
 
-// otherName stands for the hosts that did not fit. Its port is 0, which no real host has.
-const otherName = "other"
+// OtherName stands for the hosts that did not fit. Its port is 0, which no real host has.
+const OtherName = "other"
 
-func (h Host) isOther() bool { return h.Host == otherName && h.Port == 0 }
+// IsOther reports whether h is the row of the hosts that did not fit.
+func (h Host) IsOther() bool { return h.Host == OtherName && h.Port == 0 }
 
-// name leaves out the port where it is the usual one.
-func name(t inspect.Target) string {
+// Name leaves out the port where it is the usual one.
+func Name(t inspect.Target) string {
 	if t.Port == 443 || t.Port == 0 {
 		return t.Host
 	}
@@ -126,4 +136,38 @@ type Mint struct {
 	Call string    `json:"call"`
 	Host string    `json:"host"`
 	Time time.Time `json:"time"`
+}
+
+// ID tells a credential from others.
+func (c Credential) ID() string { return c.Scheme + " " + c.Fingerprint }
+
+// String adds the call that probably minted it.
+func (c Credential) String() string {
+	text := c.ID()
+	if c.MintedBy.Call != "" {
+		text += ", probably minted by the " + c.MintedBy.Call + " call to " + c.MintedBy.Host + " at " + words.Stamp(c.MintedBy.Time)
+	}
+	return text
+}
+
+// ByName orders hosts by name and port, with "other" last.
+func ByName(a, b Host) int {
+	switch {
+	case a.IsOther() == b.IsOther():
+		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Port, b.Port))
+	case a.IsOther():
+		return 1
+	}
+	return -1
+}
+
+// Period names the day once where it can.
+func (s Seen) Period() string {
+	switch {
+	case words.Stamp(s.First) == words.Stamp(s.Last):
+		return words.Stamp(s.Last)
+	case words.Date(s.First) == words.Date(s.Last):
+		return s.First.UTC().Format(time.DateTime) + " to " + s.Last.UTC().Format("15:04:05 UTC")
+	}
+	return s.First.UTC().Format(time.DateTime) + " to " + words.Stamp(s.Last)
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 )
 
-// bucketLimit is as many bars as a chart can show.
-const bucketLimit = 120
+// BucketLimit is as many bars as a chart can show.
+const BucketLimit = 120
 
 // steps are the widths of a bucket, in seconds. Each divides the next, so buckets merge exactly.
 var steps = []int64{1, 2, 10, 30, 60, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 24 * 3600}
@@ -41,7 +41,8 @@ func (b *Bucket) add(more Bucket) {
 	b.Suspect += more.Suspect
 }
 
-func (t *Timeline) addHandshake(h *inspect.Handshake) {
+// AddHandshake counts h.
+func (t *Timeline) AddHandshake(h *inspect.Handshake) {
 	if h.Result.Failed() {
 		t.add(h.Time, Bucket{Failed: 1})
 	} else {
@@ -49,7 +50,8 @@ func (t *Timeline) addHandshake(h *inspect.Handshake) {
 	}
 }
 
-func (t *Timeline) addFinding(f *inspect.Finding) {
+// AddFinding counts f, unless it is a note.
+func (t *Timeline) AddFinding(f *inspect.Finding) {
 	switch {
 	case f.Outcome == inspect.Healed:
 		t.add(f.Time, Bucket{Healed: 1})
@@ -78,20 +80,20 @@ func (t *Timeline) add(when time.Time, counts Bucket) {
 	}
 	counts.Start = time.Unix(start, 0).UTC()
 	t.Buckets = slices.Insert(t.Buckets, at, counts)
-	for t.width() > bucketLimit {
+	for t.Width() > BucketLimit {
 		t.widen()
 	}
 }
 
 func (t *Timeline) floor(when time.Time) int64 { return when.Unix() / t.Step * t.Step }
 
-// position is the number of steps from the first bucket to b.
-func (t *Timeline) position(b Bucket) int64 {
+// Position is the number of steps from the first bucket to b.
+func (t *Timeline) Position(b Bucket) int64 {
 	return (b.Start.Unix() - t.Buckets[0].Start.Unix()) / t.Step
 }
 
-// width counts empty buckets too.
-func (t *Timeline) width() int64 { return t.position(t.Buckets[len(t.Buckets)-1]) + 1 }
+// Width counts empty buckets too.
+func (t *Timeline) Width() int64 { return t.Position(t.Buckets[len(t.Buckets)-1]) + 1 }
 
 func (t *Timeline) widen() {
 	if next := slices.Index(steps, t.Step) + 1; next > 0 && next < len(steps) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/internal/hostname"
 	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/render"
 )
 
 //go:embed live.js
@@ -33,7 +34,7 @@ type Config struct {
 
 // Handler returns the admin listener's handler.
 func Handler(config Config) http.Handler {
-	page := report.Page{Script: liveScript}
+	page := render.Page{Script: liveScript}
 	mux := http.NewServeMux()
 	if config.Metrics != nil {
 		mux.Handle("GET /metrics", config.Metrics)
@@ -41,7 +42,7 @@ func Handler(config Config) http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", config.ready)
 	mux.Handle("GET /api/v1/report", document("application/json", func(w io.Writer) error {
-		return report.Write(w, config.Report(), report.JSON, false)
+		return render.Write(w, config.Report(), render.JSON, false)
 	}))
 	mux.Handle("GET /{$}", document("text/html; charset=utf-8", func(w io.Writer) error {
 		return page.Write(w, config.Report())

@@ -16,7 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -24,12 +24,12 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type fixture struct {
 	*testing.T
 	*httptest.Server
-	collector *report.Collector
+	collector *collect.Collector
 	draining  atomic.Bool
 }
 
 func start(t *testing.T) *fixture {
-	f := &fixture{T: t, collector: report.NewCollector(report.Options{})}
+	f := &fixture{T: t, collector: collect.New(collect.Options{})}
 	f.Server = httptest.NewServer(Handler(Config{
 		Metrics: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "tlsmedic_build_info 1") }),
 		Report:  f.collector.Report,

@@ -13,6 +13,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/app/run/child"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/report/ci"
+	"github.com/tlsmedic/tlsmedic/internal/report/render"
 	"github.com/tlsmedic/tlsmedic/internal/textfile"
 )
 
@@ -46,7 +47,7 @@ func (j Job) publish(s *session, result child.Result) {
 	case len(r.Hosts) == 0 && len(r.Notices) == 0:
 		j.say("no connection reached the proxy; if the command went online, it ignores HTTPS_PROXY or has a proxy setting of its own")
 	default:
-		_ = report.Verdict(j.Stderr, r, j.Outputs.Color) // there is nowhere left to report to
+		_ = render.Verdict(j.Stderr, r, j.Outputs.Color) // there is nowhere left to report to
 	}
 	failures = append(failures, ci.Publish(j.Env.Get, j.Stderr, r))
 	if j.Outputs.PushURL != "" {
@@ -60,12 +61,12 @@ func (j Job) publish(s *session, result child.Result) {
 }
 
 func writeReport(path string, r report.Report) error {
-	format, err := report.FormatOf(path)
+	format, err := render.FormatOf(path)
 	if err != nil {
 		return err
 	}
 	var text bytes.Buffer
-	if err := report.Write(&text, r, format, false); err != nil {
+	if err := render.Write(&text, r, format, false); err != nil {
 		return err
 	}
 	// The command may have cleaned the folder away.

@@ -12,7 +12,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/app/run/child"
 	"github.com/tlsmedic/tlsmedic/internal/credential"
 	"github.com/tlsmedic/tlsmedic/internal/finding/stderrscan"
-	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 	"github.com/tlsmedic/tlsmedic/metrics"
@@ -35,7 +35,7 @@ type session struct {
 	dir string
 
 	tracker   *stderrscan.Tracker
-	collector *report.Collector
+	collector *collect.Collector
 	// metrics is nil unless an output needs them.
 	metrics *metrics.Metrics
 	// outputs are the observers other than tracker.
@@ -73,7 +73,7 @@ func (j Job) start(listener net.Listener) (*session, error) {
 	}
 	s.env = j.Env.With(append(recipe.Changes, ownVariables()...)...)
 
-	s.collector = report.NewCollector(report.Options{MaxHosts: j.Outputs.MaxHosts, KeyID: credential.KeyID(config.FingerprintKey)})
+	s.collector = collect.New(collect.Options{MaxHosts: j.Outputs.MaxHosts, KeyID: credential.KeyID(config.FingerprintKey)})
 	s.outputs = append(slices.Clone(config.Observers), s.collector)
 	if j.Outputs.MetricsFile != "" || j.Outputs.PushURL != "" {
 		s.metrics = metrics.New(metrics.Options{MaxHosts: j.Outputs.MaxHosts, Version: j.Outputs.Version})

@@ -18,7 +18,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/internal/app/admin"
 	"github.com/tlsmedic/tlsmedic/internal/credential"
-	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 	"github.com/tlsmedic/tlsmedic/internal/report/history"
 	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
 	"github.com/tlsmedic/tlsmedic/metrics"
@@ -71,7 +71,7 @@ func (s Service) Run(signals <-chan os.Signal) error {
 
 	var server *proxy.Server
 	counts := metrics.New(metrics.Options{MaxHosts: s.MaxHosts, Version: s.Version, Connections: func() int { return server.Connections() }})
-	collector := report.NewCollector(report.Options{MaxHosts: s.MaxHosts, KeyID: credential.KeyID(config.FingerprintKey)})
+	collector := collect.New(collect.Options{MaxHosts: s.MaxHosts, KeyID: credential.KeyID(config.FingerprintKey)})
 	events := history.Open(s.StateDir, s.historyFailed)
 	defer events.Close()
 	config.Observers = append(slices.Clone(config.Observers), counts, collector, events)

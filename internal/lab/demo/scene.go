@@ -17,6 +17,8 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/lab/rig"
 	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/collect"
+	"github.com/tlsmedic/tlsmedic/internal/report/render"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
 
@@ -36,7 +38,7 @@ func (s *scene) proxied(command func(*http.Client) error, intercept ...string) (
 	if s.key == nil {
 		s.key = []byte(rand.Text())
 	}
-	collector := report.NewCollector(report.Options{KeyID: credential.KeyID(s.key)})
+	collector := collect.New(collect.Options{KeyID: credential.KeyID(s.key)})
 	stderr := new(stderrscan.Tracker)
 	p, err := rig.Start(s.Lab, proxy.Config{Observers: []proxy.Observer{collector, stderr}, FingerprintKey: s.key}, intercept...)
 	if err != nil {
@@ -83,7 +85,7 @@ func (s *scene) tryDirect(ctx context.Context, d download) error {
 func (s *scene) tryProxied(ctx context.Context, d download, intercept ...string) (report.Report, error) {
 	r, err := s.proxied(func(client *http.Client) error { return d.fetch(ctx, client) }, intercept...)
 	err = s.outcome(d, err)
-	s.quote(func(w io.Writer) error { return report.Verdict(w, r, s.color) })
+	s.quote(func(w io.Writer) error { return render.Verdict(w, r, s.color) })
 	return r, err
 }
 

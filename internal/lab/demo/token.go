@@ -14,6 +14,8 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/diff"
+	"github.com/tlsmedic/tlsmedic/internal/report/render"
 )
 
 const (
@@ -60,7 +62,7 @@ func playRotatedToken(ctx context.Context, s *scene) error {
 			return err
 		}
 	}
-	difference := report.Diff(reports[0], reports[1])
+	difference := diff.Compare(reports[0], reports[1])
 	if before, after := fingerprint(reports[0]), fingerprint(reports[1]); !difference.Changed() || before == "" || after == "" || before == after {
 		return errors.New("the reports should have shown that the registry's credential changed")
 	}
@@ -72,7 +74,7 @@ func playRotatedToken(ctx context.Context, s *scene) error {
 // saveAndLoad takes r through the file format, and searches that for tokens.
 func saveAndLoad(r report.Report, registry *registry) (report.Report, error) {
 	var file bytes.Buffer
-	if err := report.Write(&file, r, report.JSON, false); err != nil {
+	if err := render.Write(&file, r, render.JSON, false); err != nil {
 		return r, err
 	}
 	for _, token := range registry.issued() {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/render"
 	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
@@ -113,7 +114,7 @@ func publishAzure(dir string, log io.Writer, r report.Report) error {
 func writeSummary(file *os.File, r report.Report) error {
 	// The newline ends whatever the command left unfinished in the same file.
 	summary := bytes.NewBufferString("\n")
-	err := report.Write(summary, r, report.Markdown, false)
+	err := render.Write(summary, r, render.Markdown, false)
 	if summary.Len() > summaryLimit {
 		summary.Truncate(bytes.LastIndexByte(summary.Bytes()[:summaryLimit], '\n'))
 		summary.WriteString("\n\nCut short. The JSON report has the rest.\n")

@@ -10,14 +10,15 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 )
 
 func finding(host string, kind inspect.Kind, severity inspect.Severity, outcome inspect.Outcome, summary string) inspect.Record {
 	return inspect.Finding{Target: inspect.Target{Host: host, Port: 8443}, Kind: kind, Severity: severity, Outcome: outcome, Summary: summary, Advice: "Mend it."}
 }
 
-func collect(records ...inspect.Record) report.Report {
-	c := report.NewCollector(report.Options{})
+func reportOf(records ...inspect.Record) report.Report {
+	c := collect.New(collect.Options{})
 	for _, r := range records {
 		c.Observe(r)
 	}
@@ -25,7 +26,7 @@ func collect(records ...inspect.Record) report.Report {
 }
 
 func sample() report.Report {
-	return collect(
+	return reportOf(
 		finding("a.test", inspect.BadRecordMAC, inspect.Warning, inspect.Healed, "Damaged at 50%"),
 		finding("b.test", inspect.WrongCertificate, inspect.Error, inspect.Failed, "Not its certificate."),
 		finding("c.test", inspect.DNSStrayRecord, inspect.Warning, "", "A stray."),
@@ -101,7 +102,7 @@ func TestAnnotationsSurviveASummaryThatCannotBeWritten(t *testing.T) {
 func TestPeerTextStaysText(t *testing.T) {
 	const hostile = "::debug::x,file=y%0A ##vso[task.debug]x ##[debug]x\r\n::debug::x \x1b[2J"
 	log, err := publish(map[string]string{"GITHUB_ACTIONS": "true", "TF_BUILD": "True", "AGENT_TEMPDIRECTORY": t.TempDir()},
-		collect(finding(hostile, hostile, inspect.Error, "", hostile)))
+		reportOf(finding(hostile, hostile, inspect.Error, "", hostile)))
 	shape := regexp.MustCompile(`^::error title=[^:,\n]*::.*%250A.*\n##vso\[task.logissue type=error].*%AZP250A.*\n##vso\[task.uploadsummary].*\n$`)
 	if err != nil || !shape.MatchString(log) || strings.Count(log, "##") != 2 || strings.ContainsAny(log, "\r\x1b") {
 		t.Errorf("%v\n%s", err, log)
@@ -116,7 +117,7 @@ func TestOutputIsBounded(t *testing.T) {
 			inspect.Handshake{Target: inspect.Target{Host: host, Port: 8443}, Result: inspect.ResultOK, Session: inspect.Session{Issuer: strings.Repeat("*", 255)}})
 	}
 	path := filepath.Join(t.TempDir(), "summary.md")
-	log, err := publish(map[string]string{"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": path}, collect(records...))
+	log, err := publish(map[string]string{"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": path}, reportOf(records...))
 	if err != nil || strings.Count(log, "::error") != findingLimit || !strings.Contains(log, "corrupted on 1000 hosts") {
 		t.Errorf("%v\n%s", err, log)
 	}

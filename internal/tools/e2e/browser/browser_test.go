@@ -19,7 +19,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/app/admin"
 	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
-	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 	"github.com/tlsmedic/tlsmedic/internal/tools/e2e"
 )
 
@@ -30,14 +30,14 @@ const patience = 2 * time.Minute
 
 // A site is an admin listener whose records the test supplies.
 type site struct {
-	*report.Collector
+	*collect.Collector
 	URL string
 	// down makes it drop every connection, as if the proxy had gone.
 	down atomic.Bool
 }
 
 func newSite(t *testing.T) *site {
-	s := &site{Collector: report.NewCollector(report.Options{})}
+	s := &site{Collector: collect.New(collect.Options{})}
 	handler := admin.Handler(admin.Config{Report: s.Report})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if s.down.Load() {

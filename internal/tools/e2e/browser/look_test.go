@@ -14,7 +14,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/render"
 )
 
 // worstContrast is the lowest WCAG contrast ratio between any text and the backgrounds behind it.
@@ -65,7 +65,7 @@ func TestSavedReportNeedsNoScript(t *testing.T) {
 	incidents(t, s)
 	var page bytes.Buffer
 	path := filepath.Join(t.TempDir(), "report.html")
-	if err := report.Write(&page, s.Report(), report.HTML, false); err != nil {
+	if err := render.Write(&page, s.Report(), render.HTML, false); err != nil {
 		t.Fatal(err)
 	}
 	if err := os.WriteFile(path, page.Bytes(), 0o600); err != nil {

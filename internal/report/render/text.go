@@ -1,12 +1,13 @@
-package report
+package render
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
+	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/words"
 	"github.com/tlsmedic/tlsmedic/internal/style"
 )
 
@@ -16,56 +17,48 @@ const columnLimit = 56
 // columns head the table of hosts, in text and in Markdown.
 var columns = []string{"Health", "Host", "Handshakes", "TLS", "Time", "Received", "Address", "Expires", "Issuer"}
 
-func (h Host) cells() []string {
+func cells(h report.Host) []string {
 	return []string{
-		string(h.health()), name(h.Target), h.activity(), h.protocol(), duration(h.Latency.Mean),
-		explain.Bytes(h.Received), firstOf(h.Addresses), date(h.Expiry), h.Issuer,
+		string(h.Health), report.Name(h.Target), activity(h), protocol(h), words.Duration(h.Latency.Mean),
+		explain.Bytes(h.Received), words.FirstOf(h.Addresses), words.Date(h.Expiry), h.Issuer,
 	}
 }
 
-func (h Host) activity() string {
+func activity(h report.Host) string {
 	if len(h.Handshakes) == 0 && h.Plain > 0 {
-		return number(h.Plain) + " plain"
+		return words.Number(h.Plain) + " plain"
 	}
-	return breakdown(h.Handshakes)
+	return words.Breakdown(h.Handshakes)
 }
 
-func (h Host) protocol() string { return join(" ", strings.TrimPrefix(h.Version, "TLS "), h.ALPN) }
-
-// byHealth returns the hosts with the worst first.
-func (r Report) byHealth() []Host {
-	hosts := slices.Clone(r.Hosts)
-	for i := range hosts {
-		hosts[i].Health = hosts[i].health()
-	}
-	slices.SortStableFunc(hosts, func(a, b Host) int { return a.Health.order() - b.Health.order() })
-	return hosts
+func protocol(h report.Host) string {
+	return words.Join(" ", strings.TrimPrefix(h.Version, "TLS "), h.ALPN)
 }
 
-func (p printer) report(r Report) {
+func (p printer) report(r report.Report) {
 	p.headline(r)
-	if period := r.period(); period != "" {
+	if period := r.Period(); period != "" {
 		p.printf("          %s\n", p.paint(style.Faint, period))
 	}
 	p.findings(r)
 	if len(r.Hosts) > 0 {
-		p.table(r.byHealth())
+		p.table(r.ByHealth())
 	}
 }
 
-func (p printer) table(hosts []Host) {
+func (p printer) table(hosts []report.Host) {
 	head := make([]string, len(columns))
 	for i, column := range columns {
 		head[i] = strings.ToUpper(column)
 	}
 	rows := [][]string{head}
 	for _, h := range hosts {
-		rows = append(rows, h.cells())
+		rows = append(rows, cells(h))
 	}
 	align(rows)
 	p.printf("\n  %s\n", p.paint(style.Faint, strings.Join(head, "  ")))
 	for i, row := range rows[1:] {
-		row[0] = p.paint(hosts[i].Health.style(), row[0])
+		row[0] = p.paint(styleOf(hosts[i].Health), row[0])
 		p.printf("  %s\n", strings.Join(row, "  "))
 	}
 }
@@ -75,7 +68,7 @@ func align(rows [][]string) {
 	for column := range rows[0] {
 		width := 0
 		for _, row := range rows {
-			row[column] = cmp.Or(text(row[column]), "-")
+			row[column] = cmp.Or(words.Clean(row[column]), "-")
 			width = max(width, min(utf8.RuneCountInString(row[column]), columnLimit))
 		}
 		for _, row := range rows {

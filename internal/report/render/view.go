@@ -1,4 +1,4 @@
-package report
+package render
 
 import (
 	"cmp"
@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
+	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/words"
 )
 
 const (
@@ -21,10 +23,10 @@ type view struct {
 	Style  template.CSS
 	Script template.JS
 
-	Health           Health
+	Health           report.Health
 	Headline, Period string
 	Tiles            []tile
-	Patterns         []Pattern
+	Patterns         []report.Pattern
 	Chart            *chart
 	Featured         []card
 	Rest             string
@@ -33,19 +35,19 @@ type view struct {
 
 // A tile counts the hosts of one health.
 type tile struct {
-	Health Health
+	Health report.Health
 	Count  string
 	Empty  bool
 }
 
 type card struct {
-	Item
+	report.Item
 	When string
 	Path []stop
 }
 
 type hostView struct {
-	Health                                         Health
+	Health                                         report.Health
 	ID, Name, Activity, Protocol, Latency, Traffic string
 	Facts                                          []fact
 	Cards                                          []card
@@ -57,18 +59,18 @@ type fact struct {
 	Values []string
 }
 
-func newView(r Report) view {
-	v := view{Health: OK, Headline: r.Headline(), Period: r.period(), Patterns: r.Patterns, Chart: newChart(r.Timeline)}
+func newView(r report.Report) view {
+	v := view{Health: report.OK, Headline: r.Headline(), Period: r.Period(), Patterns: r.Patterns, Chart: newChart(r.Timeline)}
 	featured, rest := r.Highlights(featuredLimit)
 	v.Featured, v.Rest = newCards(featured), rest
 
-	hosts, counts, withFindings := r.byHealth(), map[Health]int{}, 0
+	hosts, counts, withFindings := r.ByHealth(), map[report.Health]int{}, 0
 	for _, h := range hosts {
 		counts[h.Health]++
 		withFindings += min(1, len(h.Findings))
 	}
-	for _, health := range healths() {
-		v.Tiles = append(v.Tiles, tile{health, number(counts[health]), counts[health] == 0})
+	for _, health := range report.Healths() {
+		v.Tiles = append(v.Tiles, tile{health, words.Number(counts[health]), counts[health] == 0})
 	}
 	for _, h := range hosts {
 		v.Hosts = append(v.Hosts, newHostView(h, max(1, cardLimit/max(1, withFindings))))
@@ -79,38 +81,38 @@ func newView(r Report) view {
 	return v
 }
 
-func newCards(items []Item) (cards []card) {
+func newCards(items []report.Item) (cards []card) {
 	for _, i := range items {
-		cards = append(cards, card{Item: i, When: join(" · ", i.qualifier(), i.period()), Path: newPath(i)})
+		cards = append(cards, card{Item: i, When: words.Join(" · ", i.Qualifier(), i.Period()), Path: newPath(i)})
 	}
 	return cards
 }
 
-func newHostView(h Host, cards int) hostView {
-	items := h.items()
+func newHostView(h report.Host, cards int) hostView {
+	items := h.Items()
 	shown := items[:min(len(items), cards)]
 	return hostView{
-		Health: h.Health, ID: h.HostPort(), Name: name(h.Target),
-		Activity: h.activity(), Protocol: h.protocol(), Latency: duration(h.Latency.Mean), Traffic: explain.Bytes(h.Received),
-		Facts: h.facts(), Cards: newCards(shown), More: len(items) - len(shown),
+		Health: h.Health, ID: h.HostPort(), Name: report.Name(h.Target),
+		Activity: activity(h), Protocol: protocol(h), Latency: words.Duration(h.Latency.Mean), Traffic: explain.Bytes(h.Received),
+		Facts: hostFacts(h), Cards: newCards(shown), More: len(items) - len(shown),
 	}
 }
 
-func (h Host) facts() (facts []fact) {
+func hostFacts(h report.Host) (facts []fact) {
 	add := func(name string, values ...string) {
 		if len(values) > 0 && values[0] != "" {
 			facts = append(facts, fact{name, values})
 		}
 	}
-	if h.isOther() {
+	if h.IsOther() {
 		add("Holds", "the hosts past --max-hosts")
 	}
 	add("Addresses", strings.Join(h.Addresses, ", "))
-	add("TLS", join(", ", h.Version, h.Cipher, h.KeyExchange, h.ALPN))
+	add("TLS", words.Join(", ", h.Version, h.Cipher, h.KeyExchange, h.ALPN))
 	add("Issuer", cmp.Or(strings.Join(h.Issuers, "; "), h.Issuer))
-	add("Expires", date(h.Expiry))
+	add("Expires", words.Date(h.Expiry))
 	if h.Latency.Max > 0 {
-		add("Handshake", duration(h.Latency.Mean)+" on average, "+duration(h.Latency.Max)+" at most")
+		add("Handshake", words.Duration(h.Latency.Mean)+" on average, "+words.Duration(h.Latency.Max)+" at most")
 	}
 	add("Traffic", explain.Bytes(h.Received)+" received, "+explain.Bytes(h.Sent)+" sent")
 	if h.Intercepted {
@@ -121,7 +123,7 @@ func (h Host) facts() (facts []fact) {
 		credentials = append(credentials, c.String())
 	}
 	add("Credentials", credentials...)
-	add("Minting calls", breakdown(h.Minted))
-	add("Seen", h.period())
+	add("Minting calls", words.Breakdown(h.Minted))
+	add("Seen", h.Period())
 	return facts
 }

@@ -1,26 +1,29 @@
-package report
+package diff
 
 import (
 	"maps"
 	"slices"
+
+	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/words"
 )
 
 // A set maps what identifies a thing to the words for it.
 type set map[string]string
 
-func (h Host) findingSet() set {
+func findingSet(h report.Host) set {
 	s := set{}
 	for _, f := range h.Findings {
-		id := join(" at ", string(f.Kind), f.Evidence.Address) + " (" + string(f.Severity) + ")"
-		s[id] = join(": ", id, f.Summary)
+		id := words.Join(" at ", string(f.Kind), f.Evidence.Address) + " (" + string(f.Severity) + ")"
+		s[id] = words.Join(": ", id, f.Summary)
 	}
 	return s
 }
 
-func (h Host) credentialSet() set {
+func credentialSet(h report.Host) set {
 	s := set{}
 	for _, c := range h.Credentials {
-		s[c.id()] = c.String()
+		s[c.ID()] = c.String()
 	}
 	return s
 }

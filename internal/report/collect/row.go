@@ -1,4 +1,4 @@
-package report
+package collect
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/report"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 
 // A row is a Host that is still growing.
 type row struct {
-	Host
+	report.Host
 	shared bool // this is "other", where facts of single hosts would mislead
 
 	place     *list.Element // in the collector's troubled list, or else its healthy one
@@ -106,7 +107,7 @@ func tally[K comparable](counts *map[K]int, key K, n int) {
 
 // absorb takes over the counts and findings of a host that lost its row.
 func (r *row) absorb(gone *row) {
-	r.widen(gone.Seen)
+	r.Cover(gone.Seen)
 	r.Sent += gone.Sent
 	r.Received += gone.Received
 	r.Plain += gone.Plain
@@ -119,15 +120,15 @@ func (r *row) absorb(gone *row) {
 }
 
 // snapshot shares only evidence with the row, and nothing writes to that.
-func (r *row) snapshot() Host {
+func (r *row) snapshot() report.Host {
 	h := r.Host
 	h.Handshakes = make(map[inspect.Result]int, len(r.Handshakes))
 	maps.Copy(h.Handshakes, r.Handshakes)
-	h.Findings = append([]Finding{}, r.Findings...)
+	h.Findings = append([]report.Finding{}, r.Findings...)
 	h.Addresses, h.Issuers = slices.Clone(r.Addresses), slices.Clone(r.Issuers)
 	h.Credentials, h.Minted = slices.Clone(r.Credentials), maps.Clone(r.Minted)
 	if r.timed > 0 {
-		h.Latency = Latency{Min: millis(r.fastest), Mean: millis(r.total / time.Duration(r.timed)), Max: millis(r.slowest)}
+		h.Latency = report.Latency{Min: millis(r.fastest), Mean: millis(r.total / time.Duration(r.timed)), Max: millis(r.slowest)}
 	}
 	return h
 }

@@ -1,7 +1,7 @@
-package report
+// Package collect gathers records, and other reports, into one report.
+package collect
 
 import (
-	"cmp"
 	"container/list"
 	"maps"
 	"slices"
@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/report"
 )
 
 const (
@@ -36,13 +37,14 @@ type Collector struct {
 	healthy  list.List // of *row, oldest first
 	troubled list.List // of *row, in order of their latest fault
 	other    *row      // nil until a host does not fit
-	timeline Timeline
+	timeline report.Timeline
 	mints    mints
 	notices  map[string]int
+	run      *report.Run // nil until SetRun
 }
 
-// NewCollector returns an empty Collector.
-func NewCollector(options Options) *Collector {
+// New returns an empty Collector.
+func New(options Options) *Collector {
 	if options.MaxHosts <= 0 {
 		options.MaxHosts = defaultMaxHosts
 	}
@@ -56,12 +58,12 @@ func (c *Collector) Observe(record inspect.Record) {
 	switch r := record.(type) {
 	case inspect.Handshake:
 		c.row(r.Target, r.Time, r.Result.Failed()).addHandshake(&r)
-		c.timeline.addHandshake(&r)
+		c.timeline.AddHandshake(&r)
 	case inspect.Transfer:
 		c.row(r.Target, r.Time, false).addTransfer(&r)
 	case inspect.Finding:
 		c.row(r.Target, r.Time, r.Severity != inspect.Info).addFinding(&r)
-		c.timeline.addFinding(&r)
+		c.timeline.AddFinding(&r)
 	case inspect.Credential:
 		c.row(r.Target, r.Time, false).addCredential(&r, c.mints)
 		c.mints.note(&r)
@@ -70,11 +72,18 @@ func (c *Collector) Observe(record inspect.Record) {
 	}
 }
 
+// SetRun says whose records [Collector.Observe] is given. Call it again when the command has ended.
+func (c *Collector) SetRun(run report.Run) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.run = &run
+}
+
 // row returns the row that takes a record of target's.
 func (c *Collector) row(target inspect.Target, now time.Time, fault bool) *row {
 	r := c.rows[target]
 	if r == nil && (len(c.rows) < c.options.MaxHosts || fault && c.evict(now)) {
-		r = &row{Host: Host{Target: target}}
+		r = &row{Host: report.Host{Target: target}}
 		r.place = c.healthy.PushBack(r)
 		c.rows[target] = r
 	}
@@ -83,7 +92,7 @@ func (c *Collector) row(target inspect.Target, now time.Time, fault bool) *row {
 	} else if fault {
 		c.markTroubled(r, now)
 	}
-	r.note(now)
+	r.Note(now)
 	return r
 }
 
@@ -114,51 +123,37 @@ func (c *Collector) evict(now time.Time) bool {
 
 func (c *Collector) overflow() *row {
 	if c.other == nil {
-		c.other = &row{Host: Host{Target: inspect.Target{Host: otherName}}, shared: true}
+		c.other = &row{Host: report.Host{Target: inspect.Target{Host: report.OtherName}}, shared: true}
 	}
 	return c.other
 }
 
 // Report returns what has been observed so far. Later records do not change it.
-func (c *Collector) Report() Report {
+func (c *Collector) Report() report.Report {
 	r := c.snapshot()
-	for i := range r.Hosts {
-		h := &r.Hosts[i]
-		h.Health = h.health()
-		slices.SortStableFunc(h.Findings, func(a, b Finding) int { return a.health().order() - b.health().order() })
-		r.widen(h.Seen)
-	}
-	slices.SortFunc(r.Hosts, byName)
-	r.Patterns = findPatterns(r.Hosts)
+	r.Assess()
 	return r
 }
 
 // snapshot only copies, since connections wait while it runs.
-func (c *Collector) snapshot() Report {
+func (c *Collector) snapshot() report.Report {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	r := Report{
-		Version:  Version,
+	r := report.Report{
+		Version:  report.Version,
 		KeyID:    c.options.KeyID,
 		Notices:  maps.Clone(c.notices),
-		Hosts:    make([]Host, 0, len(c.rows)+1),
-		Timeline: Timeline{Step: c.timeline.Step, Buckets: slices.Clone(c.timeline.Buckets)},
+		Hosts:    make([]report.Host, 0, len(c.rows)+1),
+		Timeline: report.Timeline{Step: c.timeline.Step, Buckets: slices.Clone(c.timeline.Buckets)},
 	}
 	for _, row := range c.rows {
 		r.Hosts = append(r.Hosts, row.snapshot())
+	}
+	if c.run != nil {
+		r.Runs = []report.Run{*c.run}
 	}
 	if c.other != nil {
 		r.Hosts = append(r.Hosts, c.other.snapshot())
 	}
 	return r
-}
-
-func byName(a, b Host) int {
-	switch {
-	case a.isOther() == b.isOther():
-		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Port, b.Port))
-	case a.isOther():
-		return 1
-	}
-	return -1
 }

@@ -1,4 +1,4 @@
-package report
+package collect
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/report"
 )
 
 // soonAfter is how closely a credential must follow a call to be put down to it by timing alone.
@@ -34,7 +35,7 @@ var uses = []use{
 }
 
 // mints holds the latest minting call of each kind.
-type mints map[string]Mint
+type mints map[string]report.Mint
 
 func (m *mints) note(c *inspect.Credential) {
 	if c.Minted == "" {
@@ -44,12 +45,12 @@ func (m *mints) note(c *inspect.Credential) {
 		*m = mints{}
 	}
 	if _, known := (*m)[c.Minted]; known || len(*m) < tallyLimit {
-		(*m)[c.Minted] = Mint{Call: c.Minted, Host: c.Host, Time: c.Time.UTC()}
+		(*m)[c.Minted] = report.Mint{Call: c.Minted, Host: c.Host, Time: c.Time.UTC()}
 	}
 }
 
 // source returns the call that probably issued a credential that is seen for the first time.
-func (m mints) source(c *inspect.Credential) (recent Mint) {
+func (m mints) source(c *inspect.Credential) (recent report.Mint) {
 	for _, u := range uses {
 		mint, called := m[u.call]
 		if !called || !slices.Contains(u.schemes, c.Scheme) {
@@ -74,8 +75,8 @@ func (r *row) addCredential(c *inspect.Credential, earlier mints) {
 		tally(&r.Minted, c.Minted, 1)
 		return
 	}
-	seen := Credential{Scheme: c.Scheme, Fingerprint: c.Fingerprint}
-	at, found := slices.BinarySearchFunc(r.Credentials, seen, func(a, b Credential) int {
+	seen := report.Credential{Scheme: c.Scheme, Fingerprint: c.Fingerprint}
+	at, found := slices.BinarySearchFunc(r.Credentials, seen, func(a, b report.Credential) int {
 		return cmp.Or(cmp.Compare(a.Scheme, b.Scheme), cmp.Compare(a.Fingerprint, b.Fingerprint))
 	})
 	if !found {
@@ -84,16 +85,6 @@ func (r *row) addCredential(c *inspect.Credential, earlier mints) {
 	}
 	if at < len(r.Credentials) {
 		r.Credentials[at].Count++
-		r.Credentials[at].note(c.Time)
+		r.Credentials[at].Note(c.Time)
 	}
-}
-
-func (c Credential) id() string { return c.Scheme + " " + c.Fingerprint }
-
-func (c Credential) String() string {
-	text := c.id()
-	if c.MintedBy.Call != "" {
-		text += ", probably minted by the " + c.MintedBy.Call + " call to " + c.MintedBy.Host + " at " + stamp(c.MintedBy.Time)
-	}
-	return text
 }

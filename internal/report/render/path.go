@@ -1,4 +1,4 @@
-package report
+package render
 
 import (
 	"cmp"
@@ -7,6 +7,8 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/cloud"
 	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
+	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/words"
 )
 
 // A stage is a place on the way from a name to a certificate.
@@ -48,8 +50,8 @@ type stop struct {
 }
 
 // newPath returns nil for failed handshakes that have no finding, and so no evidence.
-func newPath(i Item) []stop {
-	if i.Kind == unexplainedKind {
+func newPath(i report.Item) []stop {
+	if i.Kind == report.UnexplainedKind {
 		return nil
 	}
 	e := &i.Evidence
@@ -60,7 +62,7 @@ func newPath(i Item) []stop {
 	return path
 }
 
-// note adds value, after a prefix, if there is one.
+// Note adds value, after a prefix, if there is one.
 func (s *stop) note(prefix, value string) {
 	if value != "" {
 		s.Notes = append(s.Notes, prefix+value)
@@ -98,7 +100,7 @@ func chainStop(e *inspect.Evidence) stop {
 		s.note("TTL ", fmt.Sprintf("%d s", e.TTL))
 	}
 	s.note("search domain ", e.SearchDomain)
-	s.note("stray: ", firstOf(e.Strays))
+	s.note("stray: ", words.FirstOf(e.Strays))
 	return s
 }
 
@@ -122,12 +124,12 @@ func addressStop(e *inspect.Evidence) stop {
 	return s
 }
 
-func certificateStop(i Item) stop {
+func certificateStop(i report.Item) stop {
 	s, e := stop{Stage: stageCertificate}, &i.Evidence
 	if len(e.Names) > 0 {
 		s.Values = []string{e.Names[0]}
 		if more := max(e.NameCount, len(e.Names)) - 1; more > 0 {
-			s.Values[0] += " +" + number(more)
+			s.Values[0] += " +" + words.Number(more)
 		}
 		s.note("", title(e.ServedService))
 	}
@@ -140,7 +142,7 @@ func certificateStop(i Item) stop {
 		s.note("", "played no part")
 	}
 	if i.Kind == inspect.ExpiredCertificate {
-		s.note("valid ", join(" to ", date(e.NotBefore), date(e.NotAfter)))
+		s.note("valid ", words.Join(" to ", words.Date(e.NotBefore), words.Date(e.NotAfter)))
 	}
 	return s
 }

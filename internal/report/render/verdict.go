@@ -1,4 +1,4 @@
-package report
+package render
 
 import (
 	"bufio"
@@ -6,19 +6,18 @@ import (
 	"io"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/sanitize"
+	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/words"
 	"github.com/tlsmedic/tlsmedic/internal/style"
 )
 
 const (
 	// verdictLimit keeps a verdict to one screen, so that the command's own error stays in sight.
 	verdictLimit = 8
-	// lineLimit is above any line that is made of clean fields.
-	lineLimit = 4096
 )
 
 // Verdict writes what run prints at its end. A quiet run gets one line.
-func Verdict(w io.Writer, r Report, color bool) error {
+func Verdict(w io.Writer, r report.Report, color bool) error {
 	p := newPrinter(w, color)
 	p.headline(r)
 	for _, pattern := range r.Patterns {
@@ -29,16 +28,16 @@ func Verdict(w io.Writer, r Report, color bool) error {
 	items, rest := r.Highlights(verdictLimit)
 	for _, item := range items {
 		// A healed fault needs nothing of a reader who is looking for why a job failed.
-		p.item(item, item.Health != Healed)
+		p.item(item, item.Health != report.Healed)
 	}
 	if rest != "" {
-		p.printf("\n  %s --report FILE.html keeps them all.\n", text(rest))
+		p.printf("\n  %s --report FILE.html keeps them all.\n", words.Clean(rest))
 	}
 	return p.out.Flush()
 }
 
 // WriteFindings writes every pattern and finding, notes too, each after an empty line.
-func WriteFindings(w io.Writer, r Report, color bool) error {
+func WriteFindings(w io.Writer, r report.Report, color bool) error {
 	p := newPrinter(w, color)
 	p.findings(r)
 	return p.out.Flush()
@@ -54,47 +53,44 @@ func newPrinter(w io.Writer, color bool) printer { return printer{bufio.NewWrite
 
 func (p printer) printf(format string, args ...any) { fmt.Fprintf(p.out, format, args...) }
 
-func (p printer) paint(s style.Style, words string) string { return s.Paint(p.color, words) }
+func (p printer) paint(s style.Style, text string) string { return s.Paint(p.color, text) }
 
-func (h Health) style() style.Style {
+func styleOf(h report.Health) style.Style {
 	switch h {
-	case Failed:
+	case report.Failed:
 		return style.Red
-	case Suspect:
+	case report.Suspect:
 		return style.Yellow
-	case Healed:
+	case report.Healed:
 		return style.Green
 	}
 	return style.Faint
 }
 
-// text cleans a line once more, since clean fields can join into something that a CI runner obeys.
-func text(s string) string { return sanitize.Line(s, lineLimit) }
-
-func (p printer) headline(r Report) {
-	p.printf("%s %s\n", p.paint(style.Bold, "tlsmedic:"), text(r.Headline()))
+func (p printer) headline(r report.Report) {
+	p.printf("%s %s\n", p.paint(style.Bold, "tlsmedic:"), words.Clean(r.Headline()))
 }
 
-func (p printer) findings(r Report) {
+func (p printer) findings(r report.Report) {
 	for _, pattern := range r.Patterns {
 		p.pattern(pattern)
 	}
-	for _, item := range r.items() {
+	for _, item := range r.Items() {
 		p.item(item, true)
 	}
 }
 
-func (p printer) pattern(pattern Pattern) {
-	p.printf("\n  %s %s\n", p.paint(style.Yellow, "PATTERN"), text(pattern.Summary))
+func (p printer) pattern(pattern report.Pattern) {
+	p.printf("\n  %s %s\n", p.paint(style.Yellow, "PATTERN"), words.Clean(pattern.Summary))
 }
 
-func (p printer) item(i Item, advise bool) {
-	p.printf("\n  %s %s  %s", p.paint(i.Health.style(), fmt.Sprintf("%-7s", i.Label())), p.paint(style.Bold, text(i.Name())), text(string(i.Kind)))
-	if q := i.qualifier(); q != "" {
+func (p printer) item(i report.Item, advise bool) {
+	p.printf("\n  %s %s  %s", p.paint(styleOf(i.Health), fmt.Sprintf("%-7s", i.Label())), p.paint(style.Bold, words.Clean(i.Name())), words.Clean(string(i.Kind)))
+	if q := i.Qualifier(); q != "" {
 		p.printf("  %s", p.paint(style.Faint, "("+q+")"))
 	}
-	p.printf("\n          %s\n", text(i.Sentence()))
-	p.detail("DNS", i.route())
+	p.printf("\n          %s\n", words.Clean(i.Sentence()))
+	p.detail("DNS", i.Route())
 	if advise {
 		p.detail("Next", i.Advice)
 	}
@@ -102,6 +98,6 @@ func (p printer) item(i Item, advise bool) {
 
 func (p printer) detail(label, value string) {
 	if value != "" {
-		p.printf("          %s %s\n", p.paint(style.Faint, fmt.Sprintf("%-7s", label)), text(value))
+		p.printf("          %s %s\n", p.paint(style.Faint, fmt.Sprintf("%-7s", label)), words.Clean(value))
 	}
 }

@@ -1,12 +1,17 @@
-package report
+// Package diff says what changed between two reports.
+package diff
 
 import (
+	"bufio"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/words"
 )
 
 // A Difference is what changed between two reports. Counts and timings are no change.
@@ -27,51 +32,51 @@ type hostChanges struct {
 // A change is one line: something gone ("-"), new ("+") or altered ("~").
 type change struct{ sign, subject, what string }
 
-// Diff compares an earlier report with a later one.
-func Diff(a, b Report) Difference {
+// Compare compares an earlier report with a later one.
+func Compare(a, b report.Report) Difference {
 	var d Difference
-	sameKey, fullA, fullB := a.KeyID == b.KeyID, a.totals().overflowed, b.totals().overflowed
-	if !sameKey && (a.hasCredentials() || b.hasCredentials()) {
+	sameKey, fullA, fullB := a.KeyID == b.KeyID, slices.ContainsFunc(a.Hosts, report.Host.IsOther), slices.ContainsFunc(b.Hosts, report.Host.IsOther)
+	if !sameKey && (hasCredentials(a) || hasCredentials(b)) {
 		d.caveats = append(d.caveats, keyCaveat(a.KeyID, b.KeyID))
 	}
 	if fullA || fullB {
 		d.caveats = append(d.caveats, `Hosts that share the row "other" cannot be compared. Raise --max-hosts.`)
 	}
-	before, after := a.index(), b.index()
+	before, after := index(a), index(b)
 	all := maps.Clone(before)
 	maps.Copy(all, after)
-	for _, h := range slices.SortedFunc(maps.Values(all), byName) {
+	for _, h := range slices.SortedFunc(maps.Values(all), report.ByName) {
 		was, inA := before[h.Target]
 		is, inB := after[h.Target]
 		var changes []change
 		switch {
 		case inA && inB:
 			changes = d.compareHost(was, is, sameKey)
-		case inA && (!fullB || was.health() != OK):
-			changes = was.onlyIn("-", "first")
-		case inB && (!fullA || is.health() != OK):
-			changes = is.onlyIn("+", "second")
+		case inA && (!fullB || was.Health != report.OK):
+			changes = onlyIn(was, "-", "first")
+		case inB && (!fullA || is.Health != report.OK):
+			changes = onlyIn(is, "+", "second")
 		}
 		if len(changes) > 0 {
-			d.hosts = append(d.hosts, hostChanges{name(h.Target), changes})
+			d.hosts = append(d.hosts, hostChanges{report.Name(h.Target), changes})
 		}
 	}
 	if d.unsourced {
-		d.mints = b.mintingCalls()
+		d.mints = mintingCalls(b)
 	}
 	return d
 }
 
-func (h Host) onlyIn(sign, which string) []change {
+func onlyIn(h report.Host, sign, which string) []change {
 	return slices.Concat([]change{{sign, "host", "only in the " + which + " report"}},
-		h.findingSet().less(nil, sign, "finding"), h.credentialSet().less(nil, sign, "credential"))
+		findingSet(h).less(nil, sign, "finding"), credentialSet(h).less(nil, sign, "credential"))
 }
 
-func (r Report) mintingCalls() string {
+func mintingCalls(r report.Report) string {
 	var calls []string
 	for _, h := range r.Hosts {
 		if len(h.Minted) > 0 {
-			calls = append(calls, breakdown(h.Minted)+" at "+name(h.Target))
+			calls = append(calls, words.Breakdown(h.Minted)+" at "+report.Name(h.Target))
 		}
 	}
 	return strings.Join(calls, "; ")
@@ -85,41 +90,41 @@ func keyCaveat(a, b string) string {
 		"). Give both runs the same TLSMEDIC_FINGERPRINT_KEY or --state-dir."
 }
 
-func (r Report) hasCredentials() bool {
-	return slices.ContainsFunc(r.Hosts, func(h Host) bool { return len(h.Credentials) > 0 })
+func hasCredentials(r report.Report) bool {
+	return slices.ContainsFunc(r.Hosts, func(h report.Host) bool { return len(h.Credentials) > 0 })
 }
 
-func (r Report) index() map[inspect.Target]Host {
-	hosts := make(map[inspect.Target]Host, len(r.Hosts))
+func index(r report.Report) map[inspect.Target]report.Host {
+	hosts := make(map[inspect.Target]report.Host, len(r.Hosts))
 	for _, h := range r.Hosts {
-		if !h.isOther() {
+		if !h.IsOther() {
 			hosts[h.Target] = h
 		}
 	}
 	return hosts
 }
 
-func (d *Difference) compareHost(a, b Host, sameKey bool) (changes []change) {
-	if a.health() != b.health() {
-		changes = append(changes, change{"~", "health", string(a.health()) + " → " + string(b.health())})
+func (d *Difference) compareHost(a, b report.Host, sameKey bool) (changes []change) {
+	if a.Health != b.Health {
+		changes = append(changes, change{"~", "health", string(a.Health) + " → " + string(b.Health)})
 	}
 	changes = slices.Concat(changes,
 		compareSeen("address", a.Addresses, b.Addresses),
 		compareSeen("issuer", append([]string{a.Issuer}, a.Issuers...), append([]string{b.Issuer}, b.Issuers...)),
-		compare("finding", a.findingSet(), b.findingSet()))
+		compare("finding", findingSet(a), findingSet(b)))
 	switch {
 	case !sameKey:
 	case a.Intercepted == b.Intercepted:
-		known := a.credentialSet()
-		changes = append(changes, compare("credential", known, b.credentialSet())...)
-		d.unsourced = d.unsourced || slices.ContainsFunc(b.Credentials, func(c Credential) bool {
-			return known[c.id()] == "" && c.MintedBy.Call == ""
+		known := credentialSet(a)
+		changes = append(changes, compare("credential", known, credentialSet(b))...)
+		d.unsourced = d.unsourced || slices.ContainsFunc(b.Credentials, func(c report.Credential) bool {
+			return known[c.ID()] == "" && c.MintedBy.Call == ""
 		})
 	case len(a.Credentials)+len(b.Credentials) > 0:
-		d.caveats = append(d.caveats, "Credentials for "+name(a.Target)+" cannot be compared: only one run intercepted it.")
+		d.caveats = append(d.caveats, "Credentials for "+report.Name(a.Target)+" cannot be compared: only one run intercepted it.")
 	}
 	if a.Partial || b.Partial {
-		d.caveats = append(d.caveats, "Some addresses, issuers or credentials of "+name(a.Target)+" cannot be compared: there were too many to list.")
+		d.caveats = append(d.caveats, "Some addresses, issuers or credentials of "+report.Name(a.Target)+" cannot be compared: there were too many to list.")
 	}
 	return changes
 }
@@ -129,21 +134,21 @@ func (d Difference) Changed() bool { return len(d.hosts) > 0 }
 
 // Write lists the changes by host, and then what could not be compared.
 func (d Difference) Write(w io.Writer) error {
-	p := newPrinter(w, false)
-	p.printf("%s\n", text(d.headline()))
+	out := bufio.NewWriter(w)
+	fmt.Fprintf(out, "%s\n", words.Clean(d.headline()))
 	for _, h := range d.hosts {
-		p.printf("\n%s\n", text(h.name))
+		fmt.Fprintf(out, "\n%s\n", words.Clean(h.name))
 		for _, c := range h.changes {
-			p.printf("  %s %-10s  %s\n", c.sign, c.subject, text(c.what))
+			fmt.Fprintf(out, "  %s %-10s  %s\n", c.sign, c.subject, words.Clean(c.what))
 		}
 	}
 	if d.mints != "" {
-		p.printf("\nCalls that minted a credential in the second run: %s.\n", text(d.mints))
+		fmt.Fprintf(out, "\nCalls that minted a credential in the second run: %s.\n", words.Clean(d.mints))
 	}
 	for _, caveat := range d.caveats {
-		p.printf("\n%s\n", text(caveat))
+		fmt.Fprintf(out, "\n%s\n", words.Clean(caveat))
 	}
-	return p.out.Flush()
+	return out.Flush()
 }
 
 // headline names the hosts that were shown a new credential, since that is the usual question.
@@ -163,9 +168,9 @@ func (d Difference) headline() string {
 			rotated = append(rotated, h.name)
 		}
 	}
-	line := count(len(d.hosts), "host") + " changed."
+	line := words.Count(len(d.hosts), "host") + " changed."
 	if len(rotated) > 0 {
-		line += " The credential changed for " + firstOf(rotated) + "."
+		line += " The credential changed for " + words.FirstOf(rotated) + "."
 	}
 	return line
 }

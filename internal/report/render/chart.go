@@ -1,8 +1,11 @@
-package report
+package render
 
 import (
 	"strings"
 	"time"
+
+	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/words"
 )
 
 const (
@@ -28,11 +31,11 @@ type bar struct {
 	// OK and Failed are heights. Failed handshakes are drawn at the foot.
 	OK, Failed int
 	// Fault is the worst fault in the bucket, or "".
-	Fault Health
+	Fault report.Health
 }
 
 // newChart returns nil if there is nothing to draw.
-func newChart(t Timeline) *chart {
+func newChart(t report.Timeline) *chart {
 	if len(t.Buckets) == 0 || t.Step <= 0 {
 		return nil
 	}
@@ -40,15 +43,15 @@ func newChart(t Timeline) *chart {
 	for _, b := range t.Buckets {
 		peak = max(peak, b.OK+b.Failed)
 	}
-	start, slots := t.Buckets[0].Start, max(t.width(), fewestSlots)
+	start, slots := t.Buckets[0].Start, max(t.Width(), fewestSlots)
 	c := &chart{
-		Slots: slots, From: stamp(start), To: stamp(time.Unix(start.Unix()+slots*t.Step, 0)),
-		Step: shortDuration(time.Duration(t.Step) * time.Second), Peak: number(peak),
+		Slots: slots, From: words.Stamp(start), To: words.Stamp(time.Unix(start.Unix()+slots*t.Step, 0)),
+		Step: shortDuration(time.Duration(t.Step) * time.Second), Peak: words.Number(peak),
 	}
 	for _, b := range t.Buckets {
 		failed := scale(b.Failed, peak)
 		ok := min(chartHeight-failed, scale(b.OK, peak))
-		c.Bars = append(c.Bars, bar{X: t.position(b), Title: b.title(), OK: ok, Failed: failed, Fault: b.worstFault()})
+		c.Bars = append(c.Bars, bar{X: t.Position(b), Title: barTitle(b), OK: ok, Failed: failed, Fault: worstFault(b)})
 	}
 	return c
 }
@@ -60,26 +63,26 @@ func scale(n, peak int) int {
 	return max(shortestBar, n*chartHeight/peak)
 }
 
-func (b Bucket) worstFault() Health {
+func worstFault(b report.Bucket) report.Health {
 	switch {
 	case b.Unhealed > 0:
-		return Failed
+		return report.Failed
 	case b.Suspect > 0:
-		return Suspect
+		return report.Suspect
 	case b.Healed > 0:
-		return Healed
+		return report.Healed
 	}
 	return ""
 }
 
-func (b Bucket) title() string {
+func barTitle(b report.Bucket) string {
 	counts := map[string]int{}
 	for what, n := range map[string]int{"ok": b.OK, "failed": b.Failed, "healed": b.Healed, "not healed": b.Unhealed, "suspect": b.Suspect} {
 		if n > 0 {
 			counts[what] = n
 		}
 	}
-	return stamp(b.Start) + ": " + breakdown(counts)
+	return words.Stamp(b.Start) + ": " + words.Breakdown(counts)
 }
 
 // shortDuration gives "10m" where Go gives "10m0s".

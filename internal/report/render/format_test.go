@@ -1,4 +1,4 @@
-package report
+package render
 
 import (
 	"flag"
@@ -13,14 +13,17 @@ import (
 	"golang.org/x/net/html"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/collect"
+	"github.com/tlsmedic/tlsmedic/internal/report/reporttest"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected output in testdata")
 
 func TestOutput(t *testing.T) {
-	r := incident()
+	r := reporttest.Incident()
 	for file, got := range map[string]string{
-		"verdict.txt": verdict(t, r), "report.txt": render(t, r, Text), "report.md": render(t, r, Markdown), "report.json": render(t, r, JSON),
+		"verdict.txt": verdict(t, r), "report.txt": write(t, r, Text), "report.md": write(t, r, Markdown), "report.json": write(t, r, JSON),
 	} {
 		path := filepath.Join("testdata", file)
 		if *update {
@@ -36,10 +39,10 @@ func TestOutput(t *testing.T) {
 }
 
 func TestEmptyReport(t *testing.T) {
-	r := collect()
-	wantAll(t, render(t, r, JSON), `"version": 1`, `"hosts": []`)
-	wantAll(t, render(t, r, Markdown), "no connections")
-	wantAll(t, render(t, r, HTML), "No connection reached the proxy")
+	r := reporttest.Collect()
+	reporttest.WantAll(t, write(t, r, JSON), `"version": 1`, `"hosts": []`)
+	reporttest.WantAll(t, write(t, r, Markdown), "no connections")
+	reporttest.WantAll(t, write(t, r, HTML), "No connection reached the proxy")
 }
 
 func TestFormatNames(t *testing.T) {
@@ -57,7 +60,7 @@ func TestWriteErrorsAreReturned(t *testing.T) {
 	reader, closed := io.Pipe()
 	reader.Close()
 	for _, format := range []Format{Text, JSON, Markdown, HTML, "yaml"} {
-		if Write(closed, incident(), format, false) == nil {
+		if Write(closed, reporttest.Incident(), format, false) == nil {
 			t.Errorf("%s: no error", format)
 		}
 	}
@@ -82,31 +85,31 @@ func elements(t testing.TB, page string) (counts map[string]int, text string) {
 }
 
 func TestHTMLStandsAlone(t *testing.T) {
-	page := render(t, incident(), HTML)
+	page := write(t, reporttest.Incident(), HTML)
 	counts, text := elements(t, page)
 	if counts["script"]+counts["a"]+counts["img"]+counts["input"] > 0 || counts["details"] != 6 || strings.Contains(page, "url(") || strings.Contains(page, "ZgotmplZ") {
 		t.Errorf("elements: %v", counts)
 	}
-	wantAll(t, text,
-		"Name "+blob+" Azure Blob Storage DNS chain acct.privatelink.blob.core.windows.net resolver 10.0.0.2:53 TTL 30 s "+
+	reporttest.WantAll(t, text,
+		"Name "+reporttest.Blob+" Azure Blob Storage DNS chain acct.privatelink.blob.core.windows.net resolver 10.0.0.2:53 TTL 30 s "+
 			"Address 10.1.0.4 also the address of kv1.vault.azure.net Certificate · fault here *.vault.azure.net +99 Azure Key Vault",
 		"X25519MLKEM768", "basic 9f2c41d07be3, probably minted by the ecr call", "Its issuer is unknown here.")
 }
 
 func TestEveryKindHasAPlaceInThePicture(t *testing.T) {
 	for _, kind := range inspect.Kinds() {
-		if _, text := elements(t, render(t, collect(fault(blob, kind, inspect.Info)), HTML)); strings.Count(text, "· fault here") != 1 {
+		if _, text := elements(t, write(t, reporttest.Collect(reporttest.Fault(reporttest.Blob, kind, inspect.Info)), HTML)); strings.Count(text, "· fault here") != 1 {
 			t.Errorf("%s: %s", kind, text)
 		}
 	}
 }
 
-func crowd(hosts, findingsEach int) Report {
-	c := NewCollector(Options{MaxHosts: hosts})
+func crowd(hosts, findingsEach int) report.Report {
+	c := collect.New(collect.Options{MaxHosts: hosts})
 	for n := range hosts {
-		c.Observe(good(numbered(n), "10.0.0.1", n))
+		c.Observe(reporttest.Good(reporttest.Numbered(n), "10.0.0.1", n))
 		for _, kind := range inspect.Kinds()[:findingsEach] {
-			c.Observe(fault(numbered(n), kind, inspect.Error))
+			c.Observe(reporttest.Fault(reporttest.Numbered(n), kind, inspect.Error))
 		}
 	}
 	return c.Report()
@@ -114,17 +117,9 @@ func crowd(hosts, findingsEach int) Report {
 
 func TestLargeReportsAreBounded(t *testing.T) {
 	r := crowd(markdownHosts+1, 3)
-	wantAll(t, render(t, r, Markdown), "And 2,953 more", "And 1 more.")
-	if page := render(t, r, HTML); strings.Count(page, "<article") > cardLimit+featuredLimit || strings.Count(page, "And 2 more") != len(r.Hosts) {
+	reporttest.WantAll(t, write(t, r, Markdown), "And 2,953 more", "And 1 more.")
+	if page := write(t, r, HTML); strings.Count(page, "<article") > cardLimit+featuredLimit || strings.Count(page, "And 2 more") != len(r.Hosts) {
 		t.Errorf("%d cards", strings.Count(page, "<article"))
-	}
-}
-
-func TestNumber(t *testing.T) {
-	for n, want := range map[int]string{0: "0", 999: "999", 1000: "1,000", 1234567: "1,234,567", -123456: "-123,456"} {
-		if got := number(n); got != want {
-			t.Errorf("got %s, want %s", got, want)
-		}
 	}
 }
 
@@ -139,4 +134,22 @@ func BenchmarkWrite(b *testing.B) {
 			})
 		}
 	}
+}
+
+func write(t testing.TB, r report.Report, format Format) string {
+	t.Helper()
+	var out strings.Builder
+	if err := Write(&out, r, format, false); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func verdict(t testing.TB, r report.Report) string {
+	t.Helper()
+	var out strings.Builder
+	if err := Verdict(&out, r, false); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
 }

@@ -1,9 +1,10 @@
-package report
+package collect
 
 import (
 	"cmp"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/report"
 )
 
 const (
@@ -14,19 +15,19 @@ const (
 )
 
 func (r *row) addFinding(f *inspect.Finding) {
-	one := Finding{
+	one := report.Finding{
 		Kind: f.Kind, Severity: f.Severity, Confidence: f.Confidence, Count: 1,
 		Summary: f.Summary, Advice: f.Advice, Evidence: f.Evidence,
 	}
 	if f.Outcome == inspect.Healed {
 		one.Healed = 1
 	}
-	one.note(f.Time)
+	one.Note(f.Time)
 	r.file(one, f.Target)
 }
 
 // file merges f into the finding of its kind and address, or adds it.
-func (r *row) file(f Finding, about inspect.Target) {
+func (r *row) file(f report.Finding, about inspect.Target) {
 	if r.shared {
 		f.About = about.Host
 	}
@@ -34,14 +35,14 @@ func (r *row) file(f Finding, about inspect.Target) {
 	for i := range r.Findings {
 		if known := &r.Findings[i]; known.Kind == f.Kind {
 			if known.Evidence.Address == f.Evidence.Address {
-				known.merge(f)
+				merge(known, f)
 				return
 			}
 			last, ofKind = i, ofKind+1
 		}
 	}
 	if ofKind == addressesPerKind {
-		r.Findings[last].merge(f)
+		merge(&r.Findings[last], f)
 	} else if len(r.Findings) < findingLimit {
 		r.Findings = append(r.Findings, f)
 	}
@@ -49,10 +50,10 @@ func (r *row) file(f Finding, about inspect.Target) {
 
 // merge adds up the counts, and keeps the text of the worse fault: the graver,
 // then the confirmed, then the unhealed, and of equals the later.
-func (f *Finding) merge(next Finding) {
+func merge(f *report.Finding, next report.Finding) {
 	was := *f
 	if cmp.Or(
-		cmp.Compare(gravity(next.Severity), gravity(was.Severity)),
+		cmp.Compare(report.Gravity(next.Severity), report.Gravity(was.Severity)),
 		prefer(next.Confidence == inspect.Confirmed, was.Confidence == inspect.Confirmed),
 		prefer(next.Healed < next.Count, was.Healed < was.Count),
 		next.Last.Compare(was.Last),
@@ -60,8 +61,8 @@ func (f *Finding) merge(next Finding) {
 		*f = next
 	}
 	f.Count, f.Healed = was.Count+next.Count, was.Healed+next.Healed
-	f.widen(was.Seen)
-	f.widen(next.Seen)
+	f.Cover(was.Seen)
+	f.Cover(next.Seen)
 	if was.Confidence == inspect.Confirmed || next.Confidence == inspect.Confirmed {
 		f.Confidence = inspect.Confirmed
 	}

@@ -1,4 +1,5 @@
-package report
+// Package render writes a report: as a verdict, and as text, JSON, Markdown or HTML.
+package render
 
 import (
 	"encoding/json"
@@ -6,6 +7,8 @@ import (
 	"io"
 	"path/filepath"
 	"strings"
+
+	"github.com/tlsmedic/tlsmedic/internal/report"
 )
 
 // A Format is a way to write a report.
@@ -44,7 +47,7 @@ func FormatOf(path string) (Format, error) {
 }
 
 // Write writes the whole of r. Only [Text] has colour.
-func Write(w io.Writer, r Report, format Format, color bool) error {
+func Write(w io.Writer, r report.Report, format Format, color bool) error {
 	p := newPrinter(w, color)
 	switch format {
 	case Text:

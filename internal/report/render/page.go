@@ -1,4 +1,4 @@
-package report
+package render
 
 import (
 	"bufio"
@@ -7,6 +7,8 @@ import (
 	"encoding/base64"
 	"html/template"
 	"io"
+
+	"github.com/tlsmedic/tlsmedic/internal/report"
 )
 
 var (
@@ -38,7 +40,7 @@ func digest(source string) string {
 }
 
 // Write renders r. The same report always gives the same bytes.
-func (p Page) Write(w io.Writer, r Report) error {
+func (p Page) Write(w io.Writer, r report.Report) error {
 	// Parsing takes under a millisecond, and most runs never need it.
 	t, err := template.New("page").Parse(pageTemplate)
 	if err != nil {
