@@ -3,12 +3,16 @@
 package main
 
 import (
+	"io"
+	"log"
 	"os"
 
 	"github.com/tlsmedic/tlsmedic/internal/app/tuning"
 )
 
 func main() {
+	// Libraries write to the default logger, and net/http quotes a peer's bytes there, tokens and all.
+	log.SetOutput(io.Discard)
 	tuning.Start()
 	os.Exit(execute(os.Args[1:]))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/netip"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -12,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/app"
 	"github.com/tlsmedic/tlsmedic/internal/app/logging"
+	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
-	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
 	"github.com/tlsmedic/tlsmedic/metrics"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
@@ -23,10 +24,12 @@ import (
 // proxyFlags are those that run and serve share.
 type proxyFlags struct {
 	upstreamFlags
-	intercept, noIntercept, noProbe, allowTo pattern.List
+	intercept        config.Interception
+	noProbe, allowTo pattern.List
+	keyLog           keyLogFlag
 
 	observeOnly              bool
-	stallTimeout             time.Duration
+	stallTimeout, retryTime  time.Duration
 	maxHosts, maxConnections int
 	stateDir                 string
 	logLevel                 zapcore.Level
@@ -35,18 +38,20 @@ type proxyFlags struct {
 
 func (f *proxyFlags) register(cmd *cobra.Command, logLevel string) {
 	flags := cmd.Flags()
-	flags.Var(repeated(&f.intercept, "HOSTS", parseIntercept), "intercept", `decrypt and heal these: names, *.suffix, "downloads" or "all"`)
-	flags.Var(repeated(&f.noIntercept, "HOSTS", pattern.Parse), "no-intercept", "never decrypt these")
+	flags.Var(repeated(&f.intercept.Hosts, "HOSTS", parseIntercept), "intercept", `decrypt and heal these: names, *.suffix, "downloads" or "all"`)
+	flags.Var(repeated(&f.intercept.Except, "HOSTS", pattern.Parse), "no-intercept", "never decrypt these")
 	flags.Var(repeated(&f.noProbe, "HOSTS", pattern.Parse), "no-probe", "make no handshake of our own with these")
 	flags.BoolVar(&f.observeOnly, "observe-only", false, "record and diagnose, but never steer or retry")
 	flags.Var(repeated(&f.allowTo, "HOSTS", parseAllowTo), "allow-to", "refuse every destination but these")
 	f.upstreamFlags.register(flags)
 	flags.Var(single(&f.stallTimeout, "TIME", proxy.DefaultStallTimeout.String(), parsePositiveDuration), "stall-timeout", "resume a download that is silent for this long")
+	flags.Var(single(&f.retryTime, "TIME", proxy.DefaultRetryTime.String(), parsePositiveDuration), "retry-time", "keep trying this long for one clean pass of a transfer")
 	flags.Var(single(&f.maxHosts, "N", strconv.Itoa(metrics.DefaultMaxHosts), atLeast(1)), "max-hosts", `count further hosts together as "other"`)
 	flags.Var(single(&f.maxConnections, "N", strconv.Itoa(proxy.DefaultMaxConnections), atLeast(1)), "max-connections", "refuse further clients with 503")
 	registerStateDir(flags, &f.stateDir)
 	flags.Var(single(&f.logLevel, "LEVEL", logLevel, parseLogLevel), "log-level", "debug, info, warn or error")
 	flags.Var(single(&f.logFormat, "FORMAT", "", parseLogFormat), "log-format", "console or json (default: console on a terminal)")
+	f.keyLog.register(flags)
 	offer(cmd, "intercept", "downloads", "all")
 	offer(cmd, "log-level", "debug", "info", "warn", "error")
 	offer(cmd, "log-format", "console", "json")
@@ -91,15 +96,20 @@ func (f *proxyFlags) load(self netip.AddrPort) (upstream, error) {
 	u.config.AllowTo = f.allowTo.Func()
 	u.config.StallTimeout = f.stallTimeout
 	u.config.MaxConnections = f.maxConnections
-	if len(f.intercept) > 0 {
-		u.config.Intercept = func(t inspect.Target) bool { return f.intercept.Match(t) && !f.noIntercept.Match(t) }
-	}
+	u.config.RetryTime = f.retryTime
 	return u, err
 }
 
-func (f *proxyFlags) scope() ca.Scope {
-	scope, _ := f.intercept.Scope() // parseIntercept has checked it
-	return scope
+func (f *proxyFlags) settings(loaded proxy.Config, log *logging.Log) app.Settings {
+	return app.Settings{
+		Proxy:     loaded,
+		Intercept: f.intercept,
+		StateDir:  stateDir(f.stateDir),
+		KeyPhrase: os.Getenv(config.KeyVariable),
+		MaxHosts:  f.maxHosts,
+		Version:   buildVersion(),
+		Log:       log,
+	}
 }
 
 func (f *proxyFlags) logOptions(w io.Writer) logging.Options {

@@ -12,18 +12,16 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/app/logging"
 	"github.com/tlsmedic/tlsmedic/internal/app/run"
 	"github.com/tlsmedic/tlsmedic/internal/app/serve"
+	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/config/egress"
 	"github.com/tlsmedic/tlsmedic/internal/report/render"
-	"github.com/tlsmedic/tlsmedic/proxy"
 )
-
-// disableVariable is the switch that takes tlsmedic out of a pipeline without editing it.
-const disableVariable = "TLSMEDIC_DISABLE"
 
 type runFlags struct {
 	proxyFlags
 	outputs run.Outputs
 	reruns  int
+	quiet   bool
 }
 
 func newRunCommand() *cobra.Command {
@@ -47,6 +45,7 @@ host with --intercept. TLSMEDIC_DISABLE=1 runs the command untouched.`,
 	flags.SetInterspersed(false)
 	flags.Var(repeated(&f.outputs.Reports, "FILE", parseReports), "report", "write a report: .json, .md, .html or .txt")
 	flags.Var(single(&f.reruns, "N", "", atLeast(0)), "rerun", "run the command up to N more times if a TLS fault failed it")
+	flags.BoolVar(&f.quiet, "quiet", false, "write nothing to stderr unless the command fails")
 	flags.Var(single(&f.outputs.MetricsFile, "FILE", "", parsePath), "metrics-file", "write Prometheus metrics for a textfile collector")
 	flags.Var(single(&f.outputs.PushURL, "URL", "", run.CheckPushURL), "push-url", "send the metrics to this Pushgateway")
 	f.register(cmd, "warn")
@@ -70,36 +69,44 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	if strayBeforeDashes(args, cmd.ArgsLenAtDash()) {
 		return usageError(`a word before "--" is neither a flag nor its value; quote a list that has spaces, or put "--" before the command`)
 	}
-	job := run.Job{Args: args, Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
-	if disabled, ok := parseSwitch(os.Getenv(disableVariable)); disabled || !ok {
-		return exitCode(job.RunUntouched())
+	console := run.NewConsole(os.Stderr, f.quiet)
+	job := run.Job{Args: args, Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Console: console}
+	if disabled, ok := parseSwitch(os.Getenv(config.DisableVariable)); disabled || !ok {
+		return exitCode(job.RunUntouched(nil))
 	}
 	if err := f.checkOutputs(); err != nil {
 		return err
 	}
+	return f.runBehindProxy(cmd, job)
+}
 
+func (f *runFlags) runBehindProxy(cmd *cobra.Command, job run.Job) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return runWithoutProxy(job, err)
+		return exitCode(job.RunUntouched(err))
 	}
+	defer listener.Close()
 	u, err := f.load(serve.AddressOf(listener))
-	if err != nil {
-		listener.Close()
-		if errors.As(err, new(*egress.EnvironmentError)) {
-			return runWithoutProxy(job, err)
-		}
+	if errors.As(err, new(*egress.EnvironmentError)) {
+		return exitCode(job.RunUntouched(err))
+	} else if err != nil {
 		return err
 	}
+	closeKeyLog, err := f.keyLog.open(&u.config)
+	if err != nil {
+		return err
+	}
+	defer closeKeyLog()
 
 	options := f.logOptions(os.Stderr)
 	options.NoFindings = !cmd.Flags().Changed("log-level")
-	log := logging.New(os.Stderr, options)
+	log := logging.New(job.Console, options)
 	defer log.Close()
-	job.Proxy, job.Scope, job.Roots, job.StateDir = u.config, f.scope(), u.roots, stateDir(f.stateDir)
-	job.Proxy.Observers, job.Stopped = []proxy.Observer{log}, log.Close
+
+	job.Settings, job.Roots = f.settings(u.config, log), u.roots
 	job.Watch, job.Reruns = f.reruns > 0 || !isTerminal(os.Stderr), f.reruns
 	job.Outputs = f.outputs
-	job.Outputs.MaxHosts, job.Outputs.Version, job.Outputs.Color = f.maxHosts, buildVersion(), useColor(os.Stderr)
+	job.Outputs.Color = useColor(os.Stderr)
 	return exitCode(job.Run(listener))
 }
 
@@ -110,11 +117,6 @@ func strayBeforeDashes(args []string, dashesAt int) bool {
 	}
 	_, err := exec.LookPath(args[0])
 	return errors.Is(err, exec.ErrNotFound)
-}
-
-func runWithoutProxy(job run.Job, cause error) error {
-	say(job.Stderr, run.CannotStart(cause))
-	return exitCode(job.RunUntouched())
 }
 
 func (f *runFlags) checkOutputs() error {

@@ -10,14 +10,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"go.uber.org/zap"
 
 	"github.com/tlsmedic/tlsmedic/internal/app/logging"
-	"github.com/tlsmedic/tlsmedic/internal/app/run"
 	"github.com/tlsmedic/tlsmedic/internal/app/serve"
 	"github.com/tlsmedic/tlsmedic/internal/config/egress"
 	"github.com/tlsmedic/tlsmedic/internal/config/login"
-	"github.com/tlsmedic/tlsmedic/proxy"
 )
 
 // defaultDrainTimeout ends before Kubernetes' 30 s of grace do.
@@ -70,11 +67,13 @@ func (f *serveFlags) serve(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	closeKeyLog, err := f.keyLog.open(&u.config)
+	if err != nil {
+		return err
+	}
+	defer closeKeyLog()
+	signals := catchStopSignals()
 	defer signal.Stop(signals)
-	// A log collector that goes away must not take the proxy with it.
-	signal.Ignore(syscall.SIGPIPE)
 
 	listener, admin, err := f.listeners()
 	if err != nil {
@@ -82,21 +81,27 @@ func (f *serveFlags) serve(cmd *cobra.Command, _ []string) error {
 	}
 	log := logging.New(cmd.ErrOrStderr(), f.logOptions(cmd.ErrOrStderr()))
 	defer log.Close()
-	u.config.Observers = []proxy.Observer{log}
 	return serve.Service{
-		Proxy:        u.config,
-		Scope:        f.scope(),
-		StateDir:     stateDir(f.stateDir),
-		KeyPhrase:    os.Getenv(run.KeyVariable),
+		Settings:     f.settings(u.config, log),
 		Listener:     listener,
 		Admin:        admin,
 		AdminHosts:   f.adminHosts,
 		DrainTimeout: f.drainTimeout,
-		MaxHosts:     f.maxHosts,
-		Version:      buildVersion(),
-		Log:          log.Logger,
-		Settings:     []zap.Field{zap.String("upstream", egress.Describe(u.routes.HTTPS))},
+		Upstream:     egress.Describe(u.routes.HTTPS),
 	}.Run(signals)
+}
+
+// catchStopSignals returns the channel of the signals that start a drain.
+func catchStopSignals() chan os.Signal {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	// Under nohup it stays ignored.
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	// A log collector that goes away must not take the proxy with it.
+	signal.Ignore(syscall.SIGPIPE)
+	return signals
 }
 
 // loadGuarded adds who may use the proxy, and refuses to open it to everyone.

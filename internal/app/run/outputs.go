@@ -23,39 +23,39 @@ type Outputs struct {
 	Reports     []string
 	MetricsFile string
 	PushURL     string
-
-	MaxHosts int
-	Version  string
-	Color    bool
+	Color       bool
 }
 
 // publish writes every output that it can. None of them changes the exit code.
 func (j Job) publish(s *session, result child.Result) {
-	r := s.collector.Report()
+	r := s.app.Collector.Report()
 	var failures []error
 	// Files come first, since a blocked stderr would hold them up.
 	for _, path := range j.Outputs.Reports {
 		failures = append(failures, writeReport(path, r))
 	}
 	if j.Outputs.MetricsFile != "" {
-		failures = append(failures, s.metrics.WriteFile(j.Outputs.MetricsFile))
+		failures = append(failures, s.app.Metrics.WriteFile(j.Outputs.MetricsFile))
 	}
 
+	if result.Code != 0 {
+		j.Console.speakUp()
+	}
 	switch {
 	case result.Err != nil:
-		j.say("%v", result.Err)
+		j.Console.say("%v", result.Err)
 	case len(r.Hosts) == 0 && len(r.Notices) == 0:
-		j.say("no connection reached the proxy; if the command went online, it ignores HTTPS_PROXY or has a proxy setting of its own")
+		j.Console.say("no connection reached the proxy; if the command went online, it ignores HTTPS_PROXY or has a proxy setting of its own")
 	default:
-		_ = render.Verdict(j.Stderr, r, j.Outputs.Color) // there is nowhere left to report to
+		_ = render.Verdict(j.Console, r, j.Outputs.Color) // there is nowhere left to report to
 	}
-	failures = append(failures, ci.Publish(j.Env.Get, j.Stderr, r))
+	failures = append(failures, ci.Publish(j.Env.Get, j.Console, r))
 	if j.Outputs.PushURL != "" {
-		failures = append(failures, s.metrics.Push(context.Background(), j.Outputs.PushURL))
+		failures = append(failures, s.app.Metrics.Push(context.Background(), j.Outputs.PushURL))
 	}
 	for _, err := range failures {
 		if err != nil {
-			j.say("%v", err)
+			j.Console.say("%v", err)
 		}
 	}
 }

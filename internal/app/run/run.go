@@ -7,15 +7,12 @@ import (
 	"net"
 	"os"
 
+	"github.com/tlsmedic/tlsmedic/internal/app"
 	"github.com/tlsmedic/tlsmedic/internal/app/run/child"
+	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/trust"
-	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
-	"github.com/tlsmedic/tlsmedic/proxy"
 )
-
-// KeyVariable may hold the key of credential fingerprints.
-const KeyVariable = "TLSMEDIC_FINGERPRINT_KEY"
 
 // A Job is a command, the proxy to put it behind, and what to write afterwards.
 type Job struct {
@@ -27,16 +24,12 @@ type Job struct {
 	// Reruns is how often the command may be run again after a transient fault.
 	Reruns int
 
-	// Proxy lacks only its CA, its fingerprint key and the observers that the outputs need.
-	Proxy proxy.Config
-	// Scope is what Proxy.Intercept picks.
-	Scope ca.Scope
+	// Settings.Log must write to Console. Run closes it before the verdict.
+	Settings app.Settings
 	// Roots go into the command's bundle.
-	Roots    trust.Roots
-	StateDir string
+	Roots trust.Roots
 
-	// Stopped, if not nil, is called after the last record and before the verdict.
-	Stopped func()
+	Console *Console
 	Outputs Outputs
 }
 
@@ -47,37 +40,36 @@ func (j Job) Run(listener net.Listener) int {
 	s, err := j.start(listener)
 	if err != nil {
 		listener.Close()
-		j.say("%s", CannotStart(err))
-		return j.untouched(signals)
+		return j.untouched(signals, err)
 	}
 	defer s.removeFiles()
 
 	result := j.attempts(s, signals)
 	s.stop()
 	s.conclude(result)
-	if j.Stopped != nil {
-		j.Stopped()
-	}
+	j.Settings.Log.Close()
 	j.publish(s, result)
 	return result.Code
 }
 
-// CannotStart is the warning for a command that has to do without the proxy.
-func CannotStart(cause error) string {
-	return fmt.Sprintf("the proxy cannot start, so the command runs without it: %v", cause)
-}
-
 // RunUntouched runs the command with no proxy, and returns its exit code.
-func (j Job) RunUntouched() int {
+// If why is not nil, it first warns that the proxy cannot start.
+func (j Job) RunUntouched(why error) int {
 	signals := child.Catch()
 	defer signals.Release()
-	return j.untouched(signals)
+	return j.untouched(signals, why)
 }
 
-func (j Job) untouched(signals *child.Signals) int {
-	result := signals.Run(j.command(j.Env.With(environ.Change{Name: KeyVariable})))
+func (j Job) untouched(signals *child.Signals, why error) int {
+	if why != nil {
+		j.Console.say("the proxy cannot start, so the command runs without it: %v", why)
+	}
+	result := signals.Run(j.command(j.Env.With(environ.Change{Name: config.KeyVariable})))
+	if result.Code != 0 {
+		j.Console.speakUp()
+	}
 	if result.Err != nil {
-		j.say("%v", result.Err)
+		j.Console.say("%v", result.Err)
 	}
 	return result.Code
 }
@@ -95,9 +87,9 @@ func (j Job) attempts(s *session, signals *child.Signals) child.Result {
 	rewind := j.markStdin()
 	for rerun := 1; ; rerun++ {
 		result := signals.Run(command)
-		// A terminal has echoed "^C".
+		// Start a new line after the command's last words, or after the "^C" that a terminal has echoed.
 		if result.MidLine || result.Signalled && !j.Watch {
-			fmt.Fprintln(j.Stderr)
+			fmt.Fprintln(j.Console)
 		}
 		if result.Code == 0 || result.Signalled || result.Err != nil || rerun > j.Reruns {
 			return result
@@ -106,7 +98,7 @@ func (j Job) attempts(s *session, signals *child.Signals) child.Result {
 		if !s.conclude(result) || signals.Pending() != nil {
 			return result
 		}
-		j.say("the command failed with exit code %d after a TLS fault; running it again (%d of %d)", result.Code, rerun, j.Reruns)
+		j.Console.say("the command failed with exit code %d after a TLS fault; running it again (%d of %d)", result.Code, rerun, j.Reruns)
 		rewind()
 	}
 }
@@ -119,8 +111,4 @@ func (j Job) markStdin() (rewind func()) {
 			_, _ = j.Stdin.Seek(offset, io.SeekStart)
 		}
 	}
-}
-
-func (j Job) say(format string, args ...any) {
-	fmt.Fprintf(j.Stderr, "tlsmedic: "+format+"\n", args...)
 }

@@ -6,17 +6,14 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
+	"github.com/tlsmedic/tlsmedic/internal/app"
 	"github.com/tlsmedic/tlsmedic/internal/app/run/child"
-	"github.com/tlsmedic/tlsmedic/internal/credential"
+	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/finding/stderrscan"
-	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
-	"github.com/tlsmedic/tlsmedic/metrics"
-	"github.com/tlsmedic/tlsmedic/proxy"
 )
 
 const (
@@ -28,25 +25,21 @@ const (
 
 // A session is a running proxy, and the environment that leads to it.
 type session struct {
-	server *proxy.Server
-	served chan error
+	app    *app.App
+	served <-chan error
 	env    environ.Env
 	// dir holds the bundle. It is empty when nothing is intercepted.
-	dir string
-
-	tracker   *stderrscan.Tracker
-	collector *collect.Collector
-	// metrics is nil unless an output needs them.
-	metrics *metrics.Metrics
-	// outputs are the observers other than tracker.
-	outputs []proxy.Observer
+	dir     string
+	tracker *stderrscan.Tracker
 }
 
 // ownVariables belong to this run alone: they are secret, or a run inside it would apply them a second time.
 func ownVariables() []environ.Change {
 	var changes []environ.Change
 	for _, name := range []string{
-		KeyVariable, "TLSMEDIC_UPSTREAM_PROXY", "TLSMEDIC_UPSTREAM_AUTH_FILE", "TLSMEDIC_NO_PROXY",
+		config.KeyVariable, "TLSMEDIC_KEY_LOG_FILE",
+		"TLSMEDIC_UPSTREAM_PROXY", "TLSMEDIC_UPSTREAM_PAC", "TLSMEDIC_UPSTREAM_AUTH_FILE", "TLSMEDIC_LINK_KEY_FILE",
+		"TLSMEDIC_NO_PROXY", "TLSMEDIC_FALLBACK_DIRECT",
 		"TLSMEDIC_RERUN", "TLSMEDIC_REPORT", "TLSMEDIC_METRICS_FILE", "TLSMEDIC_PUSH_URL",
 	} {
 		changes = append(changes, environ.Change{Name: name})
@@ -55,61 +48,54 @@ func ownVariables() []environ.Change {
 }
 
 func (j Job) start(listener net.Listener) (*session, error) {
-	s := &session{served: make(chan error, 1), tracker: new(stderrscan.Tracker)}
-	config := j.Proxy
-	plan := environ.Plan{Chained: config.Parent != nil, Roots: j.Roots}
-	plan.Host, plan.Port, _ = net.SplitHostPort(listener.Addr().String())
-	if err := j.prepareInterception(&config, &plan); err != nil {
+	a, err := j.assemble()
+	if err != nil {
 		return nil, err
 	}
-	s.dir = plan.Dir
-	recipe, err := plan.Prepare(j.Env)
-	if err != nil {
+	s := &session{app: a, tracker: new(stderrscan.Tracker)}
+	if err := j.prepareEnvironment(s, listener.Addr()); err != nil {
 		s.removeFiles()
 		return nil, err
 	}
-	for _, warning := range recipe.Warnings {
-		j.say("%s", warning)
-	}
-	s.env = j.Env.With(append(recipe.Changes, ownVariables()...)...)
-
-	s.collector = collect.New(collect.Options{MaxHosts: j.Outputs.MaxHosts, KeyID: credential.KeyID(config.FingerprintKey)})
-	s.outputs = append(slices.Clone(config.Observers), s.collector)
-	if j.Outputs.MetricsFile != "" || j.Outputs.PushURL != "" {
-		s.metrics = metrics.New(metrics.Options{MaxHosts: j.Outputs.MaxHosts, Version: j.Outputs.Version})
-		s.outputs = append(s.outputs, s.metrics)
-	}
-	config.Observers = append(slices.Clone(s.outputs), s.tracker)
-	s.server = proxy.New(config)
-	go func() { s.served <- s.server.Serve(listener) }()
+	s.served = a.Start(listener, a, s.tracker)
 	return s, nil
 }
 
-// prepareInterception makes a CA whose key stays in memory, and a folder for the files that clients read.
-func (j Job) prepareInterception(config *proxy.Config, plan *environ.Plan) error {
-	if config.Intercept == nil {
-		return nil
+// assemble makes a proxy whose CA has its key in memory only.
+func (j Job) assemble() (*app.App, error) {
+	settings := j.Settings
+	if settings.Intercept.Enabled() {
+		if built := environ.IgnoresBundle(j.Args[0]); built != "" {
+			j.Console.say("nothing is intercepted: the command was built with %s, and on this system Go reads SSL_CERT_FILE only from 1.27 on. "+
+				`Use --rerun, or start "tlsmedic serve --intercept …" and add its ca.pem to the system's trust store.`, built)
+			settings.Intercept = config.Interception{}
+		}
 	}
-	if built := environ.IgnoresBundle(j.Args[0]); built != "" {
-		j.say("nothing is intercepted: the command was built with %s, and on this system Go reads SSL_CERT_FILE only from 1.27 on. "+
-			`Use --rerun, or start "tlsmedic serve --intercept …" and add its ca.pem to the system's trust store.`, built)
-		config.Intercept = nil
-		return nil
+	a, err := app.New(settings, func(scope ca.Scope) (*ca.Authority, error) { return ca.New(scope, time.Now()) })
+	if err == nil && a.KeyErr != nil && len(j.Outputs.Reports) > 0 {
+		j.Console.say("the report will not tell whether credentials change: %v. Give --state-dir or %s.", a.KeyErr, config.KeyVariable)
 	}
-	authority, err := ca.New(j.Scope, time.Now())
+	return a, err
+}
+
+// prepareEnvironment sets s.env, and writes the files that clients read.
+func (j Job) prepareEnvironment(s *session, proxy net.Addr) (err error) {
+	plan := environ.Plan{Chained: s.app.Config.Parent != nil || s.app.Config.Parents != nil, Roots: j.Roots}
+	plan.Host, plan.Port, _ = net.SplitHostPort(proxy.String())
+	if s.app.Authority != nil {
+		if s.dir, err = newFolder(); err != nil {
+			return fmt.Errorf("%w; set TMPDIR to a folder that you can write to", err)
+		}
+		plan.Dir, plan.CA = s.dir, s.app.Authority.RootPEM
+	}
+	recipe, err := plan.Prepare(j.Env)
 	if err != nil {
 		return err
 	}
-	config.Signer, plan.CA = authority.Signer, authority.RootPEM
-	if config.FingerprintKey, err = credential.LoadKey(j.StateDir, j.Env.Get(KeyVariable)); err != nil {
-		config.FingerprintKey = nil
-		if len(j.Outputs.Reports) > 0 {
-			j.say("the report will not tell whether credentials change: %v. Give --state-dir or %s.", err, KeyVariable)
-		}
+	for _, warning := range recipe.Warnings {
+		j.Console.say("%s", warning)
 	}
-	if plan.Dir, err = newFolder(); err != nil {
-		return fmt.Errorf("%w; set TMPDIR to a folder that you can write to", err)
-	}
+	s.env = j.Env.With(append(recipe.Changes, ownVariables()...)...)
 	return nil
 }
 
@@ -129,7 +115,7 @@ func newFolder() (string, error) {
 
 // settle waits until the proxy has seen the end of the command's connections.
 func (s *session) settle() {
-	for deadline := time.Now().Add(grace); s.server.Connections() > 0 && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(grace); s.app.Server.Connections() > 0 && time.Now().Before(deadline); {
 		time.Sleep(settlePoll)
 	}
 }
@@ -138,9 +124,8 @@ func (s *session) settle() {
 func (s *session) conclude(result child.Result) (transient bool) {
 	conclusion := s.tracker.Conclude(result.Code != 0)
 	for _, finding := range conclusion.Findings {
-		for _, output := range s.outputs {
-			output.Observe(finding)
-		}
+		s.app.Log.Observe(finding)
+		s.app.Observe(finding)
 	}
 	return conclusion.Transient
 }
@@ -148,7 +133,7 @@ func (s *session) conclude(result child.Result) (transient bool) {
 func (s *session) stop() {
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
-	_ = s.server.Shutdown(ctx) // a daemon's connections are cut
+	_ = s.app.Server.Shutdown(ctx) // a daemon's connections are cut
 	<-s.served
 }
 

@@ -10,18 +10,16 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"slices"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/tlsmedic/tlsmedic/internal/app"
 	"github.com/tlsmedic/tlsmedic/internal/app/admin"
-	"github.com/tlsmedic/tlsmedic/internal/credential"
-	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 	"github.com/tlsmedic/tlsmedic/internal/report/history"
 	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
-	"github.com/tlsmedic/tlsmedic/metrics"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
 
@@ -35,67 +33,51 @@ const (
 
 // A Service says what to run.
 type Service struct {
-	// Proxy lacks only its CA, its fingerprint key, its own listeners and the observers that are made here.
-	Proxy proxy.Config
-	// Scope is what Proxy.Intercept picks.
-	Scope    ca.Scope
-	StateDir string
-	// KeyPhrase, if not empty, stands for the fingerprint key.
-	KeyPhrase string
+	app.Settings
 
 	// Listener and Admin are closed by Run. Admin may be nil.
 	Listener, Admin net.Listener
 	AdminHosts      []string
 	DrainTimeout    time.Duration
-
-	MaxHosts int
-	Version  string
-	Log      *zap.Logger
-	// Settings are added to the log's first line.
-	Settings []zap.Field
+	// Upstream describes the parent proxy, for the log.
+	Upstream string
 }
 
 // Run serves until a signal arrives, and then drains. A second signal cuts that short.
 func (s Service) Run(signals <-chan os.Signal) error {
 	defer s.Listener.Close()
-	config := s.Proxy
 	if s.Admin != nil {
 		defer s.Admin.Close()
-		config.OwnListeners = append(config.OwnListeners, AddressOf(s.Admin))
+		s.Proxy.OwnListeners = append(s.Proxy.OwnListeners, AddressOf(s.Admin))
 	}
-	if err := s.prepareInterception(&config); err != nil {
+	loadRoots(&s.Proxy)
+	a, err := app.New(s.Settings, s.openAuthority)
+	if err != nil {
 		return err
 	}
-
-	loadRoots(&config)
-
-	var server *proxy.Server
-	counts := metrics.New(metrics.Options{MaxHosts: s.MaxHosts, Version: s.Version, Connections: func() int { return server.Connections() }})
-	collector := collect.New(collect.Options{MaxHosts: s.MaxHosts, KeyID: credential.KeyID(config.FingerprintKey)})
+	if a.KeyErr != nil {
+		s.Log.Warn("credentials will not be fingerprinted", zap.Error(a.KeyErr))
+	}
 	events := history.Open(s.StateDir, s.historyFailed)
 	defer events.Close()
-	config.Observers = append(slices.Clone(config.Observers), counts, collector, events)
-	server = proxy.New(config)
+	served := a.Start(s.Listener, a, events)
 
 	var draining atomic.Bool
 	stopAdmin := s.serveAdmin(admin.Handler(admin.Config{
-		Metrics: counts.Handler(),
-		Report:  collector.Report,
+		Metrics: a.Metrics.Handler(),
+		Report:  a.Collector.Report,
 		Ready:   func() bool { return !draining.Load() },
 		Hosts:   s.AdminHosts,
 	}))
 	defer stopAdmin()
 
-	served := make(chan error, 1)
-	go func() { served <- server.Serve(s.Listener) }()
-	s.announce(config)
-	var err error
+	s.announce()
 	select {
 	case err = <-served:
 	case <-signals:
 	}
 	draining.Store(true)
-	s.drain(server, signals)
+	s.drain(a.Server, signals)
 	return err
 }
 
@@ -110,23 +92,16 @@ func loadRoots(config *proxy.Config) {
 	debug.FreeOSMemory() // An idle daemon would keep the garbage of parsing them.
 }
 
-func (s Service) prepareInterception(config *proxy.Config) error {
-	if config.Intercept == nil {
-		return nil
-	}
-	authority, made, err := ca.Open(s.StateDir, s.Scope, time.Now())
+// openAuthority returns the CA in the state folder, which outlasts the process.
+func (s Service) openAuthority(scope ca.Scope) (*ca.Authority, error) {
+	authority, made, err := ca.Open(s.StateDir, scope, time.Now())
 	if err != nil {
-		return fmt.Errorf("cannot keep a CA: %w; give --state-dir a folder that you can write to", err)
+		return nil, fmt.Errorf("cannot keep a CA: %w; give --state-dir a folder that you can write to", err)
 	}
-	config.Signer = authority.Signer
 	if made != "" {
 		s.Log.Warn(`made a new CA, which clients must trust; run "tlsmedic env" again`, zap.String("why", made), zap.String("ca", s.rootPath()))
 	}
-	if config.FingerprintKey, err = credential.LoadKey(s.StateDir, s.KeyPhrase); err != nil {
-		config.FingerprintKey = nil
-		s.Log.Warn("credentials will not be fingerprinted", zap.Error(err))
-	}
-	return nil
+	return authority, nil
 }
 
 func (s Service) rootPath() string { return filepath.Join(s.StateDir, ca.RootFile) }
@@ -139,7 +114,7 @@ func (s Service) serveAdmin(handler http.Handler) (stop func()) {
 	if s.Admin == nil {
 		return func() {}
 	}
-	errorLog, _ := zap.NewStdLogAt(s.Log, zap.DebugLevel) // fails only for an unknown level
+	errorLog, _ := zap.NewStdLogAt(s.Log.Logger, zap.DebugLevel) // fails only for an unknown level
 	server := &http.Server{
 		Handler:        handler,
 		ReadTimeout:    adminReadTimeout,
@@ -159,15 +134,15 @@ func (s Service) serveAdmin(handler http.Handler) (stop func()) {
 	}
 }
 
-func (s Service) announce(config proxy.Config) {
+func (s Service) announce() {
 	fields := []zap.Field{zap.String("proxy", "http://"+s.Listener.Addr().String())}
 	if s.Admin != nil {
 		fields = append(fields, zap.String("admin", "http://"+s.Admin.Addr().String()))
 	}
-	if config.Signer != nil {
+	if s.Intercept.Enabled() {
 		fields = append(fields, zap.String("ca", s.rootPath()))
 	}
-	s.Log.Info("ready", slices.Concat(fields, s.Settings, []zap.Field{zap.String("version", s.Version)})...)
+	s.Log.Info("ready", append(fields, zap.String("upstream", s.Upstream), zap.String("version", s.Version))...)
 }
 
 func (s Service) drain(server *proxy.Server, signals <-chan os.Signal) {
@@ -175,15 +150,26 @@ func (s Service) drain(server *proxy.Server, signals <-chan os.Signal) {
 	ctx, cancel := context.WithTimeout(context.Background(), s.DrainTimeout)
 	defer cancel()
 	go func() {
-		select {
-		case <-signals:
-			cancel()
-		case <-ctx.Done():
-		}
+		awaitSecondSignal(ctx, signals)
+		cancel()
 	}()
 	if server.Shutdown(ctx) != nil {
 		s.Log.Warn("stopped, and cut the connections that were still open")
 		return
 	}
 	s.Log.Info("stopped")
+}
+
+// awaitSecondSignal passes over SIGHUP, which a terminal that closes and its shell may both send.
+func awaitSecondSignal(ctx context.Context, signals <-chan os.Signal) {
+	for {
+		select {
+		case sig := <-signals:
+			if sig != syscall.SIGHUP {
+				return
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
 }

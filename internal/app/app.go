@@ -1,0 +1,83 @@
+// Package app assembles a proxy from the user's settings: its CA, its keys, and
+// the observers that "run" and "serve" both have.
+package app
+
+import (
+	"net"
+	"slices"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/app/logging"
+	"github.com/tlsmedic/tlsmedic/internal/config"
+	"github.com/tlsmedic/tlsmedic/internal/credential"
+	"github.com/tlsmedic/tlsmedic/internal/report/collect"
+	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
+	"github.com/tlsmedic/tlsmedic/metrics"
+	"github.com/tlsmedic/tlsmedic/proxy"
+)
+
+// Settings are what "run" and "serve" have in common.
+type Settings struct {
+	// Proxy lacks what is assembled here: Intercept, Signer, FingerprintKey and Observers.
+	Proxy     proxy.Config
+	Intercept config.Interception
+	StateDir  string
+	// KeyPhrase, if not empty, stands for the fingerprint key in StateDir.
+	KeyPhrase string
+	MaxHosts  int
+	Version   string
+	Log       *logging.Log
+}
+
+// An App is a proxy and its counts. Make it with [New], and then call [App.Start].
+type App struct {
+	// Config may be added to until Start.
+	Config proxy.Config
+	// Authority is nil when nothing is intercepted.
+	Authority *ca.Authority
+	// KeyErr says why credentials are not fingerprinted. The proxy works without that.
+	KeyErr error
+
+	Log       *logging.Log
+	Collector *collect.Collector
+	Metrics   *metrics.Metrics
+	// Server is set by Start.
+	Server *proxy.Server
+}
+
+// New assembles a proxy. It calls authority only if something is to be intercepted.
+func New(s Settings, authority func(ca.Scope) (*ca.Authority, error)) (*App, error) {
+	a := &App{Config: s.Proxy, Log: s.Log}
+	a.Config.Observers = []proxy.Observer{s.Log}
+	if s.Intercept.Enabled() {
+		var err error
+		if a.Authority, err = authority(s.Intercept.Scope()); err != nil {
+			return nil, err
+		}
+		a.Config.Signer, a.Config.Intercept = a.Authority.Signer, s.Intercept.Listed
+		a.Config.FingerprintKey, a.KeyErr = credential.LoadKey(s.StateDir, s.KeyPhrase)
+	}
+	a.Collector = collect.New(collect.Options{MaxHosts: s.MaxHosts, KeyID: credential.KeyID(a.Config.FingerprintKey)})
+	a.Metrics = metrics.New(metrics.Options{MaxHosts: s.MaxHosts, Version: s.Version, Connections: a.connections})
+	return a, nil
+}
+
+// Start serves on listener, which it closes, until Server.Shutdown. The channel gets the result.
+//
+// Records go to the log and to observers. They are counted only once they reach
+// [App.Observe], so that "run" can first learn what a fault did to its command.
+func (a *App) Start(listener net.Listener, observers ...proxy.Observer) <-chan error {
+	a.Config.Observers = slices.Concat(a.Config.Observers, observers)
+	a.Server = proxy.New(a.Config)
+	served := make(chan error, 1)
+	go func() { served <- a.Server.Serve(listener) }()
+	return served
+}
+
+// Observe counts a record in the report and in the metrics.
+func (a *App) Observe(record inspect.Record) {
+	a.Collector.Observe(record)
+	a.Metrics.Observe(record)
+}
+
+func (a *App) connections() int { return a.Server.Connections() }
