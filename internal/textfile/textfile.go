@@ -1,16 +1,17 @@
-// Package textfile reads small files of settings, however an editor saved them.
+// Package textfile reads small files of settings.
 package textfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // sizeLimit is many times the largest CA bundle, and stops a wrong path such as /dev/zero from filling memory.
@@ -38,32 +39,25 @@ func Cause(err error) error {
 	return err
 }
 
-// Decode returns UTF-8 or UTF-16 text as UTF-8, with no byte order mark and with "\n" for every line ending.
+// Decode returns data as text, with "\n" for every line ending. A byte order
+// mark selects UTF-8 or UTF-16. Bytes that are not UTF-8 pass unchanged, which
+// suits a file of ASCII settings whose comments may be in any code page.
 func Decode(data []byte) string {
-	if order, ok := utf16Order(data); ok {
-		if decoded, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data); err == nil {
-			data = decoded
-		}
-	}
-	text := string(data)
-	// Joining files leaves marks in the middle too, or DOS's Ctrl-Z. The NULs are
-	// from PowerShell's ">>", which adds UTF-16 to a file that is not.
-	for _, litter := range []string{"\ufeff", "\x1a", "\x00"} {
-		text = strings.ReplaceAll(text, litter, "")
-	}
-	for _, ending := range []string{"\r\r\n", "\r\n", "\r"} {
-		text = strings.ReplaceAll(text, ending, "\n")
-	}
-	return text
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // bad UTF-16 becomes U+FFFD, not an error
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
 }
 
-// utf16Order knows UTF-16 by its mark, or by the zero byte of a first character that is ASCII.
-func utf16Order(data []byte) (unicode.Endianness, bool) {
-	switch {
-	case len(data) < 2:
-		return unicode.BigEndian, false
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), data[0] != 0 && data[1] == 0:
-		return unicode.LittleEndian, true
+// DecodeStrict is [Decode] for a file in which every character counts, such as
+// one with a password. Its error names the first line that is not valid text.
+func DecodeStrict(data []byte) (string, error) {
+	text := Decode(data)
+	for i, line := range strings.Split(text, "\n") {
+		switch {
+		case strings.ContainsRune(line, 0):
+			return "", fmt.Errorf("line %d holds a zero byte, as UTF-16 with no byte order mark does; save the file as UTF-8", i+1)
+		case strings.ContainsRune(line, utf8.RuneError):
+			return "", fmt.Errorf("line %d is not valid UTF-8 or UTF-16; save the file as UTF-8", i+1)
+		}
 	}
-	return unicode.BigEndian, bytes.HasPrefix(data, []byte{0xfe, 0xff}) || data[0] == 0 && data[1] != 0
+	return text, nil
 }

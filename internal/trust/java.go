@@ -1,68 +1,57 @@
 package trust
 
 import (
-	"crypto/sha1"
+	"bytes"
 	"crypto/x509"
 	"fmt"
 
-	"golang.org/x/crypto/cryptobyte"
+	"github.com/pavlo-v-chernykh/keystore-go/v4"
+	"software.sslmate.com/src/go-pkcs12"
 )
 
 const (
-	jksMagic        = "\xfe\xed\xfe\xed"
-	jksVersion      = 2
-	jksTrustedEntry = 2
+	jksMagic = "\xfe\xed\xfe\xed"
 	// jksPassword keys the checksum, which Java checks only when it is given a password. This is the customary one.
 	jksPassword = "changeit"
-	jksSalt     = "Mighty Aphrodite"
 )
 
 // JKS returns the roots as a Java key store, the one format that every Java reads with no password.
 func (r Roots) JKS() []byte {
-	var entries Roots
-	for _, der := range r.unique() {
+	store := keystore.New(keystore.WithOrderedAliases())
+	for i, der := range r.unique() {
 		// One certificate that Java cannot parse would spoil the whole store.
-		if _, err := x509.ParseCertificate(der); err == nil {
-			entries = append(entries, der)
+		if cert, err := x509.ParseCertificate(der); err == nil {
+			entry := keystore.TrustedCertificateEntry{CreationTime: cert.NotBefore, Certificate: keystore.Certificate{Type: "X.509", Content: der}}
+			_ = store.SetTrustedCertificateEntry(fmt.Sprintf("root%04d", i), entry) // it refuses only an empty entry
 		}
 	}
-	var store cryptobyte.Builder
-	addText := func(s string) {
-		store.AddUint16(uint16(len(s)))
-		store.AddBytes([]byte(s))
-	}
-	store.AddBytes([]byte(jksMagic))
-	store.AddUint32(jksVersion)
-	store.AddUint32(uint32(len(entries)))
-	for i, der := range entries {
-		store.AddUint32(jksTrustedEntry)
-		addText(fmt.Sprint("root", i))
-		store.AddUint64(0) // when it was added
-		addText("X.509")
-		store.AddUint32(uint32(len(der)))
-		store.AddBytes(der)
-	}
-	body := store.BytesOrPanic()
-
-	checksum := sha1.New()
-	for _, c := range []byte(jksPassword) {
-		checksum.Write([]byte{0, c}) // UTF-16
-	}
-	checksum.Write([]byte(jksSalt))
-	checksum.Write(body)
-	return checksum.Sum(body)
+	var file bytes.Buffer
+	_ = store.Store(&file, []byte(jksPassword)) // a buffer does not fail
+	return file.Bytes()
 }
 
-// FromJavaStore returns the certificates that a Java trust store holds in the
-// clear: all those of a JKS, or of a PKCS#12 with no password, as a JDK's own is.
-func FromJavaStore(store []byte) Roots {
+// FromJavaStore returns the roots of a Java trust store in JKS or PKCS#12 form, or none if it cannot be read.
+func FromJavaStore(file []byte, password string) Roots {
+	if bytes.HasPrefix(file, []byte(jksMagic)) {
+		return fromJKS(file)
+	}
+	certs, _ := pkcs12.DecodeTrustStore(file, password)
 	var roots Roots
-	for len(store) > 0 {
-		der := leadingCertificate(store)
-		if der != nil {
-			roots = append(roots, der)
+	for _, cert := range certs {
+		roots = append(roots, cert.Raw)
+	}
+	return roots
+}
+
+func fromJKS(file []byte) Roots {
+	store := keystore.New(keystore.WithOrderedAliases())
+	// The password guards only the checksum, which is read after the entries. Java too does without it.
+	_ = store.Load(bytes.NewReader(file), nil)
+	var roots Roots
+	for _, alias := range store.Aliases() {
+		if entry, err := store.GetTrustedCertificateEntry(alias); err == nil {
+			roots = append(roots, entry.Certificate.Content)
 		}
-		store = store[max(1, len(der)):]
 	}
 	return roots
 }

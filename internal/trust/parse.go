@@ -24,6 +24,7 @@ var (
 	errPKCS12   = errors.New("it is a PKCS#12 file; convert it with: openssl pkcs12 -nokeys -in FILE -out ca.pem")
 	errJKS      = errors.New("it is a Java key store; convert it with: keytool -list -rfc -keystore FILE > ca.pem")
 	errRejected = errors.New("its certificate is marked as not trusted for servers; if it should be, save it with: openssl x509 -clrtrust -clrreject")
+	errDamaged  = errors.New("is damaged; copy it again, whole")
 	errEmpty    = errors.New("it is empty; name a file of PEM or DER certificates")
 	errNone     = errors.New("it holds no certificate; name a file with a -----BEGIN CERTIFICATE----- block, or one in DER")
 )
@@ -50,10 +51,16 @@ func Parse(data []byte) (Roots, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, errEmpty
 	}
+	if strings.ContainsRune(text, 0) {
+		// PowerShell's ">>" adds UTF-16 to a UTF-8 file, and those blocks would be passed over.
+		roots, _ := parsePEM(text)
+		_, notText := textfile.DecodeStrict(data)
+		return roots, fmt.Errorf("it is neither DER nor PEM: %w", notText)
+	}
 	if strings.Contains(text, pemBegin) {
 		return parsePEM(text)
 	}
-	if der, err := decodeBase64(text); err == nil && splitDER(der) != nil {
+	if der, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), "")); err == nil && splitDER(der) != nil {
 		return splitDER(der), nil
 	}
 	return nil, errNone
@@ -115,12 +122,4 @@ func isKey(der []byte) bool {
 	_, pkcs1 := x509.ParsePKCS1PrivateKey(der)
 	_, sec1 := x509.ParseECPrivateKey(der)
 	return pkcs8 == nil || pkcs1 == nil || sec1 == nil
-}
-
-// decodeBase64 ignores white space, and the "\n" that a JSON string or a CI variable has for a line break.
-func decodeBase64(text string) ([]byte, error) {
-	if strings.Contains(text, `\`) {
-		text = strings.NewReplacer(`\n`, "", `\r`, "").Replace(text)
-	}
-	return base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.Join(strings.Fields(text), ""), "="))
 }

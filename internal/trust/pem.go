@@ -6,39 +6,36 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"golang.org/x/crypto/cryptobyte"
 	"golang.org/x/crypto/cryptobyte/asn1"
 )
 
-const (
-	pemBegin = "-----BEGIN "
-	pemEnd   = "-----END "
-	pemRule  = "-----"
+const pemBegin = "-----BEGIN "
+
+var (
+	pemBoundary = regexp.MustCompile(`-----(?:BEGIN|END) [^-\n]+-----`)
+	commentLine = regexp.MustCompile(`(?m)^[ \t]*#.*`)
 )
 
-// parsePEM does not use encoding/pem, which passes silently over a block that
-// is indented, on one line or damaged.
+// parsePEM decodes one block at a time, since encoding/pem passes silently over a damaged one.
 func parsePEM(text string) (Roots, error) {
 	var roots Roots
 	var damaged, mistaken error
+	pieces := strings.Split(commentLine.ReplaceAllString(text, ""), pemBegin)
 	line := 1
-	before, rest, more := strings.Cut(text, pemBegin)
-	for more {
-		line += strings.Count(before, "\n")
-		commented := strings.HasPrefix(strings.TrimSpace(before[strings.LastIndex(before, "\n")+1:]), "#")
-		before, rest, more = strings.Cut(rest, pemBegin)
-		label, body, _ := strings.Cut(before, pemRule)
-		switch {
-		case commented:
+	for i, piece := range pieces[1:] {
+		line += strings.Count(pieces[i], "\n")
+		switch label, _, _ := strings.Cut(piece, "-----"); {
 		case label == "CERTIFICATE", label == "X509 CERTIFICATE", label == "TRUSTED CERTIFICATE":
-			der, err := decodeBlock(body)
+			der, err := decodeCertificate(pemBegin + piece)
 			switch {
+			case errors.Is(err, errRejected):
+				mistaken = err
 			case err != nil:
 				damaged = cmp.Or(damaged, fmt.Errorf("the certificate at line %d %w", line, err))
-			case der == nil:
-				mistaken = errRejected
 			default:
 				roots = append(roots, der)
 			}
@@ -54,24 +51,34 @@ func parsePEM(text string) (Roots, error) {
 	return roots, damaged
 }
 
-// decodeBlock returns nil for a certificate that is marked as not to be trusted for servers.
-// Its errors continue the sentence "the certificate at line 7".
-func decodeBlock(block string) ([]byte, error) {
-	body, _, whole := strings.Cut(block, pemEnd)
-	if !whole {
+// decodeCertificate reads one block. Its errors, but for errRejected, continue the sentence "the certificate at line 7".
+func decodeCertificate(text string) ([]byte, error) {
+	if !strings.Contains(text, "-----END ") {
 		return nil, errors.New("has no END line; copy it again, whole")
 	}
-	data, err := decodeBase64(body)
-	der := leadingCertificate(data)
+	block, _ := pem.Decode([]byte(text))
+	if block == nil {
+		block, _ = pem.Decode([]byte(reflow(text)))
+	}
+	if block == nil {
+		return nil, errDamaged
+	}
+	der := leadingCertificate(block.Bytes)
 	switch {
-	case der == nil && errors.Is(otherBinary(data), errPKCS7):
+	case der == nil && errors.Is(otherBinary(block.Bytes), errPKCS7):
 		return nil, fmt.Errorf("is mislabelled: %w", errPKCS7)
-	case err != nil || der == nil:
-		return nil, errors.New("is damaged; copy it again, whole")
-	case !trustedForServers(data[len(der):]):
-		return nil, nil
+	case der == nil:
+		return nil, errDamaged
+	case !trustedForServers(block.Bytes[len(der):]):
+		return nil, errRejected
 	}
 	return der, nil
+}
+
+// reflow gives each boundary a line of its own, for a block that is indented, on
+// one line, or has the "\n" of a JSON string or a CI variable for its line breaks.
+func reflow(block string) string {
+	return pemBoundary.ReplaceAllString(strings.NewReplacer(`\n`, "\n", `\r`, "", "\u00a0", " ").Replace(block), "\n$0\n")
 }
 
 // trustedForServers reads what OpenSSL appends to a TRUSTED CERTIFICATE: the
@@ -106,7 +113,8 @@ func (r Roots) unique() Roots {
 	seen := make(map[string]bool, len(r))
 	for _, der := range r {
 		if !seen[string(der)] {
-			seen[string(der)], kept = true, append(kept, der)
+			seen[string(der)] = true
+			kept = append(kept, der)
 		}
 	}
 	return kept

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
+	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
@@ -44,6 +45,7 @@ func TestParseTakesEveryWayOfSaving(t *testing.T) {
 		"joined without EOL":  strings.TrimSpace(textA) + textB,
 		"CRLF":                strings.ReplaceAll(both, "\n", "\r\n"),
 		"UTF-16":              utf16,
+		"a Latin-1 comment":   "# Soci\xe9t\xe9\n" + both,
 		"comments":            "# Société\nsubject=CN = A\n" + textA + "Bag Attributes\n" + textB + "the end",
 		"indented, from YAML": "ca.crt: |\n    " + strings.ReplaceAll(both, "\n", " \n    "),
 		"on one line":         strings.ReplaceAll(both, "\n", " "),
@@ -66,6 +68,7 @@ func TestParseNamesWhatItGotInstead(t *testing.T) {
 	const pkcs7 = "\x30\x82\x01\x00\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x02"
 	for _, c := range []struct{ file, want string }{
 		{" \n", "empty"},
+		{text + strings.Join(strings.Split(text, ""), "\x00"), "zero byte"},
 		{"<html>Sign in</html>", "no certificate"},
 		{block("CERTIFICATE REQUEST", der), "no certificate"},
 		{block("EC PRIVATE KEY", key), "holds a key"},
@@ -99,8 +102,23 @@ func TestPoolVerifiesWithTheAddedRoots(t *testing.T) {
 func TestJavaStoreHoldsEachRootOnce(t *testing.T) {
 	a, _ := newRoot("A")
 	b, _ := newRoot("B")
-	if got := FromJavaStore(Roots{a, b, a, []byte("junk")}.JKS()); !cmp.Equal(got, Roots{a, b}) {
+	if got := FromJavaStore(Roots{a, b, a, []byte("junk")}.JKS(), ""); !cmp.Equal(got, Roots{a, b}) {
 		t.Errorf("the store holds %d certificates", len(got))
+	}
+}
+
+func TestJavaStoreInPKCS12(t *testing.T) {
+	der, _ := newRoot("A")
+	cert, _ := x509.ParseCertificate(der)
+	// The first is the form of a JDK's own store, from version 18 on.
+	for password, encoder := range map[string]*pkcs12.Encoder{"": pkcs12.Passwordless, "pä": pkcs12.Modern} {
+		store, err := encoder.EncodeTrustStore([]*x509.Certificate{cert}, password)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := FromJavaStore(store, password); !cmp.Equal(got, Roots{der}) {
+			t.Errorf("with password %q: %d certificates", password, len(got))
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
 
 	"github.com/tlsmedic/tlsmedic/internal/textfile"
 )
@@ -25,8 +26,12 @@ func ReadFile(path string) ([]Login, error) {
 
 // parse reads one login a line. It skips blank lines, lines that start with "#", and white space around a line.
 func parse(data []byte) ([]Login, error) {
+	text, err := textfile.DecodeStrict(data)
+	if err != nil {
+		return nil, err
+	}
 	var logins []Login
-	for i, line := range strings.Split(textfile.Decode(data), "\n") {
+	for i, line := range strings.Split(text, "\n") {
 		line = strings.TrimSpace(line)
 		if line == "" || line[0] == '#' {
 			continue
@@ -37,6 +42,8 @@ func parse(data []byte) ([]Login, error) {
 			return nil, fmt.Errorf("line %d lacks a user or a password; write user:password", i+1)
 		case user != strings.TrimSpace(user) || password != strings.TrimSpace(password):
 			return nil, fmt.Errorf("line %d has a space beside its colon; write user:password", i+1)
+		case strings.ContainsFunc(line, invisible):
+			return nil, fmt.Errorf("line %d holds an invisible character, such as a byte order mark from joining two files; type it again", i+1)
 		case hashed(password):
 			return nil, fmt.Errorf("line %d holds an htpasswd hash; write the password itself", i+1)
 		}
@@ -47,6 +54,8 @@ func parse(data []byte) ([]Login, error) {
 	}
 	return logins, nil
 }
+
+func invisible(r rune) bool { return r != '\t' && unicode.In(r, unicode.Cc, unicode.Cf) }
 
 func hashed(password string) bool {
 	for _, prefix := range []string{"$apr1$", "$2a$", "$2b$", "$2y$", "{SHA}"} {

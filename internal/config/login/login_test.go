@@ -7,20 +7,22 @@ import (
 )
 
 func TestParse(t *testing.T) {
-	got, err := parse([]byte("\ufeff# agents\r\nci:s3:cr et#\r\n\r\n  CORP\\ann:pw  "))
-	if want := []Login{{"ci", "s3:cr et#"}, {`CORP\ann`, "pw"}}; err != nil || !slices.Equal(got, want) {
+	got, err := parse([]byte("\ufeff# agents\r\nci:s3:cr et#\r\n\r\n  CORP\\ann:pä  "))
+	if want := []Login{{"ci", "s3:cr et#"}, {`CORP\ann`, "pä"}}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
 
 func TestParseExplainsWithoutTheText(t *testing.T) {
 	for text, want := range map[string]string{
-		"# none\n":          "no login",
-		"a:b\nSECRET\n":     "line 2",
-		"SECRET:":           "line 1",
-		":SECRET":           "line 1",
-		"ci: SECRET":        "space",
-		"ci:$apr1$x$SECRET": "htpasswd",
+		"# none\n":             "no login",
+		"a:b\nSECRET\n":        "line 2",
+		"SECRET:":              "line 1",
+		":SECRET":              "line 1",
+		"ci: SECRET":           "space",
+		"ci:$apr1$x$SECRET":    "htpasswd",
+		"ci:SECRETp\xe4":       "line 1 is not valid UTF-8",
+		"a:b\n\ufeffci:SECRET": "line 2 holds an invisible character",
 	} {
 		if _, err := parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("parse(%q): %v, want %q", text, err, want)

@@ -18,6 +18,8 @@ import (
 )
 
 const (
+	// organization marks every certificate that is made here.
+	organization = "tlsmedic"
 	// lifetime limits what a stolen key is worth, and asks a user to trust a new root about once a year.
 	lifetime = 395 * 24 * time.Hour
 	// skew backdates the authority, for a client in a container or VM whose clock is behind.
@@ -63,7 +65,7 @@ func New(scope Scope, now time.Time) (*Authority, error) {
 // which also marks the extensions critical, as Python's strict checks want.
 func template(name string, now time.Time) *x509.Certificate {
 	return &x509.Certificate{
-		Subject:               pkix.Name{Organization: []string{"tlsmedic"}, CommonName: name},
+		Subject:               pkix.Name{Organization: []string{organization}, CommonName: name},
 		NotBefore:             now.Add(-skew),
 		NotAfter:              now.Add(lifetime),
 		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
@@ -76,18 +78,18 @@ func template(name string, now time.Time) *x509.Certificate {
 func issue(template *x509.Certificate, issuer *tls.Certificate) (*tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
-		return nil, fmt.Errorf("making a CA key: %w", err)
+		return nil, fmt.Errorf("making a key: %w", err)
 	}
 	if issuer == nil {
 		issuer = &tls.Certificate{Leaf: template, PrivateKey: key}
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, issuer.Leaf, key.Public(), issuer.PrivateKey)
 	if err != nil {
-		return nil, fmt.Errorf("signing a CA certificate: %w", err)
+		return nil, fmt.Errorf("signing a certificate: %w", err)
 	}
 	parsed, err := x509.ParseCertificate(der)
 	if err != nil {
-		return nil, fmt.Errorf("reading back a CA certificate: %w", err)
+		return nil, fmt.Errorf("reading back a certificate: %w", err)
 	}
 	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: parsed}, nil
 }

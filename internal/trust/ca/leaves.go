@@ -2,14 +2,14 @@ package ca
 
 import (
 	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"errors"
 	"fmt"
-	"io"
-	"log"
+	"net"
 	"strings"
 	"time"
 
-	"github.com/elazarl/goproxy"
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
 )
@@ -19,6 +19,10 @@ const (
 	leafLimit = 1024
 	// leafRenewal is how near its end a leaf is replaced, so that a client whose clock is ahead still takes it.
 	leafRenewal = skew
+	// leafLifetime is below the limit that any client sets.
+	leafLifetime = 30 * 24 * time.Hour
+	// commonNameLimit is ub-common-name of RFC 5280, appendix A.
+	commonNameLimit = 64
 )
 
 // Leaves signs and remembers the certificates of intercepted hosts. It is safe for concurrent use.
@@ -68,13 +72,32 @@ func (l *Leaves) sign(host string) (*tls.Certificate, error) {
 	if name == "" || !permits(l.signer.Leaf, name) {
 		return nil, fmt.Errorf("the CA may not sign for %s", host)
 	}
-	// goproxy wants a context only to log through.
-	quiet := &goproxy.ProxyCtx{Proxy: &goproxy.ProxyHttpServer{Logger: log.New(io.Discard, "", 0)}}
-	config, err := goproxy.TLSConfigFromCA(l.signer)(name, quiet)
+	leaf, err := issue(l.template(name), l.signer)
 	if err != nil {
 		return nil, fmt.Errorf("signing for %s: %w", host, err)
 	}
-	leaf := config.Certificates[0]
-	l.cache.Add(host, &leaf)
-	return &leaf, nil
+	leaf.Certificate = append(leaf.Certificate, l.signer.Certificate...)
+	l.cache.Add(host, leaf)
+	return leaf, nil
+}
+
+func (l *Leaves) template(host string) *x509.Certificate {
+	now := l.now()
+	leaf := &x509.Certificate{
+		Subject:               pkix.Name{Organization: []string{organization}},
+		NotBefore:             now.Add(-skew),
+		NotAfter:              now.Add(leafLifetime),
+		KeyUsage:              x509.KeyUsageDigitalSignature,
+		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		BasicConstraintsValid: true,
+	}
+	if ip := net.ParseIP(host); ip != nil {
+		leaf.IPAddresses = []net.IP{ip}
+		return leaf
+	}
+	leaf.DNSNames = []string{host}
+	if len(host) <= commonNameLimit {
+		leaf.Subject.CommonName = host
+	}
+	return leaf
 }

@@ -125,7 +125,7 @@ func TestBundleKeepsEveryRootThatTheUserHad(t *testing.T) {
 		}
 	}
 	roots, _ := trust.ReadFile(bundle)
-	java := trust.FromJavaStore(read(t, splitOptions(env.Get(javaVariable)).property(trustStore)))
+	java := trust.FromJavaStore(read(t, splitOptions(env.Get(javaVariable)).property(trustStore)), "")
 	if system := trust.System(); len(system) > 0 {
 		want["system"] = system[:1].PEM()
 	}
@@ -153,7 +153,7 @@ func TestJavaKeepsItsOwnRoots(t *testing.T) {
 	store := write(t, filepath.Join(home, "lib", "security", "cacerts"), trust.Roots(corporate.Signer.Certificate).JKS())
 	for _, own := range []string{"JAVA_HOME=" + home, javaVariable + "='-D" + trustStore + "=" + store + "' -D" + trustStore + "Password=pw"} {
 		java := splitOptions(apply(t, intercepting(t), Env{own}).Get(javaVariable))
-		if !holds(trust.FromJavaStore(read(t, java.property(trustStore))), corporate.PEM()) || java.property(trustStore+"Password") != "" {
+		if !holds(trust.FromJavaStore(read(t, java.property(trustStore)), ""), corporate.PEM()) || java.property(trustStore+"Password") != "" {
 			t.Errorf("with %s: %v", own, java)
 		}
 	}

@@ -113,7 +113,7 @@ func (p Plan) trustJava(env Env, java options, roots trust.Roots, recipe *Recipe
 	var own trust.Roots
 	for _, store := range stores {
 		if data, err := readRegular(store); err == nil {
-			own = trust.FromJavaStore(data)
+			own = trust.FromJavaStore(data, java.property(trustStore+"Password"))
 			break
 		}
 	}
