@@ -71,7 +71,7 @@ func Failure(a Answer) inspect.Finding {
 // if the host has a private endpoint, and DNS led past it to the public one.
 // That alone is normal outside the private network.
 func PublicPath(a Answer, addr netip.Addr) (inspect.Finding, bool) {
-	i := slices.IndexFunc(a.Chain, privateLink)
+	i := slices.IndexFunc(a.Chain, ownEndpoint)
 	if i < 0 || !addr.IsValid() {
 		return inspect.Finding{}, false
 	}
@@ -83,6 +83,12 @@ func PublicPath(a Answer, addr netip.Addr) (inspect.Finding, bool) {
 	f.Confidence = inspect.Probable // a 403 may also mean a missing role
 	f.Evidence.Cause, f.Evidence.Address = inspect.CausePublicPath, addr.String()
 	return f, true
+}
+
+// ownEndpoint reports whether a hop shows that the host has a private endpoint.
+func ownEndpoint(hop string) bool {
+	private, ok := cloud.ParsePrivate(hop)
+	return ok && !private.Shared
 }
 
 func privateLink(name string) bool {

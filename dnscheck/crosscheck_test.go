@@ -122,6 +122,8 @@ func TestPublicPath(t *testing.T) {
 		{blob + private, "10.1.0.4", false},
 		{blob + private + " endpoint.corp.example", "10.1.0.4", false},
 		{blob + cluster, "20.60.1.4", false},
+		{"management.azure.com management.privatelink.azure.com arm.trafficmanager.net", "20.60.1.4", false},
+		{"org.snowflakecomputing.com org.privatelink.snowflakecomputing.com", "20.60.1.4", false},
 	} {
 		f, ok := PublicPath(chained(c.names), netip.MustParseAddr(c.address))
 		if ok != c.want || ok && (f.Kind != inspect.PrivateLink || f.Evidence.Cause != inspect.CausePublicPath || f.Evidence.Address != c.address) {

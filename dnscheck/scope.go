@@ -48,7 +48,7 @@ var labDomains = []string{"test", "example"}
 // asking an outside resolver would disclose it and could not help.
 func localOnly(host string, search []string) bool {
 	within := func(domain string) bool { return under(host, domain) }
-	if _, private := cloud.ParsePrivate(host); private || !strings.Contains(host, ".") ||
+	if cloud.HasPrivateLabel(host) || !strings.Contains(host, ".") ||
 		slices.ContainsFunc(localDomains, within) || slices.ContainsFunc(search, within) {
 		return true
 	}

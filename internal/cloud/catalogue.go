@@ -1,6 +1,6 @@
 package cloud
 
-// The services that the catalogue knows. Their ids are stored in reports, so they never change.
+// The services whose CNAME chains and certificates are known. Their ids are stored in reports, so they never change.
 const (
 	AzureBlob         Service = "azure-blob"
 	AzureDFS          Service = "azure-dfs"

@@ -4,6 +4,7 @@
 package cloud
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -23,7 +24,7 @@ func OfHost(host string) Service {
 			return catalogue[i].service
 		}
 	}
-	return ""
+	return cmp.Or(ofAzureHost(host), ofEndpoint(host))
 }
 
 // OfNames returns the service that a certificate with these names is for: the
@@ -56,16 +57,16 @@ func OfChain(chain []string) (hop string, service Service) {
 }
 
 // Title returns the service's name as people know it, or "" for an unknown one.
-func (s Service) Title() string { return s.entry().title }
+func (s Service) Title() string { return cmp.Or(s.entry().title, otherTitle(s)) }
 
 // Subresource returns what a private endpoint must target to serve an Azure
 // Storage service, such as "dfs". It is "" for every other service.
 func (s Service) Subresource() string { return s.entry().subresource }
 
 // MayLeadTo reports whether it is normal for a host of s to be an alias of a name of other.
-// It is whenever either is unknown: a custom domain may point anywhere.
+// Only the catalogue's services have chains that are known, so any other may lead anywhere.
 func (s Service) MayLeadTo(other Service) bool {
-	return s == "" || other == "" || s == other || s.entry().runsOn == other
+	return s.entry().service == "" || other == "" || s == other || s.entry().runsOn == other
 }
 
 func (s Service) entry() entry {

@@ -25,21 +25,27 @@ var hosts = map[Service]string{
 		b.bucket.vpce-0a-b.s3.us-east-1.vpce.amazonaws.com sts.s3.amazonaws.com kms.s3-us-west-2.amazonaws.com`,
 	AWSECR: `1.dkr.ecr.eu-west-1.amazonaws.com api.ecr.cn-north-1.amazonaws.com.cn ecr.eu-west-1.api.aws 1.dkr-ecr.eu-west-1.on.aws
 		vpce-0a-b.dkr.ecr.eu-west-1.vpce.amazonaws.com`,
-	AWSSTS:            `sts.amazonaws.com sts.eu-west-1.amazonaws.com sts.eu-west-1.api.aws`,
-	AWSSecretsManager: `secretsmanager.eu-west-1.amazonaws.com vpce-0a-b.secretsmanager.eu-west-1.vpce.amazonaws.com`,
-	AWSKMS:            `kms.eu-west-1.amazonaws.com kms-fips.us-east-1.amazonaws.com kms.us-east-1.api.aws`,
-	GCPStorage:        `storage.googleapis.com b.storage.googleapis.com storage.europe-west1.rep.googleapis.com`,
-	GCPSecretManager:  `secretmanager.googleapis.com`,
+	AWSSTS:             `sts.amazonaws.com sts.eu-west-1.amazonaws.com sts.eu-west-1.api.aws`,
+	AWSSecretsManager:  `secretsmanager.eu-west-1.amazonaws.com vpce-0a-b.secretsmanager.eu-west-1.vpce.amazonaws.com`,
+	AWSKMS:             `kms.eu-west-1.amazonaws.com kms-fips.us-east-1.amazonaws.com kms.us-east-1.api.aws`,
+	GCPStorage:         `storage.googleapis.com b.storage.googleapis.com storage.europe-west1.rep.googleapis.com`,
+	GCPSecretManager:   `secretmanager.googleapis.com`,
+	"azure-kubernetes": `c1.hcp.westeurope.azmk8s.io c1.0a-b.privatelink.westeurope.azmk8s.io`,
+	"azure-synapse":    `w.dev.azuresynapse.net`,
+	"aws-ec2":          `ec2.eu-west-1.amazonaws.com ec2.eu-west-1.api.aws`,
+	"aws-iam":          `iam.amazonaws.com`,
+	"aws-rds":          `rds.eu-west-1.amazonaws.com db.abc.eu-west-1.rds.amazonaws.com`,
+	"gcp-compute":      `compute.googleapis.com`,
 	"": `example.com 10.1.0.4 io core.windows.net *.x.store.core.windows.net blob.x.trafficmanager.net r1.westeurope.cloudapp.azure.com
 		acct.blob.core.windows.net.corp.example acct.notblob.core.windows.net acct.blob.hardcore.windows.net myazurecr.io
-		s3-proxy-1.elb.us-east-1.amazonaws.com s3-proxy-1.us-east-1.elb.amazonaws.com kms.compute-1.amazonaws.com ec2.eu-west-1.amazonaws.com
+		s3-proxy-1.elb.us-east-1.amazonaws.com s3-proxy-1.us-east-1.elb.amazonaws.com kms.compute-1.amazonaws.com management.azure.com ec2-1-2-3-4.eu-west-1.compute.amazonaws.com
 		private.googleapis.com restricted.googleapis.com *.googleapis.com storagetransfer.googleapis.com`,
 }
 
 func TestOfHost(t *testing.T) {
 	for want, list := range hosts {
 		for host := range strings.FieldsSeq(list) {
-			if got := OfHost(host); got != want {
+			if got := OfHost(host); got != want || got != "" && got.Title() == "" {
 				t.Errorf("OfHost(%q) = %q, want %q", host, got, want)
 			}
 		}
@@ -79,12 +85,17 @@ func TestOfNames(t *testing.T) {
 
 func TestParsePrivate(t *testing.T) {
 	for name, want := range map[string]string{
-		"acct.privatelink.blob.core.windows.net":   "acct privatelink.blob.core.windows.net acct.blob.core.windows.net",
-		"KV.PrivateLink.vaultcore.azure.cn":        "kv privatelink.vaultcore.azure.cn kv.vault.azure.cn",
-		"r.westeurope.data.privatelink.azurecr.io": "r.westeurope.data privatelink.azurecr.io r.westeurope.data.azurecr.io",
-		"acct.blob.core.windows.net":               "",
-		"privatelink.blob.core.windows.net":        "",
-		"www.privatelink.com":                      "",
+		"acct.privatelink.blob.core.windows.net":     "acct privatelink.blob.core.windows.net acct.blob.core.windows.net",
+		"KV.PrivateLink.vaultcore.azure.cn":          "kv privatelink.vaultcore.azure.cn kv.vault.azure.cn",
+		"r.westeurope.data.privatelink.azurecr.io":   "r.westeurope.data privatelink.azurecr.io r.westeurope.data.azurecr.io",
+		"acct.blob.core.windows.net":                 "",
+		"privatelink.blob.core.windows.net":          "",
+		"c1.0a-b.privatelink.westeurope.azmk8s.io":   "c1 0a-b.privatelink.westeurope.azmk8s.io c1.0a-b.privatelink.westeurope.azmk8s.io",
+		"k.privatelink.westeurope.kusto.windows.net": "k privatelink.westeurope.kusto.windows.net k.westeurope.kusto.windows.net",
+		"org.privatelink.snowflakecomputing.com":     "",
+		"login.privatelink.msidentity.com":           "",
+		"x.privatelink.unheard-of.azure.com":         "",
+		"www.privatelink.com":                        "",
 	} {
 		var got string
 		if p, ok := ParsePrivate(name); ok {

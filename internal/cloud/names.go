@@ -5,24 +5,40 @@ import "strings"
 // privateLabel marks the names that Azure Private Link puts between a host and its address.
 const privateLabel = ".privatelink."
 
-// A PrivateName is a record in a private-link zone.
+// A PrivateName is a record in one of Azure's private-link zones.
 type PrivateName struct {
-	Record string // "acct"
-	Zone   string // "privatelink.blob.core.windows.net"
+	Record  string // "acct"
+	Zone    string // "privatelink.blob.core.windows.net"
+	Service Service
+	// Shared marks a zone that public DNS leads every customer through. It is no sign of a private endpoint.
+	Shared bool
+	// InURL marks a name that clients are meant to use as it stands.
+	InURL bool
 }
 
-// ParsePrivate splits a name in a private-link zone. It reports false for any other name.
+// HasPrivateLabel reports whether name looks like a private-link name of any vendor.
+func HasPrivateLabel(name string) bool { return strings.Contains(name, privateLabel) }
+
+// ParsePrivate splits a name in a zone that Azure documents. It reports false for any other name: other vendors use the word too.
 func ParsePrivate(name string) (PrivateName, bool) {
-	record, domain, ok := strings.Cut(strings.ToLower(name), privateLabel)
-	// In www.privatelink.com the label is somebody's own domain.
-	if !ok || record == "" || !strings.Contains(domain, ".") {
+	record, domain, _ := strings.Cut(strings.ToLower(name), privateLabel)
+	owner := azureZone(domain)
+	if record == "" || owner == nil {
 		return PrivateName{}, false
 	}
-	return PrivateName{Record: record, Zone: privateLabel[1:] + domain}, true
+	p := PrivateName{Record: record, Zone: privateLabel[1:] + domain, Service: owner.service, Shared: owner.use == everybody, InURL: owner.use == inURL}
+	// A private Kubernetes cluster has a zone of its own, one label further down.
+	if cluster, subzone := cutLastLabel(record); p.InURL && cluster != "" {
+		p.Record, p.Zone = cluster, subzone+"."+p.Zone
+	}
+	return p, true
 }
 
 // Public returns the name that clients must use, and that certificates cover.
 func (p PrivateName) Public() string {
+	if p.InURL {
+		return p.Record + "." + p.Zone
+	}
 	domain := strings.TrimPrefix(p.Zone, privateLabel[1:])
 	if rest, ok := strings.CutPrefix(domain, "vaultcore."); ok {
 		domain = "vault." + rest

@@ -125,6 +125,9 @@ func (s story) privateLink() string {
 		return s.host() + " has a private endpoint, but DNS led to the public one" + when(s.Address != "", " at "+s.name(s.Address)) + ", which answered 403"
 	}
 	private := s.privateName()
+	if private.InURL {
+		return s.host() + " is a name in the private zone " + s.name(private.Zone) + ", which " + s.resolver() + " does not see"
+	}
 	return s.host() + " has no address, because the private zone " + s.name(private.Zone) + " has no record " + quote(s.name(private.Record))
 }
 
@@ -134,6 +137,14 @@ func (s story) mendPrivateLink() string {
 	if s.Cause == inspect.CausePublicPath {
 		return "Link the zone " + zone + ", with its record " + record + ", to this machine's virtual network, or have " + s.resolver() +
 			" forward to a resolver inside that network. If the public path is intended, check the resource's firewall and the caller's role."
+	}
+	if private.Shared {
+		return "Every customer's DNS leads through " + zone + ", so a private copy hides " + private.Service.Title() + " from the whole network. " +
+			"Unlink the zone or turn on \"fallback to internet\" on its link, unless this network is meant to use a private endpoint: then add the record " + record + "."
+	}
+	if private.InURL {
+		return "Only a network that is linked to the zone " + zone + " can resolve this name. Link this machine's virtual network to it, or have " +
+			s.resolver() + " forward to a resolver inside a linked one."
 	}
 	return sentences(
 		"Add the A record "+record+" to the zone "+zone+", with the private endpoint's address, or give the endpoint a DNS zone group that does so.",

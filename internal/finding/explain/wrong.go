@@ -62,8 +62,7 @@ func (s story) otherSNI() string {
 
 func (s story) privateNameInURL() string {
 	private, ok := cloud.ParsePrivate(s.Host)
-	// Some other vendors' private-link names are meant for URLs.
-	if !ok || s.expected() == "" && !s.covers(private.Public()) {
+	if !ok || private.InURL {
 		return ""
 	}
 	return "Put " + s.name(private.Public()) + " in the URL. Certificates do not cover privatelink names, and DNS leads the usual name to the private endpoint."
