@@ -35,7 +35,17 @@ const (
 	CauseParentRefused     Cause = "parent_refused"     // its status is in Detail
 	CauseParentWantsLogin  Cause = "parent_wants_login" // 407, and there were no credentials to send
 	CauseParentBadLogin    Cause = "parent_bad_login"   // 407 to the credentials that were sent
-	CauseParentScheme      Cause = "parent_scheme"      // 407 with no offer of Basic; the schemes are in Detail
+	CauseParentScheme      Cause = "parent_scheme"      // 407 with no offer of Basic, NTLM or Negotiate; the schemes are in Detail
+	CauseParentNoIdentity  Cause = "parent_no_identity" // no NTLM or Negotiate login could be made; Detail says why
+	CausePAC               Cause = "pac_failed"         // Detail is a clause that starts "the PAC file"
+)
+
+// Causes of [HandshakeFailed] and [ConnectionLost] that lie with the protected link.
+const (
+	CauseLinkSilent    Cause = "link_silent"    // the gateway does not answer over UDP
+	CauseLinkClosed    Cause = "link_closed"    // nothing takes links at the gateway's address
+	CauseLinkKey       Cause = "link_key"       // the two ends have no key in common
+	CauseLinkRestarted Cause = "link_restarted" // the gateway lost the link's state
 )
 
 // Causes of [BadRecordMAC] and [CANotTrusted]. The latter also has [CauseClientAlert].
@@ -66,6 +76,12 @@ const (
 	RemedyResend       Remedy = "resend"        // the request was sent again before the client had seen any reply
 	RemedyRange        Remedy = "range"         // the rest of the body was fetched with a Range
 	RemedyRepeat       Remedy = "repeat"        // the body was fetched again, and its prefix checked and skipped
+	RemedyResumeUpload Remedy = "resume_upload" // a registry upload went on from where the registry had it
+	RemedyNewUpload    Remedy = "new_upload"    // a layer was sent again in a new upload
+	RemedyNextParent   Remedy = "next_parent"   // the next proxy on the list was used
+	RemedyDirect       Remedy = "direct"        // the connection was made with no parent
+	RemedyLink         Remedy = "link"          // the protected link sent damaged packets again
+	RemedyRerun        Remedy = "rerun"         // the command passed when it was run again
 )
 
 // An Obstacle is why a fault was not healed.
@@ -83,11 +99,14 @@ const (
 	ObstacleWouldGoPublic   Obstacle = "would_go_public"   // the only other address is public, and the name's own is private
 	ObstacleEffect          Obstacle = "may_have_effect"   // the origin may have acted on the request
 	ObstacleConditional     Obstacle = "conditional"       // a PUT that is conditional, or appends
-	ObstacleTooLarge        Obstacle = "too_large"         // the upload did not fit in memory
+	ObstacleTooLarge        Obstacle = "too_large"         // an upload or a git pack was too large to hold
 	ObstacleStream          Obstacle = "stream"            // an event stream, gRPC call or upgrade
 	ObstacleChanged         Obstacle = "content_changed"   // the second reply was another version
 	ObstacleStatus          Obstacle = "status_changed"    // the second reply had another status, which is in Detail
 	ObstacleNoProgress      Obstacle = "no_progress"       // attempt after attempt brought no new byte
 	ObstacleNoConnection    Obstacle = "no_connection"     // no new connection could be made and verified
 	ObstacleClientLeft      Obstacle = "client_left"       // the client gave up first
+	ObstacleRetryTime       Obstacle = "retry_time"        // damage struck at different places for all the time allowed
+	ObstacleNeedsTunnel     Obstacle = "needs_tunnel"      // the server must speak with the client itself; Detail says why
+	ObstacleUntrustedCA     Obstacle = "untrusted_ca"      // the host is tunnelled, since the client trusts only the system's store
 )

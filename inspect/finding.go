@@ -21,6 +21,7 @@ const (
 	BadRecordMAC         Kind = "bad_record_mac"
 	ConnectionLost       Kind = "connection_lost"
 	CANotTrusted         Kind = "ca_not_trusted"
+	DamagedPackets       Kind = "damaged_packets"
 )
 
 // Kinds lists every [Kind].
@@ -28,7 +29,7 @@ func Kinds() []Kind {
 	return []Kind{
 		WrongCertificate, UntrustedCertificate, IncompleteChain, ExpiredCertificate, SNIMismatch,
 		DNSServiceMismatch, DNSStrayRecord, DNSFailure, PrivateLink,
-		HandshakeFailed, LargeHelloDropped, BadRecordMAC, ConnectionLost, CANotTrusted,
+		HandshakeFailed, LargeHelloDropped, BadRecordMAC, ConnectionLost, CANotTrusted, DamagedPackets,
 	}
 }
 
@@ -65,6 +66,8 @@ const (
 type Finding struct {
 	Time time.Time `json:"time"`
 	Target
+	// Client is the IP address of the client that met the fault, where that is known.
+	Client     string     `json:"client,omitempty"`
 	Kind       Kind       `json:"kind"`
 	Severity   Severity   `json:"severity"`
 	Confidence Confidence `json:"confidence"`
@@ -83,6 +86,8 @@ type Evidence struct {
 	// Address is the IP address at fault. Behind a parent proxy it is empty, and Parent is its "host:port".
 	Address string `json:"address,omitempty"`
 	Parent  string `json:"parent,omitempty"`
+	// Gateway is the "host:port" at the far end of the protected link. With an Address beside it, the gateway saw the fault.
+	Gateway string `json:"gateway,omitempty"`
 
 	Cause Cause `json:"cause,omitempty"`
 	// Detail adds to Cause: an alert's name, a DNS response code, an HTTP status or an error's text.
@@ -118,6 +123,11 @@ type Evidence struct {
 	Total  int64 `json:"total_bytes,omitempty"`
 	// Recovery runs from the fault to the next new byte.
 	Recovery time.Duration `json:"recovery_ns,omitempty"`
+	// Tries counts the attempts or handshakes that were made, and CleanRun is the mean number of bytes between their faults.
+	Tries    int   `json:"tries,omitempty"`
+	CleanRun int64 `json:"clean_run_bytes,omitempty"`
+	// Packets counts the damaged packets that the protected link sent again.
+	Packets int `json:"packets,omitempty"`
 }
 
 // A Certificate is what a finding needs to know of a server's leaf.

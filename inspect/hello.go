@@ -12,16 +12,22 @@ import (
 // the records around one, so that a trickle of tiny records ends too.
 const helloLimit = 64 << 10
 
-// Numbers from RFC 8446, sections 4, 4.2 and 5.1.
+// Numbers from RFC 8446, sections 4 and 5.1, and IANA's list of TLS extensions.
 const (
 	recordHandshake    = 22
 	messageClientHello = 1
 
-	extensionServerName = 0
-	extensionSignatures = 13
-	extensionALPN       = 16
-	extensionEarlyData  = 42
-	extensionKeyShare   = 51
+	extensionServerName     = 0
+	extensionGroups         = 10
+	extensionSignatures     = 13
+	extensionALPN           = 16
+	extensionStatusV2       = 17
+	extensionPadding        = 21
+	extensionEncryptThenMAC = 22
+	extensionTicket         = 35
+	extensionPreSharedKey   = 41
+	extensionEarlyData      = 42
+	extensionKeyShare       = 51
 )
 
 // largeKeyShare is a size that ML-KEM's shares pass and no curve's comes near.
@@ -45,6 +51,10 @@ type Hello struct {
 	EarlyData   bool
 	// ECDSA marks a client that takes a P-256 certificate, over TLS 1.2 or later.
 	ECDSA bool
+	// EncryptThenMAC (RFC 7366) is offered by OpenSSL and GnuTLS, and StatusRequestV2 (RFC 6961) by Java.
+	EncryptThenMAC, StatusRequestV2 bool
+	// Fingerprint tells one TLS stack and its settings from another. It is the same for every host, and for a resumed session.
+	Fingerprint uint64
 }
 
 // ParseHello reads the ClientHello that starts data, however it is spread over
@@ -100,12 +110,14 @@ func (h *Hello) parse(body cryptobyte.String) bool {
 		!body.Empty() && !body.ReadUint16LengthPrefixed(&extensions) {
 		return false
 	}
+	h.Fingerprint = hashCodes(0, suites)
 	for !extensions.Empty() {
 		var kind uint16
 		var content cryptobyte.String
 		if !extensions.ReadUint16(&kind) || !extensions.ReadUint16LengthPrefixed(&content) || !h.parseExtension(kind, content) {
 			return false
 		}
+		h.Fingerprint += hashExtension(kind, content) // A sum, since some clients shuffle their extensions.
 	}
 	h.ECDSA = h.ECDSA && version >= tls.VersionTLS12 && offers(suites,
 		tls.TLS_AES_128_GCM_SHA256, tls.TLS_AES_256_GCM_SHA384, tls.TLS_CHACHA20_POLY1305_SHA256,
@@ -117,6 +129,10 @@ func (h *Hello) parse(body cryptobyte.String) bool {
 func (h *Hello) parseExtension(kind uint16, content cryptobyte.String) bool {
 	var list, item cryptobyte.String
 	switch kind {
+	case extensionEncryptThenMAC:
+		h.EncryptThenMAC = true
+	case extensionStatusV2:
+		h.StatusRequestV2 = true
 	case extensionEarlyData:
 		h.EarlyData = true
 	case extensionServerName:

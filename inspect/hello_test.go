@@ -47,10 +47,30 @@ func TestParseHello(t *testing.T) {
 		for _, data := range [][]byte{whole, inRecordsOf(100, whole), inRecordsOf(1, whole)} {
 			c.want.Size = len(data)
 			got, err := ParseHello(append(slices.Clone(data), "what follows"...))
+			c.want.Fingerprint = got.Fingerprint
 			if diff := cmp.Diff(c.want, got); err != nil || diff != "" {
 				t.Errorf("%s in %d bytes: %v\n%s", name, len(data), err, diff)
 			}
 		}
+	}
+}
+
+func TestFingerprintGoesByTheStackAndNotTheHost(t *testing.T) {
+	of := func(config *tls.Config) uint64 {
+		hello, _ := ParseHello(helloOf(config))
+		return hello.Fingerprint
+	}
+	usual := of(&tls.Config{ServerName: "a.test"})
+	if of(&tls.Config{ServerName: "127.0.0.1"}) != usual || of(&tls.Config{ServerName: "longer.test"}) != usual {
+		t.Error("the host changed the fingerprint")
+	}
+	for _, other := range []*tls.Config{{NextProtos: []string{"h2"}}, {MaxVersion: tls.VersionTLS12}, {CurvePreferences: []tls.CurveID{tls.X25519}}} {
+		if other.ServerName = "a.test"; of(other) == usual {
+			t.Errorf("%+v has the usual fingerprint", other)
+		}
+	}
+	if hashCodes(0, []byte{0x3a, 0x3a, 0x13, 1}) != hashCodes(0, []byte{0x13, 1}) || hashExtension(0xbaba, nil) != 0 {
+		t.Error("GREASE counts")
 	}
 }
 

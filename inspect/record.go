@@ -90,8 +90,12 @@ type Handshake struct {
 type Transfer struct {
 	Time time.Time `json:"time"`
 	Target
+	// Client is the client's IP address.
+	Client      string `json:"client,omitempty"`
 	Address     string `json:"address,omitempty"`
 	Intercepted bool   `json:"intercepted,omitempty"`
+	// Obstacle says why a host that was to be intercepted was tunnelled.
+	Obstacle Obstacle `json:"obstacle,omitempty"`
 	// Plain marks a transfer that was not TLS.
 	Plain bool `json:"plain,omitempty"`
 	// Sent and Received are as the client sees them.
@@ -131,7 +135,7 @@ type Timing struct {
 // A Notice reports on the proxy itself: a client that it turned away, or trouble of its own.
 type Notice struct {
 	// Reason is one of "too_many_connections", "unauthenticated", "forbidden",
-	// "bad_request", "accept_failed", "ca_expired" and "panic".
+	// "bad_request", "accept_failed", "ca_expired", "records_dropped" and "panic".
 	Reason string
 	Detail string
 }

@@ -32,6 +32,7 @@ const (
 func newCheckCommand() *cobra.Command {
 	var (
 		upstream upstreamFlags
+		keyLog   keyLogFlag
 		format   render.Format
 		rounds   int
 	)
@@ -54,6 +55,11 @@ and the port are used. It exits with 1 if it finds an error.`,
 			if err != nil {
 				return err
 			}
+			closeKeyLog, err := keyLog.open(&config)
+			if err != nil {
+				return err
+			}
+			defer closeKeyLog()
 			summaries, found := check(cmd.Context(), config, targets, rounds)
 			if err := writeCheck(cmd.OutOrStdout(), format, summaries, found); err != nil || !hasError(found) {
 				return err
@@ -65,6 +71,7 @@ and the port are used. It exits with 1 if it finds an error.`,
 	flags.Var(single(&format, "FORMAT", "text", parseCheckFormat), "format", "text or json")
 	flags.Var(single(&rounds, "N", "1", atLeast(1)), "repeat", "look this many times, to catch a fault that comes and goes")
 	upstream.register(flags)
+	keyLog.register(flags)
 	offer(cmd, "format", "text", "json")
 	return cmd
 }

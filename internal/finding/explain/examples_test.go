@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	blob = "acct.blob.core.windows.net"
-	site = "files.example.com"
+	blob    = "acct.blob.core.windows.net"
+	site    = "files.example.com"
+	gateway = "10.0.0.9:4433"
 )
 
 // An example is a finding, and words that a reader must find in its summary or advice.
@@ -232,7 +233,14 @@ func handshakeExamples() []example {
 		{"parent cannot reach", parent(inspect.CauseParentRefused, "503 Service Unavailable"), says("could not resolve or reach")},
 		{"parent wants a login", parent(inspect.CauseParentWantsLogin, ""), says("(407), and tlsmedic was given none.", "--upstream-auth-file")},
 		{"parent rejects the login", parent(inspect.CauseParentBadLogin, ""), says("407", "Correct the credentials")},
-		{"parent wants NTLM", parent(inspect.CauseParentScheme, "Negotiate, NTLM"), says("NTLM", "Kerberos", "Cntlm")},
+		{"parent wants Digest", parent(inspect.CauseParentScheme, "Digest"), says("Digest", "Basic, NTLM or Negotiate")},
+		{"no ticket", parent(inspect.CauseParentNoIdentity, "Negotiate: no ticket cache"), says("no ticket cache", "kinit")},
+		{"PAC file", parent(inspect.CausePAC, "the PAC file wpad.dat took too long"), says("The PAC file wpad.dat took too long", "--fallback-direct")},
+		{"next parent", failed(inspect.HandshakeFailed, site, evidence{Parent: "proxy.corp:3128", Cause: inspect.CauseParentUnreachable, Remedy: inspect.RemedyNextParent}), says("next proxy")},
+		{"UDP blocked", failed(inspect.HandshakeFailed, site, evidence{Gateway: gateway, Cause: inspect.CauseLinkSilent, Remedy: inspect.RemedyDirect}), says("UDP", "went direct")},
+		{"gateway stopped", failed(inspect.HandshakeFailed, site, evidence{Gateway: gateway, Cause: inspect.CauseLinkClosed}), says("--link-listen")},
+		{"wrong link key", failed(inspect.HandshakeFailed, site, evidence{Gateway: gateway, Cause: inspect.CauseLinkKey}), says("no key in common")},
+		{"refused beyond the gateway", failed(inspect.HandshakeFailed, site, evidence{Gateway: gateway, Address: "192.0.2.7", Cause: inspect.CauseRefused}), says("seen by the gateway")},
 		{"large hello", failed(inspect.LargeHelloDropped, site, evidence{Address: "192.0.2.7", Cause: inspect.CauseReset, HelloSize: 1525}), says("1525 bytes", "GODEBUG=tlsmlkem=0")},
 		{"CA refused", failed(inspect.CANotTrusted, site, evidence{Cause: inspect.CauseClientAlert, Detail: "unknown certificate authority"}), says("--no-intercept "+site, "tlsmedic env")},
 		{"CA refused by OpenSSL", failed(inspect.CANotTrusted, site, evidence{Cause: inspect.CauseBadMAC}), says("refused")},
@@ -258,7 +266,16 @@ func transferExamples() []example {
 		{"upload sent again", damaged(evidence{Direction: inspect.Upload, Remedy: inspect.RemedyResend}), says("A TLS record to 192.0.2.7")},
 		{"POST", damaged(evidence{Obstacle: inspect.ObstacleEffect}), says("took effect")},
 		{"conditional PUT", damaged(evidence{Direction: inspect.Upload, Obstacle: inspect.ObstacleConditional}), says("conditional")},
-		{"large PUT", damaged(evidence{Direction: inspect.Upload, Obstacle: inspect.ObstacleTooLarge}), says("16 MiB")},
+		{"large PUT", damaged(evidence{Direction: inspect.Upload, Obstacle: inspect.ObstacleTooLarge}), says("smaller parts")},
+		{"upload resumed", damaged(evidence{Direction: inspect.Upload, Remedy: inspect.RemedyResumeUpload}), says("registry")},
+		{"layer sent again", damaged(evidence{Direction: inspect.Upload, Remedy: inspect.RemedyNewUpload}), says("new upload")},
+		{"rerun", damaged(evidence{Obstacle: inspect.ObstacleTunnel, Remedy: inspect.RemedyRerun}), says("run again", "--intercept auto")},
+		{"never a clean pass", damaged(evidence{Obstacle: inspect.ObstacleRetryTime, Tries: 40, CleanRun: 1 << 20}), says("40 were made", "above 4.0 MiB", "protected link")},
+		{"client of the system's store", damaged(evidence{Obstacle: inspect.ObstacleUntrustedCA}), says("tlsmedic trust")},
+		{"damage beyond the gateway", damaged(evidence{Gateway: gateway, Obstacle: inspect.ObstacleTunnel}), says("beyond the gateway")},
+		{"damaged packets", failed(inspect.DamagedPackets, "10.0.0.9", evidence{Packets: 41, Remedy: inspect.RemedyLink}), says("41 damaged packets between here and the gateway")},
+		{"gateway restarted", failed(inspect.ConnectionLost, site, evidence{Gateway: gateway, Cause: inspect.CauseLinkRestarted}), says("restarted")},
+		{"late demand for a certificate", lost(inspect.CauseOther, inspect.ObstacleNeedsTunnel, "renegotiation"), says("--no-intercept " + site)},
 		{"damaged header", failed(inspect.BadRecordMAC, site, during(evidence{Cause: inspect.CauseBadHeader, Obstacle: inspect.ObstacleNoProgress})), says("header", "no new byte")},
 		{"two alerts", probable(inspect.BadRecordMAC, site, evidence{Address: "192.0.2.7", Cause: inspect.CauseTwoAlerts, Offset: 1 << 20, Obstacle: inspect.ObstacleTunnel}), says("probably", "--intercept "+site)},
 		{"the command said so", probable(inspect.BadRecordMAC, site, evidence{Cause: inspect.CauseCommandSaid}), says("--intercept " + site)},

@@ -85,12 +85,17 @@ func scriptOf(kind inspect.Kind) script {
 		return script{story.connectionLost, story.mendConnectionLost}
 	case inspect.CANotTrusted:
 		return script{story.caNotTrusted, story.mendCANotTrusted}
+	case inspect.DamagedPackets:
+		return script{story.damagedPackets, story.mendDamagedPackets}
 	}
 	return script{story.unknownKind, story.runCheck}
 }
 
 func (s story) summary() string {
 	fault := scriptOf(s.Kind).fault(s)
+	if s.Gateway != "" && s.Address != "" {
+		fault += " (seen by " + s.gateway() + ")"
+	}
 	if ending := s.ending(); ending != "" {
 		return fault + "; " + ending + "."
 	}
@@ -101,9 +106,9 @@ func (s story) summary() string {
 func (s story) advice() string {
 	cause, obstacle := scriptOf(s.Kind).mend(s), s.mendObstacle()
 	if s.Kind == inspect.BadRecordMAC || s.Kind == inspect.ConnectionLost {
-		return sentences(obstacle, cause)
+		cause, obstacle = obstacle, cause
 	}
-	return sentences(cause, obstacle)
+	return cmp.Or(sentences(cause, obstacle), "Nothing is needed now.")
 }
 
 func (s story) unknownKind() string {

@@ -10,10 +10,6 @@ import (
 
 func (s story) port() string { return "port " + strconv.Itoa(s.Port) }
 
-func (s story) parent() string {
-	return "the parent proxy" + when(s.Parent != "", " "+s.name(s.Parent))
-}
-
 func (s story) handshakeFailed() string {
 	switch s.Cause {
 	case inspect.CauseRefused:
@@ -34,18 +30,8 @@ func (s story) handshakeFailed() string {
 		return s.server() + " answered on " + s.port() + " with something that is not TLS"
 	case inspect.CauseNoDescriptors:
 		return "tlsmedic ran out of file descriptors, and could not connect to " + s.server()
-	case inspect.CauseParentUnreachable:
-		return capital(s.parent()) + " could not be reached" + s.detail()
-	case inspect.CauseParentRefused:
-		return capital(s.parent()) + " refused to connect to " + s.host() + s.detail()
-	case inspect.CauseParentWantsLogin:
-		return capital(s.parent()) + " wants a login (407), and tlsmedic was given none"
-	case inspect.CauseParentBadLogin:
-		return capital(s.parent()) + " rejected the user name or password (407)"
-	case inspect.CauseParentScheme:
-		return capital(s.parent()) + " wants a login (407) by " + s.name(cmp.Or(s.Detail, "another scheme")) + ", and tlsmedic speaks only Basic"
 	}
-	return "The handshake with " + s.server() + " failed" + s.detail()
+	return cmp.Or(s.parentFault(), "The handshake with "+s.server()+" failed"+s.detail())
 }
 
 func (s story) mendHandshakeFailed() string {
@@ -91,27 +77,6 @@ func (s story) mendPath() string {
 	return s.runCheck()
 }
 
-func (s story) mendParent() string {
-	const where = `as "user:password" in a file named with --upstream-auth-file, or in the --upstream-proxy URL`
-	direct := "go direct with --no-proxy " + s.host()
-	switch s.Cause {
-	case inspect.CauseParentUnreachable:
-		return "Check the address and scheme in --upstream-proxy, or in the HTTPS_PROXY that tlsmedic inherited, and that the VPN is up. An https:// parent with a private CA needs --ca-file."
-	case inspect.CauseParentRefused:
-		if strings.HasPrefix(s.Detail, "5") {
-			return "The parent proxy could not resolve or reach " + s.host() + ". Check the name and port; for an internal host, " + direct + "."
-		}
-		return "Ask the parent proxy's administrators to allow " + s.name(s.HostPort()) + ", or " + direct + "."
-	case inspect.CauseParentWantsLogin:
-		return "Give the parent proxy's credentials " + where + "."
-	case inspect.CauseParentBadLogin:
-		return "Correct the credentials, given " + where + ". Repeated failures may lock the account."
-	case inspect.CauseParentScheme:
-		return "Run a local relay that speaks NTLM or Kerberos, such as Px or Cntlm, and point --upstream-proxy at it. Or ask for an account that may use Basic."
-	}
-	return ""
-}
-
 // alerts holds advice by a part of the alert's name.
 var alerts = []struct{ name, advice string }{
 	{"protocol version", "The client and the server share no TLS version. Let both use TLS 1.2 or later."},
@@ -148,7 +113,7 @@ func (s story) mendLargeHello() string {
 }
 
 func (s story) caNotTrusted() string {
-	const then = ", so the host is tunnelled for a while"
+	const then = ", so this program is tunnelled for a while"
 	if s.Cause == inspect.CauseNoRequest || s.Confidence == inspect.Probable {
 		return "The client keeps closing connections to " + s.host() + " without a request, and probably does not trust tlsmedic's CA" + then
 	}

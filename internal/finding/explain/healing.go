@@ -2,6 +2,7 @@ package explain
 
 import (
 	"cmp"
+	"strconv"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 )
@@ -34,6 +35,18 @@ func (s story) remedy() string {
 		return "a new connection worked"
 	case inspect.RemedyResend:
 		return "sent the request again, and it worked"
+	case inspect.RemedyResumeUpload:
+		return "went on with the upload from where the registry had it"
+	case inspect.RemedyNewUpload:
+		return "sent the layer again in a new upload"
+	case inspect.RemedyNextParent:
+		return "used the next proxy instead"
+	case inspect.RemedyDirect:
+		return "went direct instead"
+	case inspect.RemedyRerun:
+		return "the command passed when it was run again"
+	case inspect.RemedyLink:
+		return "" // The fault's own words say so.
 	case inspect.RemedyRange:
 		return "resumed" + took
 	case inspect.RemedyRepeat:
@@ -72,15 +85,21 @@ func (s story) obstacle() string {
 	case inspect.ObstacleConditional:
 		return "the upload was not sent again, since it is conditional or appends"
 	case inspect.ObstacleTooLarge:
-		return "the upload did not fit in memory, so it could not be sent again"
+		return "the transfer was too large to hold, so it could not be repeated"
 	case inspect.ObstacleStream:
 		return "a live stream cannot be resumed"
 	case inspect.ObstacleChanged:
 		return "it could not be resumed, since the content had changed"
 	case inspect.ObstacleStatus:
-		return "it could not be resumed, since the second request got another status" + s.detail()
+		return "it could not be healed, since the second request got another status" + s.detail()
 	case inspect.ObstacleNoProgress:
 		return "gave up after several attempts brought no new byte"
+	case inspect.ObstacleRetryTime:
+		return "no attempt came through whole within --retry-time" + when(s.Tries > 1, " ("+strconv.Itoa(s.Tries)+" were made)")
+	case inspect.ObstacleNeedsTunnel:
+		return "the server must speak with the client itself, so the host is tunnelled from now on"
+	case inspect.ObstacleUntrustedCA:
+		return "it was only tunnelled, since this client would not accept tlsmedic's CA"
 	case inspect.ObstacleNoConnection:
 		return "no new connection could be made and verified"
 	case inspect.ObstacleClientLeft:
@@ -89,9 +108,23 @@ func (s story) obstacle() string {
 	return "it could not be healed"
 }
 
+// spared reports whether the client never met the fault.
+func (s story) spared() bool { return s.Outcome == inspect.Healed && s.Remedy != inspect.RemedyRerun }
+
+// smallerReplies says how large a reply the link can carry. One of four times the mean clean run passes about once in 55 tries.
+func (s story) smallerReplies() string {
+	return when(s.CleanRun > 0, "This link damages about one byte in "+Bytes(s.CleanRun)+", so a reply that cannot be resumed rarely passes above "+Bytes(4*s.CleanRun)+
+		". Ask for smaller ones (git clone --depth 1, or a lower s3.multipart_chunksize for the AWS CLI), or raise --retry-time.")
+}
+
+func (s story) suggestLink() string {
+	return when(s.Kind == inspect.BadRecordMAC && s.Gateway == "",
+		"A protected link to a gateway beyond the fault heals any traffic: see --upstream-proxy quic://HOST:PORT in docs/link.md.")
+}
+
 // mendObstacle says what would let the fault be healed next time, where the user has a say in that.
 func (s story) mendObstacle() string {
-	if s.Outcome == inspect.Healed || s.content() {
+	if s.spared() || s.content() {
 		return ""
 	}
 	switch s.Obstacle {
@@ -101,11 +134,15 @@ func (s story) mendObstacle() string {
 		return "If this traffic may leave the private network, --allow-public-fallback lets tlsmedic use " +
 			s.name(cmp.Or(s.BetterAddress, "the public address")) + "."
 	case inspect.ObstacleEffect, inspect.ObstacleConditional:
-		return "See whether the request took effect before you repeat it."
+		return sentences("See whether the request took effect before you repeat it.", s.suggestLink())
+	case inspect.ObstacleNoProgress, inspect.ObstacleRetryTime:
+		return sentences(s.smallerReplies(), s.suggestLink())
+	case inspect.ObstacleNeedsTunnel:
+		return "Run the command again. To leave the host alone for good, add --no-intercept " + s.host() + "."
 	case inspect.ObstacleTooLarge:
-		return "Upload in blocks of 16 MiB or less, and fewer at once, so that tlsmedic can send a damaged one again."
+		return sentences("Free disk space for temporary files, or transfer smaller parts, so that tlsmedic can hold one.", s.suggestLink())
 	case inspect.ObstacleStream:
-		return "The client must open the stream again itself."
+		return sentences("The client must open the stream again itself.", s.suggestLink())
 	case inspect.ObstacleChanged:
 		return "Run the command again; a URL that names a fixed version can be resumed."
 	case inspect.ObstacleStatus:

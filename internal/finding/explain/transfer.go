@@ -32,14 +32,28 @@ func (s story) badRecord() string {
 }
 
 func (s story) mendBadRecord() string {
-	const cause = "Something on the path alters bytes: suspect a VPN, a firewall, or the network card's offloading (try ethtool -K eth0 rx off tx off gro off tso off)."
-	if s.tunnelled() || s.Confidence == inspect.Probable && s.Outcome == "" {
-		return "Add --intercept " + s.host() + ", so that tlsmedic can fetch or send the damaged part again. " + cause
+	cause := "Something on the path alters bytes: suspect a VPN, a firewall, or the network card's offloading."
+	if s.Gateway != "" {
+		cause = "The link protects the way to " + s.gateway() + ", so the cause lies beyond the gateway, or between the program and tlsmedic: move the gateway further out."
 	}
-	return sentences(when(s.Outcome == inspect.Healed, "Nothing is needed now."), cause)
+	return sentences(when(s.spared(), "Nothing is needed now."), s.suggestInterception("fetch or send the damaged part again"), cause)
+}
+
+// suggestInterception is empty unless the fault struck a tunnel.
+func (s story) suggestInterception(benefit string) string {
+	switch {
+	case s.Obstacle == inspect.ObstacleUntrustedCA:
+		return `This client trusts only the system's store: run "tlsmedic trust" once, or add --trust-ca to "tlsmedic run" in CI.`
+	case s.tunnelled() && !s.content():
+		return "Add --intercept auto (or --intercept " + s.host() + "), so that tlsmedic can " + benefit + "."
+	}
+	return ""
 }
 
 func (s story) connectionLost() string {
+	if s.Obstacle == inspect.ObstacleNeedsTunnel {
+		return "An intercepted request to " + s.server() + " failed" + s.detail()
+	}
 	connection := "The connection to " + s.server()
 	switch s.Cause {
 	case inspect.CauseReset:
@@ -48,6 +62,10 @@ func (s story) connectionLost() string {
 		return connection + " was closed too early" + s.progress()
 	case inspect.CauseSilent:
 		return connection + " stalled" + s.progress()
+	case inspect.CauseLinkRestarted:
+		return s.parentFault()
+	case inspect.CauseLinkSilent:
+		return capital(s.gateway()) + " fell silent, which cut the connection to " + s.host()
 	case inspect.CauseStreamReset:
 		return "An HTTP/2 stream from " + s.server() + " was reset" + s.progress() + s.faultDetail()
 	case inspect.CauseUnterminated:
@@ -57,6 +75,9 @@ func (s story) connectionLost() string {
 }
 
 func (s story) mendConnectionLost() string {
+	if s.Obstacle == inspect.ObstacleNeedsTunnel || s.mendParent() != "" {
+		return s.mendParent()
+	}
 	var cause string
 	switch s.Cause {
 	case inspect.CauseUnterminated:
@@ -70,7 +91,7 @@ func (s story) mendConnectionLost() string {
 		cause = "If it happens again, look for a limit on time or size in a firewall, NAT gateway or load balancer on the way to " + s.server() + ", or a server that restarts."
 	}
 	return sentences(
-		when(s.Outcome == inspect.Healed, "Nothing is needed now."),
-		when(s.tunnelled() && !s.content(), "Add --intercept "+s.host()+", so that tlsmedic can resume downloads."),
+		when(s.spared(), "Nothing is needed now."),
+		s.suggestInterception("resume downloads"),
 		cause)
 }

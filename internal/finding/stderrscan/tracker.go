@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
 )
@@ -27,6 +28,11 @@ type Tracker struct {
 	mu      sync.Mutex
 	scanner scanner
 	run     evidence
+
+	// OnDamage, if not nil, is called as soon as the command's words and a tunnel's end together point at a target.
+	OnDamage func(inspect.Target)
+	// Resolver, if not nil, is the proxy's. It gives findings their DNS evidence.
+	Resolver *dnscheck.Resolver
 }
 
 type evidence struct {
@@ -36,8 +42,9 @@ type evidence struct {
 	// tunnels have ended, and may have carried the damage.
 	tunnels []inspect.Transfer
 	// found says that the proxy itself reported damage that reached the client.
-	found     bool
-	transient bool
+	found       bool
+	transient   bool
+	interrupted bool
 	// certificates says what each host has served.
 	certificates map[inspect.Target]served
 }
@@ -66,7 +73,7 @@ func (t *Tracker) Observe(record inspect.Record) {
 			t.run.remember(r)
 		}
 	case inspect.Finding:
-		if transient(r) {
+		if Transient(r) {
 			t.run.transient = true
 			t.run.found = t.run.found || r.Kind == inspect.BadRecordMAC
 		}
@@ -126,6 +133,24 @@ type Conclusion struct {
 	Findings []inspect.Finding
 	// Transient says that the command met a fault that another run may not.
 	Transient bool
+
+	failed bool
+}
+
+// Revise returns one of the proxy's own findings of the run in the light of how the command ended.
+// A tunnel can only suspect that a download broke off, and a failed command bears that out.
+func (c Conclusion) Revise(f inspect.Finding) inspect.Finding {
+	if c.failed && f.Kind == inspect.ConnectionLost && f.Severity == inspect.Warning && f.Outcome == "" && Transient(f) {
+		f.Severity = inspect.Error
+	}
+	return f
+}
+
+// Interrupt notes that a signal ended the command, which explains the downloads that it dropped.
+func (t *Tracker) Interrupt() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.run.interrupted = true
 }
 
 // Conclude judges the run that has ended, and starts afresh.
@@ -135,7 +160,7 @@ func (t *Tracker) Conclude(failed bool) Conclusion {
 	t.run, t.scanner = evidence{}, scanner{}
 	t.mu.Unlock()
 
-	conclusion := Conclusion{Transient: run.transient || run.said != ""}
+	conclusion := Conclusion{failed: failed, Transient: run.transient || run.said != ""}
 	if run.said == "" || run.found || len(run.tunnels) == 0 {
 		return conclusion
 	}
@@ -167,9 +192,9 @@ func (e *evidence) finding(tunnel inspect.Transfer, failed bool) inspect.Finding
 	})
 }
 
-// transient reports whether f is a fault that reached the client and may well not happen again.
+// Transient reports whether f is a fault that reached the client and may well not happen again.
 // By itself, a certificate, a DNS record or a parent's refusal gives no sign of that.
-func transient(f inspect.Finding) bool {
+func Transient(f inspect.Finding) bool {
 	if f.Outcome == inspect.Healed || f.Severity == inspect.Info {
 		return false
 	}

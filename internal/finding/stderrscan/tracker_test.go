@@ -146,7 +146,7 @@ func TestTransient(t *testing.T) {
 		{inspect.WrongCertificate, "", false},
 		{inspect.DNSFailure, inspect.CauseNoSuchName, false},
 	} {
-		if got := transient(inspect.Finding{Kind: c.kind, Severity: inspect.Error, Evidence: inspect.Evidence{Cause: c.cause}}); got != c.want {
+		if got := Transient(inspect.Finding{Kind: c.kind, Severity: inspect.Error, Evidence: inspect.Evidence{Cause: c.cause}}); got != c.want {
 			t.Errorf("%s, %s: %v", c.kind, c.cause, got)
 		}
 	}
