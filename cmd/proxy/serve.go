@@ -13,7 +13,6 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/internal/app/logging"
 	"github.com/tlsmedic/tlsmedic/internal/app/serve"
-	"github.com/tlsmedic/tlsmedic/internal/config/egress"
 	"github.com/tlsmedic/tlsmedic/internal/config/login"
 )
 
@@ -87,7 +86,7 @@ func (f *serveFlags) serve(cmd *cobra.Command, _ []string) error {
 		Admin:        admin,
 		AdminHosts:   f.adminHosts,
 		DrainTimeout: f.drainTimeout,
-		Upstream:     egress.Describe(u.routes.HTTPS),
+		Upstream:     u.routes.String(),
 	}.Run(signals)
 }
 

@@ -10,12 +10,16 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
+	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/config/egress"
+	"github.com/tlsmedic/tlsmedic/internal/config/egress/pac"
+	"github.com/tlsmedic/tlsmedic/internal/config/egress/system"
 	"github.com/tlsmedic/tlsmedic/internal/config/login"
 	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
 	"github.com/tlsmedic/tlsmedic/internal/trust"
@@ -31,7 +35,9 @@ type upstreamFlags struct {
 	dns, referenceDNS   string
 	caFiles             []string
 	parent, parentLogin string
+	pac                 string
 	noProxy             pattern.List
+	fallBackDirect      bool
 	allowPublicFallback bool
 }
 
@@ -40,9 +46,11 @@ func (f *upstreamFlags) register(flags *pflag.FlagSet) {
 	flags.Var(single(&f.referenceDNS, "ADDR", "", parseResolver), "reference-dns", "ask this resolver for a second opinion after a failure")
 	flags.BoolVar(&f.allowPublicFallback, "allow-public-fallback", false, "let a name with a private address move to a public one")
 	flags.Var(repeated(&f.caFiles, "FILE", parsePaths), "ca-file", "also trust these roots, in PEM or DER")
-	flags.Var(single(&f.parent, "URL", "", checkParent), "upstream-proxy", `go through this proxy, or "direct" (default: HTTPS_PROXY)`)
+	flags.Var(single(&f.parent, "URL", "", checkParent), "upstream-proxy", `go through this proxy, or "direct" (default: HTTPS_PROXY, or the system's)`)
+	flags.Var(single(&f.pac, "URL|FILE", "", parsePath), "upstream-pac", "let this PAC file choose the proxy")
 	flags.Var(single(&f.parentLogin, "FILE", "", parsePath), "upstream-auth-file", "read that proxy's user:password from this file")
 	flags.Var(repeated(&f.noProxy, "HOSTS", pattern.ParseBypass), "no-proxy", "reach these without that proxy, as well as NO_PROXY's")
+	flags.BoolVar(&f.fallBackDirect, "fallback-direct", false, "go direct while that proxy cannot be reached")
 }
 
 func parseResolver(typed string) (string, error) {
@@ -63,6 +71,18 @@ type upstream struct {
 	// roots are those of --ca-file.
 	roots  trust.Roots
 	routes egress.Routes
+	// settings are what routes was made from.
+	settings egress.Settings
+}
+
+// through returns the parents for a program whose own settings name a proxy. A flag outranks those.
+func (u upstream) through(proxyURL string) (egress.Parents, error) {
+	if u.settings.Proxy != "" || u.settings.PAC != "" {
+		return u.config.Parents, nil
+	}
+	u.settings.Proxy = proxyURL
+	routes, err := egress.New(u.settings)
+	return routes.Func(), err
 }
 
 // config returns the settings of a proxy that listens nowhere.
@@ -80,18 +100,32 @@ func (f *upstreamFlags) load(self netip.AddrPort) (upstream, error) {
 	config := proxy.Config{
 		Resolver:            dnscheck.NewResolver(dnscheck.Config{Server: f.dns}),
 		AllowPublicFallback: f.allowPublicFallback,
-		Roots:               func() *x509.CertPool { return slices.Concat(roots, environ.Env(os.Environ()).Trusted()).Pool() },
+		Roots:               sync.OnceValue(func() *x509.CertPool { return slices.Concat(roots, environ.Env(os.Environ()).Trusted()).Pool() }),
 	}
 	if f.referenceDNS != "" {
 		config.Reference = dnscheck.NewResolver(dnscheck.Config{Server: f.referenceDNS, Reference: true})
 	}
-	routes, err := f.routes(egress.Self(self, func(host string) []netip.Addr {
-		ctx, cancel := context.WithTimeout(context.Background(), selfLookupTimeout)
-		defer cancel()
-		return config.Resolver.Lookup(ctx, host).Addresses
-	}))
-	config.Parent = routes.Func()
-	return upstream{config, roots, routes}, err
+	settings, err := f.egress(config, self)
+	if err != nil {
+		return upstream{}, err
+	}
+	routes, err := egress.New(settings)
+	switch {
+	case errors.As(err, new(*egress.EnvironmentError)):
+		return upstream{}, usageError(`%w; give --upstream-proxy a URL or "direct"`, err)
+	case err != nil && f.pac != "":
+		return upstream{}, usageError("--upstream-pac: %w", err)
+	case err != nil:
+		return upstream{}, usageError("--upstream-proxy: %w", err)
+	}
+	config.Parents = routes.Func()
+	if config.Parents != nil {
+		config.Parent = func(scheme string, target inspect.Target) *url.URL {
+			parents, _ := config.Parents(context.Background(), scheme, target)
+			return append(parents, nil)[0]
+		}
+	}
+	return upstream{config: config, roots: roots, routes: routes, settings: settings}, nil
 }
 
 func readCAFiles(paths []string) (trust.Roots, error) {
@@ -106,26 +140,35 @@ func readCAFiles(paths []string) (trust.Roots, error) {
 	return roots, nil
 }
 
-func (f *upstreamFlags) routes(isSelf func(host, port string) bool) (egress.Routes, error) {
-	settings := egress.Settings{Proxy: f.parent, Bypass: f.noProxy, Getenv: os.Getenv, IsSelf: isSelf}
-	if f.parentLogin != "" {
-		logins, err := readLogins("--upstream-auth-file", f.parentLogin)
-		if err != nil {
-			return egress.Routes{}, err
-		}
-		if len(logins) > 1 {
-			return egress.Routes{}, usageError("--upstream-auth-file holds %d logins; keep only the one to send", len(logins))
-		}
-		settings.Login = url.UserPassword(logins[0].User, logins[0].Password)
+// egress gathers all that is said about parents, for a proxy that listens on self.
+func (f *upstreamFlags) egress(config proxy.Config, self netip.AddrPort) (egress.Settings, error) {
+	if f.parent != "" && f.pac != "" {
+		return egress.Settings{}, usageError("--upstream-proxy and --upstream-pac both choose the proxy; give one of them")
 	}
-	routes, err := egress.New(settings)
-	switch {
-	case errors.As(err, new(*egress.EnvironmentError)):
-		return routes, usageError(`%w; give --upstream-proxy a URL or "direct"`, err)
-	case err != nil:
-		return routes, usageError("--upstream-proxy: %w", err)
+	lookup := func(ctx context.Context, host string) []netip.Addr {
+		return config.Resolver.Lookup(ctx, host).Addresses
 	}
-	return routes, nil
+	settings := egress.Settings{
+		Proxy: f.parent, PAC: f.pac, Bypass: f.noProxy, FallBackDirect: f.fallBackDirect,
+		Getenv: os.Getenv, System: system.Read, Network: pac.Network{Lookup: lookup, Roots: config.Roots},
+		IsSelf: egress.Self(self, func(host string) []netip.Addr {
+			ctx, cancel := context.WithTimeout(context.Background(), selfLookupTimeout)
+			defer cancel()
+			return lookup(ctx, host)
+		}),
+	}
+	if f.parentLogin == "" {
+		return settings, nil
+	}
+	logins, err := readLogins("--upstream-auth-file", f.parentLogin)
+	if err != nil {
+		return egress.Settings{}, err
+	}
+	if len(logins) > 1 {
+		return egress.Settings{}, usageError("--upstream-auth-file holds %d logins; keep only the one to send", len(logins))
+	}
+	settings.Login = url.UserPassword(logins[0].User, logins[0].Password)
+	return settings, nil
 }
 
 func readLogins(flag, path string) ([]login.Login, error) {

@@ -1,35 +1,44 @@
-// Package egress decides which parent proxy, if any, leads to a target.
+// Package egress decides which parent proxies, if any, lead to a target.
 package egress
 
 import (
 	"errors"
-	"fmt"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/config/egress/pac"
+	"github.com/tlsmedic/tlsmedic/internal/config/egress/system"
 	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
 )
 
 // direct stands in place of a URL for no parent, whatever the environment says.
 const direct = "direct"
 
-// Settings are what the user said about a parent.
+// Settings are what the user said about a parent. The first of Proxy, PAC, the
+// environment and the system that says anything decides.
 type Settings struct {
-	// Proxy is a URL or "direct". If it is empty, the environment decides.
+	// Proxy is a URL or "direct".
 	Proxy string
-	// Login, if not nil, replaces the credentials of the URL.
+	// PAC is the path or URL of a PAC file.
+	PAC string
+	// Login, if not nil, replaces the credentials of every parent.
 	Login *url.Userinfo
 	// Bypass adds to NO_PROXY.
 	Bypass pattern.List
+	// FallBackDirect allows a direct connection while no parent can be reached.
+	FallBackDirect bool
+
 	Getenv func(string) string
+	// System reads the system's settings. Nil means that it has none.
+	System func() system.Settings
+	// Network serves a PAC file.
+	Network pac.Network
 	// IsSelf reports whether a host and port lead to this very proxy. Nil means that none do.
 	IsSelf func(host, port string) bool
 }
 
-// An EnvironmentError says that a variable names a proxy that cannot be used.
+// An EnvironmentError says that a variable, or the system, names a proxy that cannot be used.
 // Going direct instead would pass by a proxy that the user asked for.
 type EnvironmentError struct {
 	Variable string
@@ -38,32 +47,36 @@ type EnvironmentError struct {
 
 func (e *EnvironmentError) Error() string { return e.Variable + ": " + e.Err.Error() }
 
-// Routes holds the parents for TLS and for plain HTTP. Nil means a direct connection.
-type Routes struct {
-	HTTPS, HTTP *url.URL
-	bypass      pattern.List
-}
-
 // New works out the routes. Its errors never hold a password.
 func New(s Settings) (Routes, error) {
-	routes, err := s.parents()
+	routes, err := s.choose()
 	if err != nil {
 		return Routes{}, err
 	}
-	for _, parent := range []*url.URL{routes.HTTPS, routes.HTTP} {
-		if parent != nil && s.Login != nil {
-			parent.User = s.Login
-		}
-	}
+	routes.settings = s
 	routes.bypass = slices.Concat(s.Bypass, pattern.FromNoProxy(s.Getenv("NO_PROXY")+","+s.Getenv("no_proxy")))
 	return routes, nil
 }
 
-func (s Settings) parents() (Routes, error) {
-	switch strings.ToLower(strings.TrimSpace(s.Proxy)) {
-	case "":
-		return s.fromEnvironment()
-	case direct, "none":
+func (s Settings) choose() (Routes, error) {
+	switch {
+	case s.Proxy != "":
+		return s.fromProxy()
+	case s.PAC != "":
+		return s.fromPAC(s.PAC)
+	}
+	routes, err := s.fromEnvironment()
+	if err != nil || routes.chained() || s.System == nil {
+		return routes, err
+	}
+	if routes, err = s.fromSystem(s.System()); err != nil {
+		return Routes{}, &EnvironmentError{"the system's proxy settings", err}
+	}
+	return routes, nil
+}
+
+func (s Settings) fromProxy() (Routes, error) {
+	if word := strings.ToLower(strings.TrimSpace(s.Proxy)); word == direct || word == "none" {
 		return Routes{}, nil
 	}
 	parent, err := parseURL(s.Proxy)
@@ -73,6 +86,14 @@ func (s Settings) parents() (Routes, error) {
 	return Routes{HTTPS: parent, HTTP: parent}, err
 }
 
+func (s Settings) fromPAC(location string) (Routes, error) {
+	file, err := pac.New(location, s.Network)
+	if err != nil {
+		return Routes{}, err
+	}
+	return Routes{pac: file}, file.Check()
+}
+
 func (s Settings) fromEnvironment() (Routes, error) {
 	secure, err := s.first("HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy")
 	if err != nil {
@@ -80,7 +101,7 @@ func (s Settings) fromEnvironment() (Routes, error) {
 	}
 	plain, err := s.first("HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy")
 	if err != nil && secure != nil {
-		// Desktop proxies set HTTPS_PROXY to their HTTP port and ALL_PROXY to their SOCKS port.
+		// Desktop proxies set HTTPS_PROXY to their HTTP port, and ALL_PROXY to a SOCKS port of any version.
 		return Routes{HTTPS: secure, HTTP: secure}, nil
 	}
 	return Routes{HTTPS: secure, HTTP: plain}, err
@@ -89,60 +110,42 @@ func (s Settings) fromEnvironment() (Routes, error) {
 // first returns the proxy of the first variable that names one other than this.
 func (s Settings) first(variables ...string) (*url.URL, error) {
 	for _, variable := range variables {
-		value := strings.Trim(s.Getenv(variable), " \t\r\n\"'")
-		if value == "" {
-			continue
-		}
-		parent, err := parseURL(value)
+		parent, err := s.other(s.Getenv(variable))
 		if err != nil {
 			return nil, &EnvironmentError{variable, err}
 		}
-		if !s.isSelf(parent) {
+		if parent != nil {
 			return parent, nil
 		}
 	}
 	return nil, nil
 }
 
+func (s Settings) fromSystem(system system.Settings) (Routes, error) {
+	if system.PAC != "" {
+		return s.fromPAC(system.PAC)
+	}
+	secure, err := s.other(system.HTTPS)
+	if err != nil {
+		return Routes{}, err
+	}
+	plain, err := s.other(system.HTTP)
+	return Routes{HTTPS: secure, HTTP: plain, exceptions: system.Exceptions}, err
+}
+
+// other returns the proxy that text names, or nil if it is empty or names this one.
+func (s Settings) other(text string) (*url.URL, error) {
+	if strings.Trim(text, wrapping) == "" {
+		return nil, nil
+	}
+	parent, err := parseURL(text)
+	if err != nil || s.isSelf(parent) {
+		return nil, err
+	}
+	return parent, nil
+}
+
+// isSelf is false for a gateway, whose port is one of UDP.
 func (s Settings) isSelf(parent *url.URL) bool {
-	return s.IsSelf != nil && s.IsSelf(parent.Hostname(), parent.Port())
-}
-
-// Func returns the function that the proxy asks, or nil if there is no parent.
-func (r Routes) Func() func(scheme string, target inspect.Target) *url.URL {
-	if r.HTTPS == nil && r.HTTP == nil {
-		return nil
-	}
-	return r.parent
-}
-
-func (r Routes) parent(scheme string, target inspect.Target) *url.URL {
-	switch {
-	case local(target.Host), r.bypass.Match(target):
-		return nil
-	case scheme == "http":
-		return r.HTTP
-	}
-	return r.HTTPS
-}
-
-// local reports whether host would mean another machine to a parent.
-func local(host string) bool {
-	if ip, err := netip.ParseAddr(host); err == nil {
-		return ip.IsLoopback() || ip.IsLinkLocalUnicast() || ip.IsUnspecified()
-	}
-	return isLocalhost(host)
-}
-
-func isLocalhost(host string) bool {
-	return strings.HasSuffix(host, ".localhost") ||
-		slices.Contains([]string{"localhost", "localhost.localdomain", "ip6-localhost", "ip6-loopback"}, host)
-}
-
-// Describe names a parent with no credentials, for a log.
-func Describe(parent *url.URL) string {
-	if parent == nil {
-		return direct
-	}
-	return fmt.Sprintf("%s://%s", parent.Scheme, parent.Host)
+	return s.IsSelf != nil && parent.Scheme != linkScheme && s.IsSelf(parent.Hostname(), parent.Port())
 }

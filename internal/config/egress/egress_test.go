@@ -1,14 +1,20 @@
 package egress
 
 import (
+	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/netip"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/config/egress/pac"
+	"github.com/tlsmedic/tlsmedic/internal/config/egress/system"
 	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
 )
 
@@ -18,6 +24,9 @@ func TestParseURL(t *testing.T) {
 		`"HTTP://Proxy.Test/"`:                "http proxy.test:80  ",
 		"https://proxy.test":                  "https proxy.test:443  ",
 		"[::1]:3128":                          "http [::1]:3128  ",
+		"SOCKS5H://ci:x@proxy.test":           "socks5h proxy.test:1080 ci x",
+		"socks://proxy.test:1/":               "socks5 proxy.test:1  ",
+		"quic://gateway.test":                 "quic gateway.test:8899  ",
 		"127.1:3128":                          "http 127.0.0.1:3128  ",
 		"ci:p%401@proxy.test:1":               "http proxy.test:1 ci p@1",
 		"http://ci:p@s/s#w?r:d@proxy.test:1/": "http proxy.test:1 ci p@s/s#w?r:d",
@@ -40,7 +49,7 @@ func TestParseURL(t *testing.T) {
 
 func TestParseURLExplainsWithoutThePassword(t *testing.T) {
 	for typed, want := range map[string]string{
-		"socks5h://ci:SECRET@proxy.test": "SOCKS",
+		"socks4a://ci:SECRET@proxy.test": "SOCKS5",
 		"ftp://ci:SECRET@proxy.test":     "scheme",
 		"http://ci:SECRET":               "port",
 		"http://ci:SECRET@":              "host name",
@@ -77,10 +86,32 @@ type variables map[string]string
 
 func settings(proxy string, env variables) Settings {
 	return Settings{
-		Proxy:  proxy,
+		Proxy: proxy,
+		Network: pac.Network{
+			Lookup: func(context.Context, string) []netip.Addr { return nil },
+			Roots:  func() *x509.CertPool { return nil },
+			Own:    func() []netip.Addr { return nil },
+		},
 		Getenv: func(name string) string { return env[name] },
 		IsSelf: func(host, _ string) bool { return host == "self" },
 	}
+}
+
+// ways lists the parents that lead to a host, and any error.
+func ways(t *testing.T, routes Routes, scheme, host string) string {
+	parents, err := routes.parents(t.Context(), scheme, inspect.Target{Host: host, Port: 443})
+	var words []string
+	for _, parent := range parents {
+		if parent == nil {
+			words = append(words, direct)
+		} else {
+			words = append(words, parent.String())
+		}
+	}
+	if err != nil {
+		words = append(words, err.Error())
+	}
+	return strings.Join(words, " ")
 }
 
 func TestRoutes(t *testing.T) {
@@ -96,12 +127,14 @@ func TestRoutes(t *testing.T) {
 		{"", variables{"http_proxy": "a:1"}, "direct", "http://a:1"},
 		{"", variables{"HTTPS_PROXY": "a:1", "https_proxy": "b:1", "all_proxy": "c:1"}, "http://a:1", "http://c:1"},
 		{"", variables{"HTTPS_PROXY": `""`, "https_proxy": "b:1"}, "http://b:1", "direct"},
-		{"", variables{"HTTPS_PROXY": "a:1", "ALL_PROXY": "socks5://a:2"}, "http://a:1", "http://a:1"},
+		{"", variables{"HTTPS_PROXY": "a:1", "ALL_PROXY": "socks4://a:2"}, "http://a:1", "http://a:1"},
+		{"", variables{"ALL_PROXY": "socks5h://a:2"}, "socks5h://a:2", "socks5h://a:2"},
+		{"quic://self:1", nil, "quic://self:1", "quic://self:1"},
 		{"", variables{"HTTPS_PROXY": "self:1", "HTTP_PROXY": "self:1"}, "direct", "direct"},
 		{"", variables{"HTTPS_PROXY": "self:1", "https_proxy": "b:1"}, "http://b:1", "direct"},
 	} {
 		routes, err := New(settings(c.flag, c.env))
-		if err != nil || Describe(routes.HTTPS) != c.https || Describe(routes.HTTP) != c.http {
+		if err != nil || ways(t, routes, "https", "a.test") != c.https || ways(t, routes, "http", "a.test") != c.http {
 			t.Errorf("%q %v: got %v and %v, %v", c.flag, c.env, routes.HTTPS, routes.HTTP, err)
 		}
 		if none := c.https == direct && c.http == direct; none != (routes.Func() == nil) {
@@ -111,7 +144,7 @@ func TestRoutes(t *testing.T) {
 }
 
 func TestUnusableParentIsNeverSkipped(t *testing.T) {
-	_, err := New(settings("", variables{"all_proxy": "socks5://a:1"}))
+	_, err := New(settings("", variables{"all_proxy": "socks4://a:1"}))
 	if failure, ok := errors.AsType[*EnvironmentError](err); !ok || failure.Variable != "all_proxy" {
 		t.Errorf("SOCKS in the environment: %v", err)
 	}
@@ -129,12 +162,104 @@ func TestBypassAndLogin(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, host := range []string{"git.corp.test", "10.1.0.4", "a.flag.test", "localhost", "app.localhost", "127.0.0.9", "::1", "169.254.0.1"} {
-		if parent := routes.Func()("https", inspect.Target{Host: host, Port: 443}); parent != nil {
+		if parent := ways(t, routes, "https", host); parent != direct {
 			t.Errorf("%s goes through %v", host, parent)
 		}
 	}
-	if parent := routes.Func()("https", inspect.Target{Host: "outside.test", Port: 443}); parent.String() != "http://ci:new@parent:1" {
+	if parent := ways(t, routes, "https", "outside.test"); parent != "http://ci:new@parent:1" {
 		t.Errorf("outside.test goes through %v", parent)
+	}
+}
+
+// pacFile returns the path of a file that answers so for every host.
+func pacFile(t *testing.T, answer string) string {
+	path := filepath.Join(t.TempDir(), "proxy.pac")
+	if err := os.WriteFile(path, fmt.Appendf(nil, "function FindProxyForURL() { return %q }", answer), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestPAC(t *testing.T) {
+	for answer, want := range map[string]string{
+		"":                               "direct",
+		"PROXY a:1;proxy  b ; DIRECT;":   "http://ci:x@a:1 http://ci:x@b:80 direct",
+		"HTTPS a; SOCKS b:1; SOCKS5 c:1": "https://ci:x@a:443 socks5://ci:x@b:1 socks5h://ci:x@c:1",
+		"SOCKS4 a:1; PROXY http://b:1":   "http://ci:x@b:1",
+		"PROXY self:1; PROXY b:1":        "http://ci:x@b:1",
+		"PROXY self:1":                   "proxy.pac names no proxy that tlsmedic can use for a.test: PROXY self:1",
+		"a:1":                            "proxy.pac names no proxy that tlsmedic can use for a.test: a:1",
+	} {
+		s := settings("", variables{"HTTPS_PROXY": "ignored:1", "NO_PROXY": "corp.test"})
+		s.PAC, s.Login = pacFile(t, answer), url.UserPassword("ci", "x")
+		routes, err := New(s)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := ways(t, routes, "https", "a.test"); strings.TrimPrefix(got, "the PAC file "+strings.TrimSuffix(s.PAC, "proxy.pac")) != want {
+			t.Errorf("%q: %s", answer, got)
+		}
+		if got := ways(t, routes, "https", "git.corp.test"); got != direct {
+			t.Errorf("%q: a host of NO_PROXY goes through %s", answer, got)
+		}
+	}
+}
+
+// Only an answer that says so, or says nothing, leads to a direct connection.
+func FuzzAnswer(f *testing.F) {
+	f.Add("PROXY a:1; SOCKS5 [::1]:2; DIRECT")
+	f.Fuzz(func(t *testing.T, answer string) {
+		for _, parent := range parseAnswer(answer) {
+			if parent == nil && strings.TrimSpace(answer) != "" && !strings.Contains(strings.ToLower(answer), direct) {
+				t.Error("it goes direct")
+			}
+			if parent != nil && (parent.Port() == "" || parent.Scheme == linkScheme) {
+				t.Errorf("it names %v", parent)
+			}
+		}
+	})
+}
+
+func TestSystemSettingsComeLast(t *testing.T) {
+	fixed := system.Settings{HTTPS: "system:1", Exceptions: system.Exceptions{"*.corp.test"}}
+	for _, c := range []struct {
+		flag       string
+		env        variables
+		system     system.Settings
+		host, want string
+	}{
+		{"", nil, fixed, "a.test", "http://system:1"},
+		{"", nil, fixed, "git.corp.test", "direct"},
+		{"", variables{"HTTPS_PROXY": "self:1"}, fixed, "a.test", "http://system:1"},
+		{"", variables{"HTTPS_PROXY": "a:1"}, fixed, "git.corp.test", "http://a:1"},
+		{"direct", nil, fixed, "a.test", "direct"},
+		{"", nil, system.Settings{HTTPS: "self:1"}, "a.test", "direct"},
+		{"", nil, system.Settings{HTTPS: "system:1", PAC: pacFile(t, "PROXY pac:1")}, "a.test", "http://pac:1"},
+	} {
+		s := settings(c.flag, c.env)
+		s.System = func() system.Settings { return c.system }
+		routes, err := New(s)
+		if got := ways(t, routes, "https", c.host); got != c.want || err != nil {
+			t.Errorf("%+v: %s, %v", c, got, err)
+		}
+	}
+}
+
+func TestDirectFallbackIsOptIn(t *testing.T) {
+	const unfetched = "the PAC file at http://gone.test could not be fetched: its name has no address"
+	for _, c := range []struct{ proxy, pac, without, with string }{
+		{"a:1", "", "http://a:1", "http://a:1 direct"},
+		{"", pacFile(t, "PROXY a:1; DIRECT"), "http://a:1 direct", "http://a:1 direct"},
+		{"", "http://gone.test/proxy.pac", unfetched, "direct " + unfetched},
+	} {
+		for optedIn, want := range map[bool]string{false: c.without, true: c.with} {
+			s := settings(c.proxy, nil)
+			s.PAC, s.FallBackDirect = c.pac, optedIn
+			routes, err := New(s)
+			if got := ways(t, routes, "https", "a.test"); got != want || err != nil {
+				t.Errorf("%+v, %v: %s, %v", c, optedIn, got, err)
+			}
+		}
 	}
 }
 

@@ -12,19 +12,27 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/hostname"
 )
 
-var errSOCKS = errors.New("it names a SOCKS proxy, and tlsmedic can go only through an http:// or https:// one")
+// linkScheme marks the gateway of a protected link.
+const linkScheme = "quic"
+
+// wrapping is what a shell or a settings file may leave around a value.
+const wrapping = " \t\r\n\"'"
+
+// defaultPorts has every scheme that a parent may have.
+var defaultPorts = map[string]int{"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080, linkScheme: 8899}
 
 // parseURL reads a proxy's URL as people write it: the scheme may be missing,
 // and the password need not be escaped. The result always has a port. Errors never repeat the input.
 func parseURL(typed string) (*url.URL, error) {
-	scheme, rest := cutScheme(strings.Trim(typed, " \t\r\n\"'"))
-	defaultPort := 80
+	scheme, rest := cutScheme(strings.Trim(typed, wrapping))
+	if scheme == "socks" { // as GNOME writes it
+		scheme = "socks5"
+	}
+	defaultPort, known := defaultPorts[scheme]
 	switch {
-	case scheme == "https":
-		defaultPort = 443
-	case strings.HasPrefix(scheme, "socks"):
-		return nil, errSOCKS
-	case scheme != "http":
+	case strings.HasPrefix(scheme, "socks4"):
+		return nil, errors.New("it names a SOCKS4 proxy, and tlsmedic speaks SOCKS5; try socks5:// or socks5h://")
+	case !known:
 		return nil, errors.New("its scheme is unknown; write it like http://proxy.example.com:3128")
 	}
 
@@ -38,7 +46,7 @@ func parseURL(typed string) (*url.URL, error) {
 	}
 	authority, path, _ := strings.Cut(rest, "/")
 	if path = strings.ToLower(path); strings.Contains(path, ".pac") || strings.HasSuffix(path, "wpad.dat") {
-		return nil, errors.New("it names a PAC file; give the proxy that the file's PROXY line names")
+		return nil, errors.New("it names a PAC file; give that with --upstream-pac")
 	}
 	host, port, err := hostname.Split(expandIPv4(authority))
 	if err != nil {
@@ -73,4 +81,27 @@ func expandIPv4(authority string) string {
 		}
 	}
 	return authority
+}
+
+// pacSchemes has the words of a PAC file's answer. As in browsers, only SOCKS5 has the proxy resolve names.
+var pacSchemes = map[string]string{"PROXY": "http", "HTTP": "http", "HTTPS": "https", "SOCKS": "socks5", "SOCKS5": "socks5h"}
+
+// parseAnswer reads what a PAC file returned, such as "PROXY a:3128; DIRECT". Nil
+// stands for DIRECT, as does an empty answer. Like browsers, it skips what it cannot use.
+func parseAnswer(answer string) (parents []*url.URL) {
+	if strings.TrimSpace(answer) == "" {
+		return []*url.URL{nil}
+	}
+	for entry := range strings.SplitSeq(answer, ";") {
+		switch words := strings.Fields(entry); {
+		case len(words) == 1 && strings.EqualFold(words[0], direct):
+			return append(parents, nil)
+		case len(words) == 2 && pacSchemes[strings.ToUpper(words[0])] != "":
+			_, address := cutScheme(words[1])
+			if parent, err := parseURL(pacSchemes[strings.ToUpper(words[0])] + "://" + address); err == nil {
+				parents = append(parents, parent)
+			}
+		}
+	}
+	return parents
 }

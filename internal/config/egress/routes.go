@@ -1,0 +1,114 @@
+package egress
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/config/egress/pac"
+	"github.com/tlsmedic/tlsmedic/internal/config/egress/system"
+	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
+)
+
+// Routes says which parents lead where.
+type Routes struct {
+	// HTTPS and HTTP are the fixed parents for TLS and for plain HTTP. Nil means a direct connection.
+	HTTPS, HTTP *url.URL
+	// pac, if not nil, chooses in their place.
+	pac        *pac.File
+	bypass     pattern.List
+	exceptions system.Exceptions
+	settings   Settings
+}
+
+// Parents is the type of the function that the proxy asks.
+type Parents = func(ctx context.Context, scheme string, target inspect.Target) ([]*url.URL, error)
+
+// Func returns the function that the proxy asks, or nil if there is no parent.
+func (r Routes) Func() Parents {
+	if !r.chained() {
+		return nil
+	}
+	return r.parents
+}
+
+func (r Routes) chained() bool { return r.HTTPS != nil || r.HTTP != nil || r.pac != nil }
+
+// UsesLink reports whether a parent is the gateway of a protected link.
+func (r Routes) UsesLink() bool {
+	return r.HTTPS != nil && r.HTTPS.Scheme == linkScheme || r.HTTP != nil && r.HTTP.Scheme == linkScheme
+}
+
+// parents lists the ways to a target in order, with nil for a direct connection.
+// It returns both a way and an error when it goes direct for want of the PAC file.
+func (r Routes) parents(ctx context.Context, scheme string, target inspect.Target) ([]*url.URL, error) {
+	parents, err := r.named(ctx, scheme, target)
+	for i, parent := range parents {
+		if parent != nil && r.settings.Login != nil {
+			parents[i] = &url.URL{Scheme: parent.Scheme, User: r.settings.Login, Host: parent.Host}
+		}
+	}
+	if r.settings.FallBackDirect && !slices.Contains(parents, nil) && (err == nil || errors.Is(err, pac.ErrNotFetched)) {
+		parents = append(parents, nil)
+	}
+	return parents, err
+}
+
+func (r Routes) named(ctx context.Context, scheme string, target inspect.Target) ([]*url.URL, error) {
+	switch {
+	case local(target.Host), r.bypass.Match(target), r.exceptions.Match(scheme, target):
+		return []*url.URL{nil}, nil
+	case r.pac != nil:
+		return r.ask(ctx, scheme, target)
+	case scheme == "http":
+		return []*url.URL{r.HTTP}, nil
+	}
+	return []*url.URL{r.HTTPS}, nil
+}
+
+func (r Routes) ask(ctx context.Context, scheme string, target inspect.Target) ([]*url.URL, error) {
+	answer, err := r.pac.Find(ctx, scheme, target)
+	if err != nil {
+		return nil, err
+	}
+	parents := slices.DeleteFunc(parseAnswer(answer), func(parent *url.URL) bool { return parent != nil && r.settings.isSelf(parent) })
+	if len(parents) == 0 {
+		return nil, fmt.Errorf("%s names no proxy that tlsmedic can use for %s: %s", r.pac, target.Host, withoutLogins(answer))
+	}
+	return parents, nil
+}
+
+// withoutLogins drops an answer's text up to its last "@".
+func withoutLogins(answer string) string {
+	return sanitize.Text(answer[strings.LastIndex(answer, "@")+1:])
+}
+
+// local reports whether host would mean another machine to a parent.
+func local(host string) bool {
+	if ip, err := netip.ParseAddr(host); err == nil {
+		return ip.IsLoopback() || ip.IsLinkLocalUnicast() || ip.IsUnspecified()
+	}
+	return isLocalhost(host)
+}
+
+func isLocalhost(host string) bool {
+	return strings.HasSuffix(host, ".localhost") ||
+		slices.Contains([]string{"localhost", "localhost.localdomain", "ip6-localhost", "ip6-loopback"}, host)
+}
+
+// String names the way for TLS with no credentials, for a log.
+func (r Routes) String() string {
+	switch {
+	case r.pac != nil:
+		return r.pac.String()
+	case r.HTTPS == nil:
+		return direct
+	}
+	return r.HTTPS.Scheme + "://" + r.HTTPS.Host
+}
