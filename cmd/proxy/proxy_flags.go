@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"net/netip"
@@ -38,7 +37,7 @@ type proxyFlags struct {
 
 func (f *proxyFlags) register(cmd *cobra.Command, logLevel string) {
 	flags := cmd.Flags()
-	flags.Var(repeated(&f.intercept.Hosts, "HOSTS", parseIntercept), "intercept", `decrypt and heal these: names, *.suffix, "downloads" or "all"`)
+	flags.Var(value{kind: "HOSTS", set: f.intercept.Add}, "intercept", `decrypt and heal these: "auto" (those that show damage), names, *.suffix, a preset or "all"`)
 	flags.Var(repeated(&f.intercept.Except, "HOSTS", pattern.Parse), "no-intercept", "never decrypt these")
 	flags.Var(repeated(&f.noProbe, "HOSTS", pattern.Parse), "no-probe", "make no handshake of our own with these")
 	flags.BoolVar(&f.observeOnly, "observe-only", false, "record and diagnose, but never steer or retry")
@@ -52,15 +51,9 @@ func (f *proxyFlags) register(cmd *cobra.Command, logLevel string) {
 	flags.Var(single(&f.logLevel, "LEVEL", logLevel, parseLogLevel), "log-level", "debug, info, warn or error")
 	flags.Var(single(&f.logFormat, "FORMAT", "", parseLogFormat), "log-format", "console or json (default: console on a terminal)")
 	f.keyLog.register(flags)
-	offer(cmd, "intercept", "downloads", "all")
+	offer(cmd, "intercept", append(pattern.Presets(), "auto", "all")...)
 	offer(cmd, "log-level", "debug", "info", "warn", "error")
 	offer(cmd, "log-format", "console", "json")
-}
-
-func parseIntercept(typed string) (pattern.List, error) {
-	list, err := pattern.Parse(typed)
-	_, unsigned := list.Scope()
-	return list, cmp.Or(err, unsigned)
 }
 
 // parseAllowTo refuses an empty list, which an unset shell variable would turn into no limit at all.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -9,10 +10,10 @@ import (
 )
 
 // execute runs a command line and returns its exit code.
-func execute(args []string) int {
+func execute(ctx context.Context, args []string) int {
 	root := newRootCommand()
 	root.SetArgs(args)
-	err := root.Execute()
+	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return 0
 	}
@@ -34,8 +35,8 @@ func newRootCommand() *cobra.Command {
 went wrong in one sentence, and heals what is safe to heal.
 
 Every flag can also be set by a variable: --state-dir is TLSMEDIC_STATE_DIR.`,
-		Example: `  tlsmedic run -- pulumi refresh
-  tlsmedic run --intercept downloads -- terraform init
+		Example: `  tlsmedic run --intercept auto --rerun 3 -- terraform init
+  tlsmedic run -- pulumi refresh
   tlsmedic check acct.blob.core.windows.net
   tlsmedic demo`,
 		Version:               buildVersion(),

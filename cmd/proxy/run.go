@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/app/serve"
 	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/config/egress"
+	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
 	"github.com/tlsmedic/tlsmedic/internal/report/render"
 )
 
@@ -33,11 +35,15 @@ func newRunCommand() *cobra.Command {
 The command keeps its terminal, its signals and its exit code.
 
 By default nothing is decrypted: tlsmedic steers past addresses that serve the
-wrong certificate, and diagnoses the rest. To heal a damaged download, name its
-host with --intercept. TLSMEDIC_DISABLE=1 runs the command untouched.`,
-		Example: `  tlsmedic run -- pulumi refresh
-  tlsmedic run --intercept downloads -- terraform init
-  tlsmedic run --rerun 2 --report tls.html -- npm ci`,
+wrong certificate, and diagnoses the rest. A damaged transfer can be healed only
+if its host is decrypted. "--intercept auto" does that for the usual download
+hosts, and for any other once it has shown damage; --rerun gives the command
+another try when it has. TLSMEDIC_DISABLE=1 runs the command untouched.
+
+Presets for --intercept: ` + strings.Join(pattern.Presets(), ", ") + ".",
+		Example: `  tlsmedic run --intercept auto --rerun 3 -- terraform init
+  tlsmedic run -- pulumi up
+  tlsmedic run --intercept package-registries --quiet --report tls.html -- npm ci`,
 		RunE: f.run,
 	}
 	flags := cmd.Flags()

@@ -87,7 +87,7 @@ func (f *serveFlags) serve(cmd *cobra.Command, _ []string) error {
 		AdminHosts:   f.adminHosts,
 		DrainTimeout: f.drainTimeout,
 		Upstream:     u.routes.String(),
-	}.Run(signals)
+	}.Run(cmd.Context(), signals)
 }
 
 // catchStopSignals returns the channel of the signals that start a drain.

@@ -6,7 +6,10 @@ import (
 	"net"
 	"slices"
 
+	"go.uber.org/zap"
+
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/app/hostmemory"
 	"github.com/tlsmedic/tlsmedic/internal/app/logging"
 	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/credential"
@@ -29,7 +32,7 @@ type Settings struct {
 	Log       *logging.Log
 }
 
-// An App is a proxy and its counts. Make it with [New], and then call [App.Start].
+// An App is a proxy and its counts. Make it with [New], then call [App.Start], and [App.Close] at the end.
 type App struct {
 	// Config may be added to until Start.
 	Config proxy.Config
@@ -37,6 +40,9 @@ type App struct {
 	Authority *ca.Authority
 	// KeyErr says why credentials are not fingerprinted. The proxy works without that.
 	KeyErr error
+
+	// Hosts is nil when nothing is intercepted.
+	Hosts *hostmemory.Memory
 
 	Log       *logging.Log
 	Collector *collect.Collector
@@ -54,12 +60,31 @@ func New(s Settings, authority func(ca.Scope) (*ca.Authority, error)) (*App, err
 		if a.Authority, err = authority(s.Intercept.Scope()); err != nil {
 			return nil, err
 		}
-		a.Config.Signer, a.Config.Intercept = a.Authority.Signer, s.Intercept.Listed
-		a.Config.FingerprintKey, a.KeyErr = credential.LoadKey(s.StateDir, s.KeyPhrase)
+		a.intercept(s)
 	}
 	a.Collector = collect.New(collect.Options{MaxHosts: s.MaxHosts, KeyID: credential.KeyID(a.Config.FingerprintKey)})
 	a.Metrics = metrics.New(metrics.Options{MaxHosts: s.MaxHosts, Version: s.Version, Connections: a.connections})
 	return a, nil
+}
+
+// intercept gives the proxy what it needs to decrypt, and the rule for when to.
+func (a *App) intercept(s Settings) {
+	a.Config.Signer = a.Authority.Signer
+	a.Config.FingerprintKey, a.KeyErr = credential.LoadKey(s.StateDir, s.KeyPhrase)
+	a.Hosts = hostmemory.Open(hostmemory.Options{Dir: s.StateDir, LearnDamage: s.Intercept.Auto, Failed: func(err error) {
+		s.Log.Warn("what was learned of hosts will be lost on exit; give --state-dir a folder that you can write to", zap.Error(err))
+	}})
+	a.Config.Observers = append(a.Config.Observers, a.Hosts)
+	a.Config.Intercept = func(target inspect.Target) bool {
+		return s.Intercept.Allows(target, a.Hosts.Damaged(target)) && !a.Hosts.NeedsTunnel(target)
+	}
+}
+
+// Close saves what was learned. Call it after Server.Shutdown.
+func (a *App) Close() {
+	if a.Hosts != nil {
+		a.Hosts.Close()
+	}
 }
 
 // Start serves on listener, which it closes, until Server.Shutdown. The channel gets the result.

@@ -2,6 +2,8 @@
 package config
 
 import (
+	"slices"
+
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
 	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
@@ -9,22 +11,44 @@ import (
 
 // An Interception says which hosts may be decrypted. The zero value allows none.
 type Interception struct {
-	// Hosts must have a scope: see [pattern.List.Scope].
-	Hosts pattern.List
-	// Except wins over Hosts.
+	hosts pattern.List
+	// Auto also allows any host that has shown damage.
+	Auto bool
+	// Except wins over the rest.
 	Except pattern.List
 }
 
-// Enabled reports whether any host may be decrypted.
-func (i Interception) Enabled() bool { return len(i.Hosts) > 0 }
+// Add takes one value of --intercept: host patterns, among which may be "auto".
+func (i *Interception) Add(typed string) error {
+	list, err := pattern.Parse(typed)
+	if err != nil {
+		return err
+	}
+	list, auto := list.Cut("auto")
+	if auto {
+		downloads, _ := pattern.Parse("downloads") // A preset always parses.
+		list, i.Auto = append(list, downloads...), true
+	}
+	if _, err := list.Scope(); err != nil {
+		return err
+	}
+	i.hosts = slices.Concat(i.hosts, list)
+	return nil
+}
 
-// Listed reports whether the user has asked for target to be decrypted.
-func (i Interception) Listed(target inspect.Target) bool {
-	return i.Hosts.Match(target) && !i.Except.Match(target)
+// Enabled reports whether any host may be decrypted.
+func (i Interception) Enabled() bool { return len(i.hosts) > 0 }
+
+// Allows reports whether target may be decrypted, given whether it has shown damage.
+func (i Interception) Allows(target inspect.Target, damaged bool) bool {
+	return (i.Auto && damaged || i.hosts.Match(target)) && !i.Except.Match(target)
 }
 
 // Scope returns what the CA must be able to sign for.
 func (i Interception) Scope() ca.Scope {
-	scope, _ := i.Hosts.Scope() // On an error it is empty, and nothing is signed.
+	if i.Auto {
+		return ca.Scope{All: true}
+	}
+	scope, _ := i.hosts.Scope() // Add has checked it.
 	return scope
 }

@@ -42,11 +42,11 @@ func (j Job) Run(listener net.Listener) int {
 		listener.Close()
 		return j.untouched(signals, err)
 	}
-	defer s.removeFiles()
 
 	result := j.attempts(s, signals)
 	s.stop()
 	s.conclude(result)
+	s.close()
 	j.Settings.Log.Close()
 	j.publish(s, result)
 	return result.Code

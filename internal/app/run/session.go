@@ -54,7 +54,7 @@ func (j Job) start(listener net.Listener) (*session, error) {
 	}
 	s := &session{app: a, tracker: new(stderrscan.Tracker)}
 	if err := j.prepareEnvironment(s, listener.Addr()); err != nil {
-		s.removeFiles()
+		s.close()
 		return nil, err
 	}
 	s.served = a.Start(listener, a, s.tracker)
@@ -126,6 +126,9 @@ func (s *session) conclude(result child.Result) (transient bool) {
 	for _, finding := range conclusion.Findings {
 		s.app.Log.Observe(finding)
 		s.app.Observe(finding)
+		if s.app.Hosts != nil {
+			s.app.Hosts.Observe(finding)
+		}
 	}
 	return conclusion.Transient
 }
@@ -137,7 +140,8 @@ func (s *session) stop() {
 	<-s.served
 }
 
-func (s *session) removeFiles() {
+func (s *session) close() {
+	s.app.Close()
 	if s.dir != "" {
 		os.RemoveAll(s.dir)
 	}

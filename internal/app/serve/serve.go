@@ -43,8 +43,8 @@ type Service struct {
 	Upstream string
 }
 
-// Run serves until a signal arrives, and then drains. A second signal cuts that short.
-func (s Service) Run(signals <-chan os.Signal) error {
+// Run serves until a signal arrives or ctx ends, and then drains. A further signal cuts that short.
+func (s Service) Run(ctx context.Context, signals <-chan os.Signal) error {
 	defer s.Listener.Close()
 	if s.Admin != nil {
 		defer s.Admin.Close()
@@ -55,6 +55,7 @@ func (s Service) Run(signals <-chan os.Signal) error {
 	if err != nil {
 		return err
 	}
+	defer a.Close()
 	if a.KeyErr != nil {
 		s.Log.Warn("credentials will not be fingerprinted", zap.Error(a.KeyErr))
 	}
@@ -75,6 +76,7 @@ func (s Service) Run(signals <-chan os.Signal) error {
 	select {
 	case err = <-served:
 	case <-signals:
+	case <-ctx.Done():
 	}
 	draining.Store(true)
 	s.drain(a.Server, signals)

@@ -30,6 +30,7 @@ const (
 
 // Start tunes the runtime for the rest of the process's life.
 func Start() {
+	followContainerLimit()
 	t := &tuner{mostThreads: runtime.GOMAXPROCS(0), tuneHeap: os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == ""}
 	if _, measurable := cpuTime(); measurable && os.Getenv("GOMAXPROCS") == "" {
 		t.threads = 1

@@ -15,7 +15,7 @@ const wrapping = "\"'`<>“”‘’\ufeff\u200b"
 
 // Parse reads patterns that are separated by commas, semicolons or white space.
 // Each is a name, "*.name" or ".name", an IP address or a pasted URL, with or
-// without a port; or a network in CIDR notation, "all" or "downloads".
+// without a port; or a network in CIDR notation, "all" or one of the [Presets].
 func Parse(typed string) (List, error) {
 	entries, err := split(typed)
 	if err != nil {
@@ -85,16 +85,19 @@ func standsAlone(entry string) bool {
 }
 
 func isKeyword(entry string) bool {
-	return strings.EqualFold(entry, "all") || strings.EqualFold(entry, "downloads")
+	return strings.EqualFold(entry, "all") || strings.EqualFold(entry, "auto") || preset(entry) != nil
 }
 
 func parseEntry(entry string) (List, error) {
+	if hosts := preset(entry); hosts != nil {
+		return Parse(strings.Join(hosts, ","))
+	}
 	switch strings.ToLower(entry) {
 	case "all", "*":
 		return List{{}}, nil
-	case "downloads":
-		return Parse(strings.Join(downloads(), ","))
-	case "download", "any", "true", "false", "yes", "no", "on", "off", "none":
+	case "download", "package-registry", "image-registry", "git-host":
+		return nil, fmt.Errorf(`the presets are "%s"`, strings.Join(Presets(), `", "`))
+	case "any", "true", "false", "yes", "no", "on", "off", "none":
 		return nil, errors.New(`it reads like a switch; give host names, "downloads" or "all"`)
 	}
 	if strings.HasPrefix(entry, "-") {

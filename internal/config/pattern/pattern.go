@@ -75,16 +75,8 @@ func (l List) Scope() (ca.Scope, error) {
 	return ca.Scope{Hosts: slices.Compact(scope.Hosts)}, nil
 }
 
-// downloads lists the hosts that the pattern "downloads" stands for. It leaves
-// out github.com, which only redirects to these and also carries git credentials.
-func downloads() []string {
-	return []string{
-		"registry.terraform.io",
-		"releases.hashicorp.com",
-		"registry.opentofu.org",
-		"get.pulumi.com",
-		"release-assets.githubusercontent.com",
-		"objects.githubusercontent.com",
-		"github-releases.githubusercontent.com",
-	}
+// Cut returns the list without the patterns that are just name, and reports whether there were any.
+func (l List) Cut(name string) (rest List, found bool) {
+	rest = slices.DeleteFunc(slices.Clone(l), func(r rule) bool { return r == rule{host: name, self: true} })
+	return rest, len(rest) < len(l)
 }
