@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/prometheus/common/expfmt"
+
 	"github.com/tlsmedic/tlsmedic/internal/statefile"
 )
 
@@ -28,9 +30,15 @@ func (m *Metrics) WriteFile(path string) error {
 const filePermissions fs.FileMode = 0o644
 
 func (m *Metrics) writeFile(path string) error {
-	var text bytes.Buffer
-	if err := m.write(&text, m.registry); err != nil {
+	families, err := m.registry().Gather()
+	if err != nil {
 		return err
+	}
+	var text bytes.Buffer
+	for _, family := range families {
+		if _, err := expfmt.MetricFamilyToText(&text, family); err != nil {
+			return err
+		}
 	}
 	// A rename would replace a link, or a device such as /dev/stdout, and not write to it.
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {

@@ -1,43 +1,56 @@
-// Package metrics turns the proxy's records into Prometheus metrics, and serves
-// them, writes them to a file or pushes them. docs/metrics.md lists the series.
+// Package metrics turns the proxy's records into Prometheus metrics. A program
+// registers them as a [prometheus.Collector], or has them served, written to a
+// file or pushed. docs/metrics.md lists the series.
 package metrics
 
 import (
 	"cmp"
+	"os"
 	"runtime"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/report"
 )
 
 // DefaultMaxHosts is far more hosts than a CI agent meets, and few enough series for one scrape.
 const DefaultMaxHosts = 1000
 
+const prefix = "tlsmedic_"
+
 // Options says how [Metrics] behave.
 type Options struct {
-	// MaxHosts caps the values of the host label. Further hosts share
-	// host="other". Zero means [DefaultMaxHosts].
+	// MaxHosts caps the values of the host label. Further hosts share host="other",
+	// but one with a fault takes the label of a healthy one. Zero means [DefaultMaxHosts].
 	MaxHosts int
 	// Version labels tlsmedic_build_info.
 	Version string
+	// Agent is the agent label of clients on this machine. Empty means the machine's name.
+	Agent string
 	// Connections returns the number of open client connections. Nil means no such gauge.
 	Connections func() int
 }
 
-// Metrics counts what a proxy sees. Its methods are safe for concurrent use.
+// Metrics counts what a proxy sees. It is a [prometheus.Collector], and its methods are safe for concurrent use.
 type Metrics struct {
-	// hosts holds the series that have a host label, and registry the rest.
-	hosts    *hostTable
-	registry *prometheus.Registry
+	parts      []prometheus.Collector
+	localAgent string
 
+	hosts                             *hostTable
+	agents                            *agentTable
 	handshakeTime, dnsTime, probeTime prometheus.Histogram
 	uploaded, downloaded              prometheus.Counter
+	damagedPackets                    prometheus.Counter
 	faults                            map[faultKey]prometheus.Counter
 	notices                           map[string]prometheus.Counter
+
+	pushing sync.Mutex
+	// earlier holds, by URL, what each group of a Pushgateway held before the first push to it.
+	earlier map[string]families
 }
 
 type faultKey struct {
@@ -45,70 +58,91 @@ type faultKey struct {
 	impact impact
 }
 
-// New returns metrics on a registry of their own, with every counter at zero.
+// New returns metrics with every counter at zero.
 func New(opts Options) *Metrics {
-	registry := prometheus.NewRegistry()
-	add := promauto.With(prometheus.WrapRegistererWithPrefix(prefix, registry))
-	bytes := add.NewCounterVec(prometheus.CounterOpts{
-		Name: "bytes_total", Help: "Bytes that clients uploaded and downloaded, counted when a connection ends.",
-	}, []string{"direction"})
-	add.NewGauge(prometheus.GaugeOpts{
-		Name: "build_info", Help: "Always 1. The labels say which build this is.",
-		ConstLabels: prometheus.Labels{"version": strings.ToValidUTF8(opts.Version, "?"), "goversion": runtime.Version()},
-	}).Set(1)
+	machine, _ := os.Hostname()
+	m := &Metrics{
+		localAgent: cmp.Or(opts.Agent, machine),
+		hosts:      newHostTable(cmp.Or(opts.MaxHosts, DefaultMaxHosts)),
+		agents:     newAgentTable(),
+		faults:     map[faultKey]prometheus.Counter{},
+		notices:    map[string]prometheus.Counter{},
+		earlier:    map[string]families{},
+	}
+	m.parts = []prometheus.Collector{m.hosts, m.agents, buildInfo(opts.Version)}
 	if opts.Connections != nil {
-		add.NewGaugeFunc(prometheus.GaugeOpts{Name: "open_connections", Help: "Client connections that are open now."},
-			func() float64 { return float64(opts.Connections()) })
+		m.parts = append(m.parts, prometheus.NewGaugeFunc(
+			prometheus.GaugeOpts{Name: prefix + "open_connections", Help: "Client connections that are open now."},
+			func() float64 { return float64(opts.Connections()) }))
 	}
-	return &Metrics{
-		hosts:         newHostTable(cmp.Or(opts.MaxHosts, DefaultMaxHosts)),
-		registry:      registry,
-		handshakeTime: newTimer(add, "handshake", "Time from a CONNECT request to the end of a successful handshake."),
-		dnsTime:       newTimer(add, "dns", "Time of a DNS look-up that was not cached."),
-		probeTime:     newTimer(add, "probe", "Time of the proxy's own handshake with a server, to see its certificate."),
-		uploaded:      bytes.WithLabelValues(string(inspect.Upload)),
-		downloaded:    bytes.WithLabelValues(string(inspect.Download)),
-		faults:        newFaultCounters(add),
-		notices:       newNoticeCounters(add),
-	}
-}
+	m.handshakeTime = m.addTimer("handshake", "Time from a CONNECT request to the end of a successful handshake.")
+	m.dnsTime = m.addTimer("dns", "Time of a DNS look-up that was not cached.")
+	m.probeTime = m.addTimer("probe", "Time of the proxy's own handshake with a server, to see its certificate.")
 
-// newTimer's buckets run from a server next door to 10 s, when most clients give up.
-func newTimer(add promauto.Factory, step, help string) prometheus.Histogram {
-	return add.NewHistogram(prometheus.HistogramOpts{
-		Name: step + "_duration_seconds", Help: help,
-		Buckets: []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10},
-	})
-}
+	bytes := m.addCounters("bytes_total", "Bytes that clients uploaded and downloaded, counted when a connection ends.", "direction")
+	m.uploaded, m.downloaded = bytes.WithLabelValues(string(inspect.Upload)), bytes.WithLabelValues(string(inspect.Download))
 
-func newFaultCounters(add promauto.Factory) map[faultKey]prometheus.Counter {
-	vec := add.NewCounterVec(prometheus.CounterOpts{
-		Name: "faults_total", Help: "Findings on all hosts, by what they did to the client: failed, healed, suspect or harmless.",
-	}, []string{"kind", "impact"})
-	counters := map[faultKey]prometheus.Counter{}
+	m.damagedPackets = m.addCounters("link_damaged_packets_total", "Packets that the protected link received damaged, and had sent again.").WithLabelValues()
+
+	faults := m.addCounters("faults_total", "Findings on all hosts, by what they did to the client: failed, healed, suspect or harmless.", "kind", "impact")
 	for _, kind := range inspect.Kinds() {
 		for i := range impactCount {
-			counters[faultKey{kind, i}] = vec.WithLabelValues(string(kind), i.String())
+			m.faults[faultKey{kind, i}] = faults.WithLabelValues(string(kind), i.String())
 		}
 	}
-	return counters
-}
-
-func newNoticeCounters(add promauto.Factory) map[string]prometheus.Counter {
-	vec := add.NewCounterVec(prometheus.CounterOpts{
-		Name: "notices_total", Help: "Clients that the proxy turned away, and trouble of its own.",
-	}, []string{"reason"})
-	counters := map[string]prometheus.Counter{}
+	notices := m.addCounters("notices_total", "Clients that the proxy turned away, and trouble of its own.", "reason")
 	for _, reason := range []string{
-		"too_many_connections", "unauthenticated", "forbidden", "bad_request", "accept_failed", "ca_expired", "panic", other,
+		"too_many_connections", "unauthenticated", "forbidden", "bad_request", "accept_failed", "ca_expired", "records_dropped", "panic", other,
 	} {
-		counters[reason] = vec.WithLabelValues(reason)
+		m.notices[reason] = notices.WithLabelValues(reason)
 	}
+	return m
+}
+
+func buildInfo(version string) prometheus.Gauge {
+	gauge := prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: prefix + "build_info", Help: "Always 1. The labels say which build this is.",
+		ConstLabels: prometheus.Labels{"version": strings.ToValidUTF8(version, "?"), "goversion": runtime.Version()},
+	})
+	gauge.Set(1)
+	return gauge
+}
+
+// addTimer's buckets run from a server next door to 10 s, when most clients give up.
+func (m *Metrics) addTimer(step, help string) prometheus.Histogram {
+	timer := prometheus.NewHistogram(prometheus.HistogramOpts{
+		Name: prefix + step + "_duration_seconds", Help: help,
+		Buckets: []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10},
+	})
+	m.parts = append(m.parts, timer)
+	return timer
+}
+
+func (m *Metrics) addCounters(name, help string, labels ...string) *prometheus.CounterVec {
+	counters := prometheus.NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, labels)
+	m.parts = append(m.parts, counters)
 	return counters
 }
 
-// Observe counts a record. It does not allocate for a host that it knows.
-func (m *Metrics) Observe(record inspect.Record) {
+// Describe implements [prometheus.Collector].
+func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
+	for _, part := range m.parts {
+		part.Describe(out)
+	}
+}
+
+// Collect implements [prometheus.Collector].
+func (m *Metrics) Collect(out chan<- prometheus.Metric) {
+	for _, part := range m.parts {
+		part.Collect(out)
+	}
+}
+
+// Observe counts a record of this proxy's. It does not allocate for a host that it knows.
+func (m *Metrics) Observe(record inspect.Record) { m.ObserveAgent("", record) }
+
+// ObserveAgent counts a record that the named agent made and handed over.
+func (m *Metrics) ObserveAgent(agent string, record inspect.Record) {
 	switch r := record.(type) {
 	case inspect.Handshake:
 		m.hosts.addHandshake(&r)
@@ -118,16 +152,37 @@ func (m *Metrics) Observe(record inspect.Record) {
 	case inspect.Transfer:
 		m.uploaded.Add(float64(max(r.Sent, 0)))
 		m.downloaded.Add(float64(max(r.Received, 0)))
-	case inspect.Finding:
-		if counter, known := m.faults[faultKey{r.Kind, impactOf(&r)}]; known {
-			counter.Inc()
-			m.hosts.addFinding(&r)
+		if r.Dropped {
+			m.hosts.addDropped(&r)
+			m.agents.addDropped(m.agentLabel(agent, r.Client))
 		}
+	case inspect.Finding:
+		m.observeFinding(m.agentLabel(agent, r.Client), &r)
 	case inspect.Timing:
 		m.observeStep(r.Step, r.Duration)
 	case inspect.Notice:
 		cmp.Or(m.notices[r.Reason], m.notices[other]).Inc()
 	}
+}
+
+func (m *Metrics) observeFinding(agent string, f *inspect.Finding) {
+	counter, known := m.faults[faultKey{f.Kind, impactOf(f)}]
+	if !known {
+		return
+	}
+	faults := report.Occurrences(f)
+	counter.Add(float64(faults))
+	m.damagedPackets.Add(float64(max(f.Evidence.Packets, 0)))
+	m.hosts.addFinding(f, faults)
+	m.agents.addFinding(agent, f, faults)
+}
+
+// agentLabel is the name that was handed over, or else the client's address, or this machine.
+func (m *Metrics) agentLabel(agent, client string) string {
+	if label := cmp.Or(agent, report.Remote(client), m.localAgent); fitsLabel(label) {
+		return label
+	}
+	return other
 }
 
 func (m *Metrics) observeStep(step inspect.Step, took time.Duration) {

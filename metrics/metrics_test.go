@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
@@ -172,7 +174,7 @@ func TestLabelsAreBounded(t *testing.T) {
 		record.Expiry = now
 		m.Observe(record)
 	}
-	m.Observe(finding("e.test", inspect.DNSFailure, inspect.Error, "", now))
+	m.Observe(finding("e.test", inspect.DNSFailure, inspect.Info, "", now))
 	m.Observe(finding("a.test", "novel", inspect.Error, "", now))
 	m.Observe(handshake("a.test", "novel", now))
 	got := scrape(t, m)
@@ -183,6 +185,79 @@ func TestLabelsAreBounded(t *testing.T) {
 		`findings_total{host="other", kind="dns_failure"}`: 1,
 	})
 	got.wantNone(t, "c.test", "d.test", "e.test", "novel", `expiry_timestamp_seconds{host="other"}`)
+}
+
+func TestBrokenHostTakesTheLabelOfAHealthyOne(t *testing.T) {
+	m, now := New(Options{MaxHosts: 2}), time.Now()
+	for _, host := range []string{"busy.test", "busy.test", "quiet.test", "late.test"} {
+		m.Observe(handshake(host, inspect.ResultOK, now))
+	}
+	m.Observe(handshake("broken.test", inspect.ResultWrongCertificate, now))
+	got := scrape(t, m)
+	got.want(t, page{
+		`handshakes_total{host="broken.test", result="wrong_certificate"}`: 1,
+		`handshakes_total{host="busy.test", result="ok"}`:                  2,
+		`handshakes_total{host="other", result="ok"}`:                      2,
+	})
+	got.wantNone(t, "quiet.test")
+
+	for n := range 50 {
+		m.Observe(finding(fmt.Sprint("flood", n), inspect.DNSFailure, inspect.Error, "", now))
+	}
+	scrape(t, m).want(t, page{
+		`handshakes_total{host="broken.test", result="wrong_certificate"}`: 1,
+		`findings_total{host="other", kind="dns_failure"}`:                 49,
+	})
+
+	m.Observe(finding("later.test", inspect.DNSFailure, inspect.Error, "", now.Add(faultTenure+time.Minute)))
+	scrape(t, m).want(t, page{
+		`findings_total{host="later.test", kind="dns_failure"}`: 1,
+		`findings_total{host="other", kind="dns_failure"}`:      50,
+	})
+}
+
+func TestAgentsAreToldApart(t *testing.T) {
+	m, at := New(Options{Agent: "here"}), time.Unix(1800000000, 0)
+	fault := finding("a.test", inspect.BadRecordMAC, inspect.Error, "", at)
+	dropped := inspect.Transfer{Time: at, Target: fault.Target, Dropped: true, Client: "10.0.0.7"}
+	m.Observe(dropped)
+	m.Observe(inspect.Transfer{Time: at, Target: fault.Target, Client: "10.0.0.8"})
+	fault.Client = "127.0.0.1"
+	m.Observe(fault)
+	m.ObserveAgent("agent-3", fault)
+	m.ObserveAgent("content", finding("a.test", inspect.UntrustedCertificate, inspect.Info, "", at))
+	got := scrape(t, m)
+	got.want(t, page{
+		`dropped_downloads_total{host="a.test"}`:                               1,
+		`agent_dropped_downloads_total{agent="10.0.0.7"}`:                      1,
+		`agent_faults_total{agent="here", impact="failed"}`:                    1,
+		`agent_faults_total{agent="agent-3", impact="failed"}`:                 1,
+		`agent_faults_total{agent="agent-3", impact="healed"}`:                 0,
+		`agent_last_fault_timestamp_seconds{agent="agent-3", impact="failed"}`: 1800000000,
+	})
+	got.wantNone(t, "10.0.0.8", "content")
+
+	for n := range agentLimit {
+		m.ObserveAgent(fmt.Sprint("pod", n), fault)
+	}
+	scrape(t, m).wantNone(t, "agent-3")
+}
+
+func TestEachDamagedPacketIsAHealedFault(t *testing.T) {
+	m, batch := New(Options{}), finding("gateway.test", inspect.DamagedPackets, inspect.Warning, inspect.Healed, time.Now())
+	batch.Evidence.Packets = 41
+	m.Observe(batch)
+	scrape(t, m).want(t, page{`link_damaged_packets_total`: 41, `faults_total{impact="healed", kind="damaged_packets"}`: 41})
+}
+
+func TestAProgramCanRegisterIt(t *testing.T) {
+	registry := prometheus.NewPedanticRegistry()
+	for _, proxy := range []string{"a", "b"} {
+		prometheus.WrapRegistererWith(prometheus.Labels{"proxy": proxy}, registry).MustRegister(busy())
+	}
+	reply := httptest.NewRecorder()
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
+	parse(t, reply.Body.String()).want(t, page{`handshakes_total{host="a.test", proxy="b", result="ok"}`: 2, `open_connections{proxy="a"}`: 7})
 }
 
 func TestIdleHostsMakeRoom(t *testing.T) {
@@ -203,6 +278,7 @@ func TestIdleHostsMakeRoom(t *testing.T) {
 
 func TestScrapesRunBesideTraffic(t *testing.T) {
 	m := New(Options{MaxHosts: 3})
+	m.Observe(handshake("a.test", inspect.ResultTimeout, time.Now())) // which keeps its label
 	var traffic sync.WaitGroup
 	for range 4 {
 		traffic.Go(func() {
@@ -253,12 +329,6 @@ func TestHandlerCompresses(t *testing.T) {
 		t.Fatalf("error %v, compressed %v", err, resp.Uncompressed)
 	}
 	parse(t, string(text)).want(t, page{`handshakes_total{host="a.test", result="ok"}`: 2})
-
-	for header, want := range map[string]bool{"": false, "identity": false, "br, GZIP ; q=0.5": true, "gzip;q=0.0": false} {
-		if acceptsGzip(header) != want {
-			t.Errorf("acceptsGzip(%q) = %v", header, !want)
-		}
-	}
 }
 
 func TestObserveDoesNotAllocate(t *testing.T) {
@@ -282,20 +352,6 @@ func withHosts(n int) *Metrics {
 	return m
 }
 
-func TestZerosCostNoMemory(t *testing.T) {
-	const hosts, budget = 2000, 1024 // bytes a host, to store it and to scrape it once
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	m := withHosts(hosts)
-	if err := m.write(io.Discard, m.registry); err != nil {
-		t.Fatal(err)
-	}
-	runtime.ReadMemStats(&after)
-	if each := (after.TotalAlloc - before.TotalAlloc) / hosts; each > budget {
-		t.Errorf("%d bytes a host", each)
-	}
-}
-
 // Whatever a host is called, the page parses and the handshake is counted once.
 func FuzzHostLabel(f *testing.F) {
 	for _, seed := range []string{"a.test", "::1", "", `a"} 9` + "\n", `\`, "\xff", "a,b={c}"} {
@@ -304,6 +360,7 @@ func FuzzHostLabel(f *testing.F) {
 	f.Fuzz(func(t *testing.T, host string) {
 		m := New(Options{Version: host})
 		m.Observe(handshake(host, inspect.ResultOK, time.Now()))
+		m.ObserveAgent(host, finding(host, inspect.DNSFailure, inspect.Error, "", time.Now()))
 		got := scrape(t, m)
 		label := other
 		if fitsLabel(host) {
@@ -322,16 +379,17 @@ func BenchmarkObserve(b *testing.B) {
 	}
 }
 
+// BenchmarkScrape asks for gzip, as Prometheus does.
 func BenchmarkScrape(b *testing.B) {
-	for _, hosts := range []int{1000, 10000} {
-		b.Run(fmt.Sprint(hosts, " hosts"), func(b *testing.B) {
-			m := withHosts(hosts)
-			b.ReportAllocs()
-			for b.Loop() {
-				if err := m.write(io.Discard, m.registry); err != nil {
-					b.Fatal(err)
-				}
-			}
-		})
+	handler := withHosts(DefaultMaxHosts).Handler()
+	req := httptest.NewRequest(http.MethodGet, "/metrics", nil)
+	req.Header.Set("Accept-Encoding", "gzip")
+	b.ReportAllocs()
+	for b.Loop() {
+		reply := httptest.NewRecorder()
+		handler.ServeHTTP(reply, req)
+		if reply.Code != http.StatusOK {
+			b.Fatal(reply.Body)
+		}
 	}
 }

@@ -12,6 +12,10 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/common/expfmt"
 )
 
 func wantExport(t *testing.T, text []byte) {
@@ -98,6 +102,9 @@ func FuzzGroupURL(f *testing.F) {
 		if err != nil {
 			return
 		}
+		if _, labels := splitGroup(first); len(labels) < 2 {
+			t.Errorf("%v has the labels %v", first, labels)
+		}
 		if second, err := groupURL(first.String(), "another"); err != nil || second.Path != first.Path || second.Host != first.Host {
 			t.Errorf("%v became %v, %v", first, second, err)
 		}
@@ -107,6 +114,9 @@ func FuzzGroupURL(f *testing.F) {
 func TestPush(t *testing.T) {
 	bodies := make(chan []byte, 1)
 	gateway := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			return
+		}
 		_, password, _ := r.BasicAuth()
 		if r.Method != http.MethodPut || !strings.HasPrefix(r.URL.Path, "/metrics/job/tlsmedic") || password != "p@ss" {
 			t.Errorf("%s %s with the password %q", r.Method, r.URL, password)
@@ -119,6 +129,87 @@ func TestPush(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantExport(t, <-bodies)
+}
+
+// pushTo pushes twice to a gateway that shows stored, and returns the last push.
+func pushTo(t *testing.T, m *Metrics, group string, stored http.HandlerFunc) (method string, pushed page) {
+	t.Helper()
+	var body []byte
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", stored)
+	mux.HandleFunc("/metrics/", func(w http.ResponseWriter, r *http.Request) {
+		method = r.Method
+		body, _ = io.ReadAll(r.Body)
+		w.WriteHeader(http.StatusNoContent)
+	})
+	gateway := httptest.NewServer(mux)
+	for range 2 {
+		if err := m.Push(t.Context(), gateway.URL+group); err != nil {
+			t.Error(err)
+		}
+	}
+	gateway.Close()
+	return method, parse(t, string(body))
+}
+
+// asStored returns a page as a Pushgateway would show it, with the labels of a group.
+func asStored(t testing.TB, groups ...prometheus.Labels) http.HandlerFunc {
+	t.Helper()
+	var all prometheus.Gatherers
+	for _, labels := range groups {
+		registry := prometheus.NewRegistry()
+		prometheus.WrapRegistererWith(labels, registry).MustRegister(busy())
+		all = append(all, registry)
+	}
+	return promhttp.HandlerFor(all, promhttp.HandlerOpts{}).ServeHTTP
+}
+
+func TestPushGoesOnFromEarlierRuns(t *testing.T) {
+	stored := asStored(t,
+		prometheus.Labels{"job": "a/b", "instance": ""},
+		prometheus.Labels{"job": "a/b", "instance": "another machine"},
+		prometheus.Labels{"job": "a/b", "instance": "", "pool": "a narrower group"})
+	const group = "/metrics/job@base64/YS9i"
+	const failure = `last_fault_timestamp_seconds{host="a.test", impact="failed", kind="bad_record_mac"}`
+
+	_, got := pushTo(t, New(Options{}), group, stored)
+	got.want(t, page{failure: 1800000060.5, `faults_total{impact="healed", kind="bad_record_mac"}`: 1})
+	got.wantNone(t, "certificate_expiry", `result="timeout"`, "1.2.3", "job=", "pool=")
+
+	_, got = pushTo(t, busy(), group, stored)
+	got.want(t, page{
+		failure: 1800000060.5,
+		`faults_total{impact="healed", kind="bad_record_mac"}`: 2,
+		`handshakes_total{host="a.test", result="ok"}`:         4,
+		`handshake_duration_seconds_count`:                     4,
+		`handshake_duration_seconds_bucket{le="0.25"}`:         4,
+		`open_connections`:                                     7,
+	})
+}
+
+func TestPushErasesNothingThatItCannotRead(t *testing.T) {
+	method, got := pushTo(t, busy(), "", http.NotFound)
+	got.want(t, page{`handshakes_total{host="a.test", result="ok"}`: 2})
+	if method != http.MethodPost {
+		t.Errorf("%s replaces the whole group", method)
+	}
+}
+
+// Whatever a gateway shows, what is pushed can be encoded.
+func FuzzReadGroup(f *testing.F) {
+	group := prometheus.Labels{"job": "j", "instance": ""}
+	shown := httptest.NewRecorder()
+	asStored(f, group)(shown, httptest.NewRequest(http.MethodGet, "/", nil))
+	f.Add(shown.Body.String())
+	f.Add("# TYPE tlsmedic_dns_duration_seconds histogram\ntlsmedic_dns_duration_seconds_sum{instance=\"\",job=\"j\"} 1\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		own, _ := busy().registry().Gather()
+		for _, family := range readGroup(strings.NewReader(text), group).continueWith(own, group) {
+			if _, err := expfmt.MetricFamilyToText(io.Discard, family); err != nil {
+				t.Error(err)
+			}
+		}
+	})
 }
 
 func TestPushFailsWithoutSecrets(t *testing.T) {

@@ -1,25 +1,33 @@
 package metrics
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"os"
-	"strings"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/push"
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
 
 	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
-// pushTimeout keeps a dead Pushgateway from holding up the end of a job.
-const pushTimeout = 10 * time.Second
+const (
+	// pushTimeout keeps a dead Pushgateway from holding up the end of a job.
+	pushTimeout = 10 * time.Second
+	// readTimeout leaves the rest of that for the push itself.
+	readTimeout = pushTimeout / 2
+)
 
 // Push sends the metrics to a Pushgateway, less the go_ and process_ series.
-// They replace the group job="tlsmedic", instance=this machine's name, unless
+// They go to the group job="tlsmedic", instance=this machine's name, unless
 // gateway names a group itself, as in http://gateway:9091/metrics/job/deploy.
+// Counters go on from what the group held, and its times of earlier faults stay.
 // Credentials in the URL are sent as Basic authentication. An error names the
 // gateway's host and port, and nothing else of the URL.
 func (m *Metrics) Push(ctx context.Context, gateway string) error {
@@ -28,45 +36,60 @@ func (m *Metrics) Push(ctx context.Context, gateway string) error {
 	if err != nil {
 		return err
 	}
-	if err := m.put(ctx, group); err != nil {
+	if err := m.push(ctx, group); err != nil {
 		return fmt.Errorf("push metrics to %s: %w", sanitize.Text(group.Host), err)
 	}
 	return nil
 }
 
-func groupURL(gateway, machine string) (*url.URL, error) {
-	if gateway = strings.TrimSpace(gateway); !strings.Contains(gateway, "://") {
-		gateway = "http://" + gateway
+func (m *Metrics) push(ctx context.Context, group *url.URL) error {
+	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
+	defer cancel()
+	m.pushing.Lock()
+	defer m.pushing.Unlock()
+
+	page, labels := splitGroup(group)
+	earlier, known := m.earlier[group.String()]
+	if !known {
+		earlier = fetchGroup(ctx, page, labels)
+		m.earlier[group.String()] = earlier
 	}
-	u, err := url.Parse(gateway)
-	// An "@" further on means a password with "/", "?" or "#" in it, whose start would be taken for the host.
-	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" ||
-		strings.Contains(strings.ReplaceAll(u.Path, "@base64/", "")+u.RawQuery+u.Fragment, "@") {
-		return nil, errors.New("push metrics: the URL is not like http://user:password@pushgateway:9091; percent-encode any @ / ? # or % in a password")
+	pusher := push.New(group.Host, "tlsmedic").Client(endpoint{group}).Format(expfmt.NewFormat(expfmt.TypeTextPlain)).
+		Gatherer(prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+			own, err := m.registry().Gather()
+			return earlier.continueWith(own, labels), err
+		}))
+	if earlier == nil {
+		// What could not be read is not erased: this replaces only the metrics that it holds.
+		return pusher.AddContext(ctx)
 	}
-	if strings.Contains(u.Path, "/metrics/job/") || strings.Contains(u.Path, "/metrics/job@base64/") {
-		return u, nil
-	}
-	u.Path, u.RawPath = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/metrics")+"/metrics/job/tlsmedic", ""
-	if machine != "" {
-		u.Path += "/instance/" + machine
-	}
-	return u, nil
+	return pusher.PushContext(ctx)
 }
 
-func (m *Metrics) put(ctx context.Context, group *url.URL) error {
-	var body bytes.Buffer
-	if err := m.write(&body, m.registry); err != nil {
-		return err
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPut, group.String(), &body)
+// fetchGroup returns nil if the gateway does not show its metrics, as one that takes only pushes does not.
+func fetchGroup(ctx context.Context, page *url.URL, labels map[string]string) families {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, page.String(), nil)
 	if err != nil {
-		return errors.New(sanitize.Error(err))
+		return nil
 	}
-	req.Header.Set("Content-Type", textFormat)
+	resp, err := endpoint{page}.Do(req)
+	if err != nil {
+		return nil
+	}
+	defer resp.Body.Close()
+	return readGroup(resp.Body, labels)
+}
+
+// An endpoint sends requests to a URL as the user spelt it, and keeps that URL out of errors.
+type endpoint struct{ url *url.URL }
+
+// Do implements [push.HTTPDoer].
+func (e endpoint) Do(req *http.Request) (*http.Response, error) {
+	req.URL = e.url
 	client := http.Client{
 		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
-		Timeout:   pushTimeout,
 		// Most redirects turn a PUT into a GET, whose 200 would pass for success.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
@@ -75,12 +98,12 @@ func (m *Metrics) put(ctx context.Context, group *url.URL) error {
 		err = failure.Err
 	}
 	if err != nil {
-		return errors.New(sanitize.Error(err))
+		return nil, errors.New(sanitize.Error(err))
 	}
-	defer resp.Body.Close()
 	if resp.StatusCode >= http.StatusMultipleChoices {
-		// Not the reply's own words, which may repeat the URL.
-		return fmt.Errorf("it answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+		resp.Body.Close() // its words may repeat the URL
+		return nil, fmt.Errorf("it answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
 	}
-	return nil
+	resp.StatusCode = http.StatusOK // other gateways answer 204, which package push takes for a failure
+	return resp, nil
 }
