@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -24,19 +25,24 @@ func newReportCommand() *cobra.Command {
 		maxHosts int
 	)
 	cmd := &cobra.Command{
-		Use:   "report",
-		Short: "Show what serve has seen, from its history",
+		Use:   "report [FILE…]",
+		Short: "Show what serve has seen, or merge JSON reports",
+		Long: `With no file, show what serve has seen, from its history.
+With files, merge those JSON reports, and show the faults by agent and by label.
+A folder stands for the .json files in and below it.`,
 		Example: `  tlsmedic report --since 2h
-  tlsmedic report --since 2026-01-31 --format html > tls.html`,
-		Args: noArguments,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			collector := collect.New(collect.Options{MaxHosts: maxHosts})
-			err := history.Read(stateDir(dir), since, collector.Observe)
-			switch {
-			case errors.Is(err, fs.ErrNotExist):
-				return fmt.Errorf(`no history in %s; "tlsmedic serve" keeps one, so give --state-dir the folder that it uses`, stateDir(dir))
-			case err != nil:
-				return fmt.Errorf("cannot read the history: %w; run this as the user of serve", err)
+  tlsmedic report --since 2026-01-31 --format html > tls.html
+  tlsmedic report --format md artifacts/*.json`,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			collector := collect.New(collect.Options{MaxHosts: maxHosts, MaxRuns: math.MaxInt})
+			var err error
+			if len(paths) > 0 {
+				err = mergeReports(collector, paths, since, cmd.ErrOrStderr())
+			} else {
+				err = readHistory(collector, stateDir(dir), since)
+			}
+			if err != nil {
+				return err
 			}
 			return render.Write(cmd.OutOrStdout(), collector.Report(), format, useColor(cmd.OutOrStdout()))
 		},
@@ -49,6 +55,17 @@ func newReportCommand() *cobra.Command {
 	registerStateDir(flags, &dir)
 	offer(cmd, "format", "text", "json", "md", "html")
 	return cmd
+}
+
+func readHistory(collector *collect.Collector, dir string, since time.Time) error {
+	err := history.Read(dir, since, collector.ObserveFrom)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf(`no history in %s; "tlsmedic serve" keeps one, so give --state-dir the folder that it uses`, dir)
+	case err != nil:
+		return fmt.Errorf("cannot read the history: %w; run this as the user of serve", err)
+	}
+	return nil
 }
 
 func parseFormat(typed string) (render.Format, error) {

@@ -12,10 +12,11 @@ import (
 // Totals add up a report.
 type Totals struct {
 	Hosts, Handshakes, Plain int
-	Overflowed               bool // some hosts share "other", so there were more
-	// Healed, Unhealed and Suspect count faults, and Unexplained counts failed handshakes that have no finding.
-	Healed, Unhealed, Suspect, Unexplained int
-	Notes                                  map[inspect.Kind]int
+	Overflowed               bool // there were more hosts than "other" names
+	Faults
+	// Unexplained counts the failed handshakes that have no finding.
+	Unexplained int
+	Notes       map[inspect.Kind]int
 }
 
 // Totals adds up the hosts.
@@ -23,8 +24,9 @@ func (r Report) Totals() Totals {
 	t := Totals{Notes: map[inspect.Kind]int{}}
 	for _, h := range r.Hosts {
 		if h.IsOther() {
-			t.Overflowed = true
-		} else {
+			t.Hosts += len(h.Holds)
+			t.Overflowed = h.Partial || len(h.Holds) == 0
+		} else if !h.isGateway() {
 			t.Hosts++
 		}
 		all, _ := h.handshakes()
@@ -32,13 +34,8 @@ func (r Report) Totals() Totals {
 		t.Plain += h.Plain
 		t.Unexplained += h.unexplained()
 		for _, f := range h.Findings {
-			t.Healed += f.Healed
-			switch f.Health() {
-			case Failed:
-				t.Unhealed += f.Count - f.Healed
-			case Suspect:
-				t.Suspect += f.Count - f.Healed
-			case OK:
+			t.Faults = t.Plus(f.faults())
+			if f.Health() == OK {
 				t.Notes[f.Kind]++
 			}
 		}
@@ -46,14 +43,20 @@ func (r Report) Totals() Totals {
 	return t
 }
 
-// Headline sums up r in one line: "6 hosts, 31 handshakes, 1 fault healed, 1 not".
-func (r Report) Headline() string {
+// Headline is the summary, followed by any requests that the proxy refused and any trouble of its own.
+func (r Report) Headline() string { return r.Summary() + notices(r.Notices) }
+
+// Summary sums up the hosts in one line: "6 hosts, 31 handshakes, 1 fault healed, 1 not".
+func (r Report) Summary() string {
 	t := r.Totals()
 	line := "no connections"
 	if len(r.Hosts) > 0 {
 		line = t.traffic() + ", " + t.faults() + t.asides()
 	}
-	return line + notices(r.Notices)
+	if len(r.ByAgent) > 1 {
+		line = words.Count(len(r.ByAgent), "agent") + ", " + line
+	}
+	return line
 }
 
 // notices tells the clients that the proxy refused from its own troubles, to end a headline.
@@ -90,12 +93,12 @@ func (t Totals) traffic() string {
 func (t Totals) faults() string {
 	var parts []string
 	switch {
-	case t.Healed > 0 && t.Unhealed > 0:
-		parts = append(parts, words.Count(t.Healed, "fault")+" healed", words.Number(t.Unhealed)+" not")
+	case t.Healed > 0 && t.Failed > 0:
+		parts = append(parts, words.Count(t.Healed, "fault")+" healed", words.Number(t.Failed)+" not")
 	case t.Healed > 0:
 		parts = append(parts, words.Count(t.Healed, "fault")+" healed")
-	case t.Unhealed > 0:
-		parts = append(parts, words.Count(t.Unhealed, "fault")+" not healed")
+	case t.Failed > 0:
+		parts = append(parts, words.Count(t.Failed, "fault")+" not healed")
 	}
 	if t.Unexplained > 0 {
 		parts = append(parts, words.Count(t.Unexplained, "failed handshake"))

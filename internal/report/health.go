@@ -2,6 +2,7 @@ package report
 
 import (
 	"slices"
+	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 )
@@ -20,6 +21,22 @@ const (
 // Healths lists every [Health], the worst first.
 func Healths() []Health { return []Health{Failed, Suspect, Healed, OK} }
 
+// Worse returns the worse of h and other. The empty Health is better than any.
+func (h Health) Worse(other Health) Health {
+	if h == "" || other.Order() < h.Order() {
+		return other
+	}
+	return h
+}
+
+// Word is how a reader is told the health. JSON and metrics say "suspect" for "warning".
+func (h Health) Word() string {
+	if h == Suspect {
+		return "warning"
+	}
+	return string(h)
+}
+
 // Order sorts the worst first.
 func (h Health) Order() int { return slices.Index(Healths(), h) }
 
@@ -36,15 +53,23 @@ func (f Finding) Health() Health {
 	return Suspect
 }
 
+// Rerun reports whether the fault failed a command that then passed when it was run again.
+func (f Finding) Rerun() bool {
+	return f.Health() == Healed && f.Evidence.Remedy == inspect.RemedyRerun
+}
+
+// isGateway tells the far end of a protected link from the hosts that clients asked for.
+func (h Host) isGateway() bool {
+	return len(h.Handshakes) == 0 && h.Plain == 0 && slices.ContainsFunc(h.Findings, func(f Finding) bool { return f.Kind == inspect.DamagedPackets })
+}
+
 func (h Host) worst() Health {
 	if h.unexplained() > 0 {
 		return Failed
 	}
 	worst := OK
 	for _, f := range h.Findings {
-		if f.Health().Order() < worst.Order() {
-			worst = f.Health()
-		}
+		worst = worst.Worse(f.Health())
 	}
 	return worst
 }
@@ -59,9 +84,9 @@ func (h Host) handshakes() (all, failed int) {
 	return all, failed
 }
 
-// unexplained counts the failed handshakes of a host where no finding owns up to a failure.
+// unexplained counts the failed handshakes of a host where no finding accounts for a failure.
 func (h Host) unexplained() int {
-	if slices.ContainsFunc(h.Findings, func(f Finding) bool { return f.Health() == Failed }) {
+	if slices.ContainsFunc(h.Findings, func(f Finding) bool { return f.Health() == Failed || f.Rerun() }) {
 		return 0
 	}
 	_, failed := h.handshakes()
@@ -83,16 +108,42 @@ func Gravity(s inspect.Severity) int {
 	return 1
 }
 
-// Assess fills in what follows from the hosts' counts and findings: their health and order, the period and the patterns.
+// Assess fills in what follows from the hosts' counts and findings: their health
+// and order, the period, the groups of runs and the patterns.
 func (r *Report) Assess() {
+	if len(r.Runs) > 1 {
+		r.ByAgent, r.ByLabel = groupRuns(r.Runs, agentOf), groupRuns(r.Runs, Run.LabelList)
+	}
+	r.Patterns = agentPatterns(r.Runs, r.ByAgent, r.ByLabel)
+	// One agent's success says nothing of a fault that lies with another.
+	tiedToAgent := func(f Finding) bool {
+		return f.Health() == Failed && (f.brokeTransfer() || slices.ContainsFunc(r.Patterns, func(p Pattern) bool { return p.Kind == f.Kind }))
+	}
 	for i := range r.Hosts {
 		h := &r.Hosts[i]
 		h.Health = h.worst()
+		if h.Health != Failed || len(r.ByAgent) > 1 && slices.ContainsFunc(h.Findings, tiedToAgent) {
+			h.Recovered = time.Time{}
+		}
 		slices.SortStableFunc(h.Findings, func(a, b Finding) int { return a.Health().Order() - b.Health().Order() })
 		r.Cover(h.Seen)
 	}
 	slices.SortFunc(r.Hosts, ByName)
-	r.Patterns = findPatterns(r.Hosts)
+	where := "the agent"
+	if len(r.ByAgent) <= 1 {
+		where = "this machine"
+		r.forgetAgents()
+	}
+	r.Patterns = append(r.Patterns, hostPatterns(r.Hosts, where)...)
+}
+
+// forgetAgents keeps each finding from naming the only agent that there is.
+func (r *Report) forgetAgents() {
+	for _, h := range r.Hosts {
+		for i := range h.Findings {
+			h.Findings[i].Agents = nil
+		}
+	}
 }
 
 // ByHealth returns the hosts with the worst first.

@@ -6,9 +6,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
+	"github.com/tlsmedic/tlsmedic/internal/hostname"
 	"github.com/tlsmedic/tlsmedic/internal/report/words"
 )
 
@@ -20,6 +22,8 @@ type Item struct {
 	Finding
 	Target inspect.Target
 	Health Health
+	// Recovered is since when the host of a failure has been working again.
+	Recovered time.Time
 }
 
 // Name is the host as it is shown.
@@ -38,10 +42,13 @@ func (i Item) Route() string { return explain.Route(i.Target.Host, i.Evidence) }
 
 // Label is the word that heads the block.
 func (i Item) Label() string {
-	if i.Health == OK {
+	switch {
+	case i.Health == OK:
 		return "NOTE"
+	case i.Rerun():
+		return "RERUN"
 	}
-	return strings.ToUpper(string(i.Health))
+	return strings.ToUpper(i.Health.Word())
 }
 
 // Qualifier gives "probable, 3 times, 1 healed", or as much of it as is news.
@@ -59,6 +66,9 @@ func (i Item) Qualifier() string {
 	if i.About != "" && i.Count > 1 {
 		parts = append(parts, "other hosts included")
 	}
+	if len(i.Agents) > 0 {
+		parts = append(parts, "on "+words.List(i.Agents, 3))
+	}
 	return strings.Join(parts, ", ")
 }
 
@@ -73,15 +83,27 @@ func (h Host) Items() (items []Item) {
 			Summary: fmt.Sprintf("%s of %s failed: %s", words.Number(failed), words.Count(all, "handshake"), words.Breakdown(results)),
 		}
 		if !h.IsOther() {
-			f.Advice = "Run: tlsmedic check " + Name(h.Target)
+			f.Advice, f.Command = "Test the host step by step.", checkCommand(h.Target)
 		}
-		items = append(items, Item{Finding: f, Target: h.Target, Health: Failed})
+		items = append(items, Item{Finding: f, Target: h.Target, Health: Failed, Recovered: h.Recovered})
 	}
 	for _, f := range h.Findings {
 		target := inspect.Target{Host: cmp.Or(f.About, h.Host), Port: h.Port}
-		items = append(items, Item{Finding: f, Target: target, Health: f.Health()})
+		item := Item{Finding: f, Target: target, Health: f.Health()}
+		if item.Health == Failed {
+			item.Recovered = h.Recovered
+		}
+		items = append(items, item)
 	}
 	return items
+}
+
+// checkCommand returns "" for a name that a shell would read as more than a word, as one in a foreign report may be.
+func checkCommand(t inspect.Target) string {
+	if _, _, err := hostname.Parse(t.Host); err != nil {
+		return ""
+	}
+	return "tlsmedic check " + Name(t)
 }
 
 // Items has the worst first, and notes last.

@@ -13,12 +13,14 @@ import (
 // manyHosts is where a coincidence ends: two hosts often share one CDN or one owner.
 const manyHosts = 3
 
-// A Pattern is a fault on so many hosts that its cause is probably at this end.
+// A Pattern is a fault on so many hosts that its cause is probably at this end, or one that only some agents met.
 type Pattern struct {
 	Kind     inspect.Kind     `json:"kind"`
 	Severity inspect.Severity `json:"severity"`
 	Hosts    int              `json:"hosts"`
-	Summary  string           `json:"summary"`
+	// Agents is set, in place of Hosts, for a fault that only some agents met.
+	Agents  []string `json:"agents,omitempty"`
+	Summary string   `json:"summary"`
 }
 
 // A rule finds at most one pattern.
@@ -26,58 +28,73 @@ type rule struct {
 	kind inspect.Kind
 	// group says whether a finding counts, and with which others. Nil means that all count together.
 	group func(*inspect.Evidence) (key string, ok bool)
-	say   func(hosts int, e *inspect.Evidence) string
+	// say is told where the connections were made: "this machine" or "the agent".
+	say func(hosts int, where string, e *inspect.Evidence) string
 }
 
 var rules = []rule{
-	{kind: inspect.BadRecordMAC, say: func(hosts int, _ *inspect.Evidence) string {
-		return fmt.Sprintf("Records were corrupted on %d hosts, which points at this machine's link: its network card, driver, VPN or gateway.", hosts)
+	{kind: inspect.BadRecordMAC, say: func(hosts int, where string, _ *inspect.Evidence) string {
+		return fmt.Sprintf("Records were corrupted on %d hosts, which points at %s's link: its network card, driver, VPN or gateway.", hosts, where)
 	}},
-	{kind: inspect.UntrustedCertificate, group: byIssuer, say: func(hosts int, e *inspect.Evidence) string {
+	{kind: inspect.UntrustedCertificate, group: byIssuer, say: func(hosts int, _ string, e *inspect.Evidence) string {
 		return fmt.Sprintf("%d hosts have the same unknown issuer, %s, which points at TLS inspection by %s.",
 			hosts, e.Issuer, cmp.Or(e.Inspector, "a firewall or proxy, unless that is your own CA"))
 	}},
-	{kind: inspect.ExpiredCertificate, say: func(hosts int, e *inspect.Evidence) string {
-		text := fmt.Sprintf("Certificates are outside their dates on %d hosts, which points at this machine's clock", hosts)
+	{kind: inspect.ExpiredCertificate, say: func(hosts int, where string, e *inspect.Evidence) string {
+		text := fmt.Sprintf("Certificates are outside their dates on %d hosts, which points at %s's clock", hosts, where)
 		if !e.Clock.IsZero() {
 			text += ": it read " + words.Stamp(e.Clock)
 		}
 		return text + "."
 	}},
-	{kind: inspect.LargeHelloDropped, say: func(hosts int, _ *inspect.Evidence) string {
-		return fmt.Sprintf("Large hellos were dropped on the way to %d hosts, which points at a firewall near this machine.", hosts)
+	{kind: inspect.LargeHelloDropped, say: func(hosts int, where string, _ *inspect.Evidence) string {
+		return fmt.Sprintf("Large hellos were dropped on the way to %d hosts, which points at a firewall near %s.", hosts, where)
 	}},
-	{kind: inspect.DNSFailure, group: byDeadResolver, say: func(hosts int, e *inspect.Evidence) string {
+	{kind: inspect.DNSFailure, group: byDeadResolver, say: func(hosts int, where string, e *inspect.Evidence) string {
 		return fmt.Sprintf("Look-ups of %d hosts got no answer, which points at %s and not at the names.",
-			hosts, cmp.Or(e.Resolver, "this machine's resolver"))
+			hosts, cmp.Or(e.Resolver, where+"'s resolver"))
+	}},
+	{kind: inspect.ConnectionLost, say: func(hosts int, where string, _ *inspect.Evidence) string {
+		return fmt.Sprintf("Transfers broke off with %d hosts, which points at %s's network and not at the servers.", hosts, where)
+	}},
+	{kind: inspect.HandshakeFailed, group: byCause, say: func(hosts int, where string, _ *inspect.Evidence) string {
+		return fmt.Sprintf("Connections to %d hosts failed in the same way, which points at something that they share: the client, %s or its network.", hosts, where)
+	}},
+	{kind: inspect.WrongCertificate, group: byAddress, say: func(hosts int, _ string, e *inspect.Evidence) string {
+		return fmt.Sprintf("%d hosts led to %s, which has a certificate for none of them. That points at one DNS rule, or at a gateway that answers for all.", hosts, e.Address)
 	}},
 }
 
 func byIssuer(e *inspect.Evidence) (string, bool) { return e.Issuer, e.Issuer != "" && !e.SelfSigned }
 
+func byCause(e *inspect.Evidence) (string, bool) { return string(e.Cause), e.Cause != "" }
+
+func byAddress(e *inspect.Evidence) (string, bool) { return e.Address, e.Address != "" }
+
 func byDeadResolver(e *inspect.Evidence) (string, bool) {
 	return e.Resolver, e.Cause == inspect.CauseResolverSilent
 }
 
-func findPatterns(hosts []Host) (patterns []Pattern) {
+func hostPatterns(hosts []Host, where string) (patterns []Pattern) {
 	for _, r := range rules {
-		if g := r.largestGroup(hosts); len(g.hosts) >= manyHosts {
+		g := r.largestGroup(hosts)
+		if len(g.hosts) >= manyHosts {
 			patterns = append(patterns, Pattern{
-				Kind: r.kind, Severity: g.worst.Severity, Hosts: len(g.hosts), Summary: r.say(len(g.hosts), &g.worst.Evidence),
+				Kind: r.kind, Severity: g.worst.Severity, Hosts: len(g.hosts), Summary: r.say(len(g.hosts), where, &g.worst.Evidence),
 			})
 		}
 	}
 	return patterns
 }
 
-// A group is the findings that a rule counts together. Ports of one host count once.
-type group struct {
+// A hostGroup is the findings that a rule counts together. Ports of one host count once.
+type hostGroup struct {
 	hosts map[string]bool
 	worst *Finding
 }
 
-func (r rule) largestGroup(hosts []Host) (largest group) {
-	groups := map[string]*group{}
+func (r rule) largestGroup(hosts []Host) (largest hostGroup) {
+	groups := map[string]*hostGroup{}
 	for _, h := range hosts {
 		for i := range h.Findings {
 			f := &h.Findings[i]
@@ -89,7 +106,7 @@ func (r rule) largestGroup(hosts []Host) (largest group) {
 				continue
 			}
 			if groups[key] == nil {
-				groups[key] = &group{hosts: map[string]bool{}, worst: f}
+				groups[key] = &hostGroup{hosts: map[string]bool{}, worst: f}
 			}
 			g := groups[key]
 			g.hosts[cmp.Or(f.About, h.Host)] = true

@@ -25,12 +25,12 @@ type Report struct {
 	Notices map[string]int `json:"notices,omitempty"`
 	// Runs says who saw it, oldest first.
 	Runs []Run `json:"runs,omitempty"`
+	// ByAgent and ByLabel add up the runs, if there are several. They have the worst first.
+	ByAgent []Group `json:"by_agent,omitempty"`
+	ByLabel []Group `json:"by_label,omitempty"`
 	// Hosts is in order of name and port, with "other" last.
 	Hosts    []Host   `json:"hosts"`
 	Timeline Timeline `json:"timeline,omitzero"`
-	// Retry is the command line that should pass where this one failed. It may
-	// hold the user's arguments, so only the verdict shows it.
-	Retry string `json:"-"`
 }
 
 // Seen spans the times of some records.
@@ -62,6 +62,8 @@ func (s *Seen) Cover(other Seen) {
 type Host struct {
 	inspect.Target
 	Health Health `json:"health"`
+	// Recovered is since when a host that failed has been working again.
+	Recovered time.Time `json:"recovered_since,omitzero"`
 	Seen
 	Handshakes map[inspect.Result]int `json:"handshakes"`
 	// Findings has the worst first.
@@ -75,12 +77,16 @@ type Host struct {
 	Latency  Latency `json:"handshake_ms,omitzero"`
 	Sent     int64   `json:"bytes_sent"`
 	Received int64   `json:"bytes_received"`
+	// Dropped counts the connections that clients left with bytes still on their way.
+	Dropped int `json:"dropped_downloads,omitempty"`
 	// Plain counts requests and connections that were not TLS.
 	Plain       int          `json:"plain,omitempty"`
 	Credentials []Credential `json:"credentials,omitempty"`
 	// Minted counts the calls that issued a credential, by kind.
 	Minted map[string]int `json:"minting_calls,omitempty"`
-	// Partial says that there were more addresses, issuers or credentials than are listed.
+	// Holds gives the health of each host that is counted in this row, if it is "other".
+	Holds map[string]Health `json:"holds,omitempty"`
+	// Partial says that there were more addresses, issuers, credentials or held hosts than are listed.
 	Partial bool `json:"partial,omitempty"`
 }
 
@@ -105,8 +111,8 @@ type Latency struct {
 	Max  float64 `json:"max"`
 }
 
-// A Finding stands for the faults of one kind at one address. Its text and
-// evidence are those of the worst.
+// A Finding stands for the faults of one kind and cause at one address. Its text
+// and evidence are those of the worst.
 type Finding struct {
 	Kind       inspect.Kind       `json:"kind"`
 	Severity   inspect.Severity   `json:"severity"`
@@ -115,10 +121,33 @@ type Finding struct {
 	Healed     int                `json:"healed"`
 	Summary    string             `json:"summary"`
 	Advice     string             `json:"advice"`
+	// Command starts on the advice, in a shell of the system that saw the fault.
+	Command string `json:"command,omitempty"`
+	// Agents names some of those that met it, where a report covers more than its own machine.
+	Agents []string `json:"agents,omitempty"`
 	Seen
 	// About is the host that the text speaks of. It is set only under "other".
 	About    string           `json:"about,omitempty"`
 	Evidence inspect.Evidence `json:"evidence"`
+}
+
+// A Story is what the faults of one finding have in common.
+type Story struct {
+	Kind    inspect.Kind
+	Address string
+	Cause   inspect.Cause
+}
+
+// Story leaves out the cause of a broken transfer, which is only the way in which it showed.
+func (f *Finding) Story() Story {
+	if f.brokeTransfer() {
+		return Story{Kind: f.Kind, Address: f.Evidence.Address}
+	}
+	return Story{Kind: f.Kind, Address: f.Evidence.Address, Cause: f.Evidence.Cause}
+}
+
+func (f *Finding) brokeTransfer() bool {
+	return f.Kind == inspect.BadRecordMAC || f.Kind == inspect.ConnectionLost
 }
 
 // A Credential is one secret that was presented to a host, known by its keyed fingerprint.

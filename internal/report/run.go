@@ -2,6 +2,10 @@ package report
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"net/netip"
 	"strconv"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
@@ -24,9 +28,44 @@ type Run struct {
 	// Reruns counts the tries after the first.
 	Reruns int `json:"reruns,omitempty"`
 
-	// Seen and Faults are filled in by the collector.
+	// Seen and Tally are filled in by the collector.
 	Seen
-	Faults map[inspect.Kind]Faults `json:"faults,omitempty"`
+	Tally
+}
+
+// A Tally counts what went wrong in a run.
+type Tally struct {
+	Faults     map[inspect.Kind]Faults `json:"faults,omitempty"`
+	FaultsSeen Seen                    `json:"faults_seen,omitzero"`
+	// Dropped counts the connections that clients left with bytes still on their way.
+	Dropped int `json:"dropped_downloads,omitempty"`
+}
+
+// AsRun tallies a report that names no run, as those of the first release do not. Its ID is a hash of the hosts.
+func (r Report) AsRun() Run {
+	hosts, _ := json.Marshal(r.Hosts) // what was read from JSON can be written as JSON
+	run := Run{ID: fmt.Sprintf("%.8x", sha256.Sum256(hosts)), Seen: r.Seen, Tally: Tally{Faults: map[inspect.Kind]Faults{}}}
+	for _, h := range r.Hosts {
+		run.Dropped += h.Dropped
+		for _, f := range h.Findings {
+			if faults := f.faults(); faults != (Faults{}) {
+				run.Faults[f.Kind] = run.Faults[f.Kind].Plus(faults)
+				run.FaultsSeen.Cover(f.Seen)
+			}
+		}
+	}
+	return run
+}
+
+// Remote returns a client's address if it is that of another machine, and else "".
+func Remote(client string) string {
+	if client == "" {
+		return ""
+	}
+	if address, err := netip.ParseAddr(client); err != nil || address.IsLoopback() {
+		return ""
+	}
+	return client
 }
 
 // A Build is the CI job that a run was part of.
@@ -68,22 +107,36 @@ func (f Faults) Health() Health {
 	return OK
 }
 
-// FaultOf counts one finding. A note is no fault.
-func FaultOf(f *inspect.Finding) Faults {
-	switch {
+// Occurrences is how many faults a finding stands for.
+func Occurrences(f *inspect.Finding) int { return max(1, f.Evidence.Packets) }
+
+// FaultsOf counts one finding. A note is no fault.
+func FaultsOf(f *inspect.Finding) Faults {
+	switch n := Occurrences(f); {
 	case f.Outcome == inspect.Healed:
-		return Faults{Healed: 1}
+		return Faults{Healed: n}
 	case f.Severity == inspect.Error:
-		return Faults{Failed: 1}
+		return Faults{Failed: n}
 	case f.Severity != inspect.Info:
-		return Faults{Suspect: 1}
+		return Faults{Suspect: n}
 	}
 	return Faults{}
 }
 
-// Total adds up the run's faults of all kinds.
-func (r Run) Total() (all Faults) {
-	for _, faults := range r.Faults {
+func (f Finding) faults() Faults {
+	faults := Faults{Healed: f.Healed}
+	switch f.Health() {
+	case Failed:
+		faults.Failed = f.Count - f.Healed
+	case Suspect:
+		faults.Suspect = f.Count - f.Healed
+	}
+	return faults
+}
+
+// Total adds up the faults of all kinds.
+func (t Tally) Total() (all Faults) {
+	for _, faults := range t.Faults {
 		all = all.Plus(faults)
 	}
 	return all
@@ -91,9 +144,6 @@ func (r Run) Total() (all Faults) {
 
 // Who names the agent as well as the run can. It is empty for a report that predates runs.
 func (r Run) Who() string { return cmp.Or(r.Agent, r.Machine, r.Source) }
-
-// PassedOnRerun reports whether the command failed at first and succeeded in the end.
-func (r Run) PassedOnRerun() bool { return r.Reruns > 0 && r.ExitCode != nil && *r.ExitCode == 0 }
 
 // Ending gives "exit code 1" or "exit code 0 after 1 rerun", or "" where there was no command.
 func (r Run) Ending() string {

@@ -52,13 +52,19 @@ func (t *Timeline) AddHandshake(h *inspect.Handshake) {
 
 // AddFinding counts f, unless it is a note.
 func (t *Timeline) AddFinding(f *inspect.Finding) {
-	switch {
-	case f.Outcome == inspect.Healed:
-		t.add(f.Time, Bucket{Healed: 1})
-	case f.Severity == inspect.Error:
-		t.add(f.Time, Bucket{Unhealed: 1})
-	case f.Severity != inspect.Info:
-		t.add(f.Time, Bucket{Suspect: 1})
+	if faults := FaultsOf(f); faults != (Faults{}) {
+		t.add(f.Time, Bucket{Healed: faults.Healed, Unhealed: faults.Failed, Suspect: faults.Suspect})
+	}
+}
+
+// Merge adds the counts of other. The buckets end up no narrower than either's.
+func (t *Timeline) Merge(other Timeline) {
+	t.Step = max(t.Step, min(other.Step, steps[0]))
+	for t.Step < min(other.Step, steps[len(steps)-1]) {
+		t.widen()
+	}
+	for _, b := range other.Buckets {
+		t.add(b.Start, b)
 	}
 }
 

@@ -2,11 +2,7 @@
 package admin
 
 import (
-	"bytes"
-	"crypto/sha256"
-	_ "embed"
 	"fmt"
-	"io"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -17,15 +13,16 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/report/render"
 )
 
-//go:embed live.js
-var liveScript string
-
 // Config says what a [Handler] serves.
 type Config struct {
 	// Metrics serves /metrics. Nil means that there are none.
 	Metrics http.Handler
-	// Report returns the report as it stands.
+	// Report returns the report of all that this process has seen.
 	Report func() report.Report
+	// History returns the report of the past span. Nil means that the page shows Report, as it does after an error.
+	History func(span time.Duration) (report.Report, error)
+	// Proxy is the proxy's URL, for the steps on an empty page.
+	Proxy string
 	// Ready reports whether the proxy takes new clients. Nil means always.
 	Ready func() bool
 	// Hosts are the names that it answers to, beside localhost and IP literals.
@@ -34,20 +31,15 @@ type Config struct {
 
 // Handler returns the admin listener's handler.
 func Handler(config Config) http.Handler {
-	page := render.Page{Script: liveScript}
 	mux := http.NewServeMux()
 	if config.Metrics != nil {
 		mux.Handle("GET /metrics", config.Metrics)
 	}
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", config.ready)
-	mux.Handle("GET /api/v1/report", document("application/json", func(w io.Writer) error {
-		return render.Write(w, config.Report(), render.JSON, false)
-	}))
-	mux.Handle("GET /{$}", document("text/html; charset=utf-8", func(w io.Writer) error {
-		return page.Write(w, config.Report())
-	}))
-	return guard(mux, config.names(), page.Policy()+"; frame-ancestors 'none'")
+	mux.HandleFunc("GET /api/v1/report", config.serveJSON)
+	mux.HandleFunc("GET /{$}", config.servePage)
+	return guard(mux, config.names(), render.Page{Script: liveScript}.Policy()+"; frame-ancestors 'none'")
 }
 
 func (c Config) ready(w http.ResponseWriter, _ *http.Request) {
@@ -66,20 +58,6 @@ func (c Config) names() []string {
 		}
 	}
 	return names
-}
-
-// document serves what render writes, with an ETag that spares a page the work of an unchanged one.
-func document(contentType string, render func(io.Writer) error) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		var body bytes.Buffer
-		if err := render(&body); err != nil {
-			http.Error(w, "cannot write the report", http.StatusInternalServerError)
-			return
-		}
-		w.Header().Set("Content-Type", contentType)
-		w.Header().Set("ETag", fmt.Sprintf(`"%.16x"`, sha256.Sum256(body.Bytes())))
-		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(body.Bytes()))
-	}
 }
 
 // guard refuses names that are not ours. Otherwise any web page could point

@@ -8,15 +8,19 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/report/collect"
+	"github.com/tlsmedic/tlsmedic/internal/report/reporttest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -26,13 +30,17 @@ type fixture struct {
 	*httptest.Server
 	collector *collect.Collector
 	draining  atomic.Bool
+	history   func(time.Duration) (report.Report, error)
 }
 
 func start(t *testing.T) *fixture {
 	f := &fixture{T: t, collector: collect.New(collect.Options{})}
+	f.history = func(time.Duration) (report.Report, error) { return report.Report{}, os.ErrPermission }
 	f.Server = httptest.NewServer(Handler(Config{
 		Metrics: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "tlsmedic_build_info 1") }),
 		Report:  f.collector.Report,
+		History: func(span time.Duration) (report.Report, error) { return f.history(span) },
+		Proxy:   "http://127.0.0.1:7777",
 		Ready:   func() bool { return !f.draining.Load() },
 		Hosts:   []string{" http://Medic.Corp.Test:9899/ "},
 	}))
@@ -147,4 +155,29 @@ func TestUnchangedPageIsNotSentAgain(t *testing.T) {
 	if resp, _ := f.do(http.MethodGet, "/", "If-None-Match", first.Header.Get("ETag")); resp.StatusCode != http.StatusOK {
 		t.Errorf("with news: %s", resp.Status)
 	}
+}
+
+func TestPageShowsTheHistoryAndJSONKeepsItsDefault(t *testing.T) {
+	f := start(t)
+	f.see("live.test")
+	f.history = func(span time.Duration) (report.Report, error) {
+		return reporttest.Collect(reporttest.Good(fmt.Sprint("past", span.Hours(), ".test"), "", 0)), nil
+	}
+	for path, want := range map[string]string{
+		"/": "past24.test", "/?since=7d": "past168.test", "/?since=start": "live.test", "/?since=ever": "Give since=1h",
+		"/api/v1/report": "live.test", "/api/v1/report?since=1h": "past1.test",
+	} {
+		if _, body := f.do(http.MethodGet, path); !strings.Contains(body, want) {
+			t.Errorf("%s lacks %s", path, want)
+		}
+	}
+}
+
+func TestPageDoesWithoutAHistory(t *testing.T) {
+	f := start(t)
+	_, page := f.do(http.MethodGet, "/")
+	reporttest.WantAll(t, page, "http://127.0.0.1:7777")
+	f.see("live.test")
+	_, page = f.do(http.MethodGet, "/")
+	reporttest.WantAll(t, page, "live.test", "The history is not being kept")
 }

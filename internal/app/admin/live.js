@@ -1,72 +1,63 @@
-// Keeps the page current. The proxy renders it, so this only fetches it again
-// and patches in what changed, which leaves focus, open rows and the filter alone.
-"use strict";
+// Keeps the page current, and runs its filter and buttons. The proxy renders
+// the page, so this only fetches it again. It follows patch.js.
 
 const refreshEvery = 2000; // ms
-const giveUpAfter = 10000; // ms
+// A live proxy answers /healthz at once, though a month of history may take it seconds.
+const healthTimeout = 1500; // ms
+const pageTimeout = 30000; // ms
+const copiedFor = 1500; // ms
+
+const healths = ["failed", "warning", "healed", "recovered", "ok"];
 
 const byId = (id) => document.getElementById(id);
 let paused = false;
 let etag = "";
 
-// patch makes a node like its fresh counterpart.
-function patch(node, fresh) {
-  if (node.nodeType !== Node.ELEMENT_NODE) {
-    if (node.nodeValue !== fresh.nodeValue) node.nodeValue = fresh.nodeValue;
-    return;
-  }
-  if (node.isEqualNode(fresh)) return;
-  for (const name of node.getAttributeNames()) {
-    if (!fresh.hasAttribute(name) && name !== "open" && name !== "hidden") node.removeAttribute(name);
-  }
-  for (const { name, value } of fresh.attributes) {
-    if (node.getAttribute(name) !== value) node.setAttribute(name, value);
-  }
-  patchChildren(node, fresh);
-}
-
-// patchChildren pairs children by id where they have one, and else by position.
-function patchChildren(parent, fresh) {
-  const known = new Map([...parent.children].filter((child) => child.id).map((child) => [child.id, child]));
-  const unnamed = [...parent.childNodes].filter((child) => !child.id);
-  let position = 0;
-  const wanted = [...fresh.childNodes].map((child) => {
-    const old = child.id ? known.get(child.id) : unnamed[position++];
-    if (old?.nodeName !== child.nodeName) return child;
-    patch(old, child);
-    return old;
-  });
-  const keep = new Set(wanted);
-  for (const child of [...parent.childNodes]) {
-    if (!keep.has(child)) child.remove();
-  }
-  let next = parent.firstChild;
-  for (const child of wanted) {
-    if (child === next) next = next.nextSibling;
-    else parent.insertBefore(child, next);
-  }
-}
-
 function show(html) {
   const fresh = new DOMParser().parseFromString(html, "text/html");
-  const focused = document.activeElement;
   document.title = fresh.title;
-  patch(document.querySelector("main"), fresh.querySelector("main"));
-  filter();
-  // A row loses focus when a change of health moves it.
-  if (focused !== document.activeElement && focused.isConnected) focused.focus({ preventScroll: true });
+  postponed = false;
+  keepingPlace(() => {
+    patch(document.querySelector("main"), fresh.querySelector("main"));
+    filter();
+  });
 }
+
+// hostOf takes the host from a pasted URL or "host/path", and leaves any other word as it is.
+function hostOf(word) {
+  if (!word.includes("/")) return word;
+  try {
+    return new URL("https://" + word.replace(/^.*?:\/\//, "")).host;
+  } catch {
+    return word;
+  }
+}
+
+// A word that names a health matches only that. Any other is looked for in the row's names, addresses and kinds of finding.
+const matches = (row, word) => (healths.includes(word) ? row.dataset.health === word : row.dataset.terms.includes(word));
 
 function filter() {
   if (!byId("filter")) return;
-  const words = byId("filter").value.toLowerCase().split(/\s+/).filter(Boolean);
-  let matches = 0;
-  for (const row of document.querySelectorAll("#rows > details")) {
-    const text = words.length ? row.textContent.toLowerCase() : "";
-    row.hidden = !words.every((word) => text.includes(word));
-    if (!row.hidden) matches++;
+  const words = byId("filter").value.toLowerCase().split(/[\s"']+/).filter(Boolean).map(hostOf);
+  const rows = [...document.querySelectorAll("#rows > details")];
+  for (const row of rows) row.hidden = !words.every((word) => matches(row, word));
+  const none = rows.every((row) => row.hidden);
+  const overflowed = rows.some((row) => "overflowed" in row.dataset);
+  byId("no-match").hidden = !none || overflowed;
+  byId("unnamed").hidden = !none || !overflowed;
+}
+
+async function copy(button) {
+  const command = button.previousElementSibling;
+  try {
+    await navigator.clipboard.writeText(command.textContent);
+  } catch {
+    // Over plain HTTP, only localhost has a clipboard.
+    getSelection().selectAllChildren(command);
+    if (!document.execCommand("copy")) return;
   }
-  byId("no-match").hidden = matches > 0;
+  button.textContent = "Copied";
+  setTimeout(() => (button.textContent = "Copy"), copiedFor);
 }
 
 function showState() {
@@ -74,30 +65,38 @@ function showState() {
   Object.assign(byId("pause"), { textContent: label, className: tone, title: paused ? "Resume updates" : "Pause updates", hidden: false });
 }
 
-async function refresh() {
-  try {
-    const reply = await fetch(location.pathname, { headers: etag ? { "If-None-Match": etag } : {}, signal: AbortSignal.timeout(giveUpAfter) });
-    if (reply.status !== 304) {
-      if (!reply.ok) throw new Error(reply.statusText);
-      show(await reply.text());
-      etag = reply.headers.get("ETag");
-    }
-    byId("gone").hidden = true;
-  } catch {
-    byId("gone").hidden = false;
-  }
-  showState();
+async function get(url, timeout, headers) {
+  const reply = await fetch(url, { headers, signal: AbortSignal.timeout(timeout) });
+  if (!reply.ok && reply.status !== 304) throw new Error(reply.statusText);
+  return reply;
 }
 
-async function loop() {
-  if (!paused && !document.hidden) await refresh();
-  setTimeout(loop, refreshEvery);
+async function refresh() {
+  const reply = await get(location.pathname + location.search, pageTimeout, etag && !postponed ? { "If-None-Match": etag } : {});
+  if (reply.status === 304) return;
+  show(await reply.text());
+  etag = reply.headers.get("ETag");
+}
+
+const failing = new Set();
+
+// repeat runs step every few seconds while the page is live and in view. The page is offline while any step fails.
+function repeat(step) {
+  setTimeout(async () => {
+    if (!paused && !document.hidden) {
+      await step().then(() => failing.delete(step), () => failing.add(step));
+      byId("gone").hidden = failing.size === 0;
+      showState();
+    }
+    repeat(step);
+  }, refreshEvery);
 }
 
 byId("pause").addEventListener("click", () => {
   paused = !paused;
   showState();
 });
+document.addEventListener("click", ({ target }) => target.matches(".copy") && copy(target));
 document.addEventListener("input", filter);
 document.addEventListener("keydown", (event) => {
   const box = byId("filter");
@@ -107,4 +106,5 @@ document.addEventListener("keydown", (event) => {
   }
 });
 showState();
-setTimeout(loop, refreshEvery);
+repeat(refresh);
+repeat(() => get("healthz", healthTimeout));

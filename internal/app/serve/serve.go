@@ -18,6 +18,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/internal/app"
 	"github.com/tlsmedic/tlsmedic/internal/app/admin"
+	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 	"github.com/tlsmedic/tlsmedic/internal/report/history"
 	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
 	"github.com/tlsmedic/tlsmedic/proxy"
@@ -67,6 +68,8 @@ func (s Service) Run(ctx context.Context, signals <-chan os.Signal) error {
 	stopAdmin := s.serveAdmin(admin.Handler(admin.Config{
 		Metrics: a.Metrics.Handler(),
 		Report:  a.Collector.Report,
+		History: events.Windows(collect.Options{MaxHosts: s.MaxHosts}).Report,
+		Proxy:   "http://" + s.Listener.Addr().String(),
 		Ready:   func() bool { return !draining.Load() },
 		Hosts:   s.AdminHosts,
 	}))

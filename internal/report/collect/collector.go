@@ -2,6 +2,7 @@
 package collect
 
 import (
+	"cmp"
 	"container/list"
 	"maps"
 	"slices"
@@ -15,6 +16,8 @@ import (
 const (
 	// defaultMaxHosts matches the default of --max-hosts.
 	defaultMaxHosts = 1000
+	// defaultMaxRuns is ten for each agent of a large pool.
+	defaultMaxRuns = 2000
 	// faultTenure is how long a fault holds its host's row against newer faults:
 	// a flood of bad names cannot push out today's incident, nor shut out tomorrow's.
 	faultTenure = time.Hour
@@ -24,6 +27,8 @@ const (
 type Options struct {
 	// MaxHosts is how many hosts have a row of their own. The rest share "other". Zero means 1,000.
 	MaxHosts int
+	// MaxRuns is how many runs of others are listed. Past it the oldest go, and their hosts' counts stay. Zero means 2,000.
+	MaxRuns int
 	// KeyID names the key behind the fingerprints of credentials.
 	KeyID string
 }
@@ -40,7 +45,9 @@ type Collector struct {
 	timeline report.Timeline
 	mints    mints
 	notices  map[string]int
-	run      *report.Run // nil until SetRun
+	runs     runTable
+	// mixedKeys says that fingerprints were made with different keys, and so mean nothing side by side.
+	mixedKeys bool
 }
 
 // New returns an empty Collector.
@@ -48,40 +55,84 @@ func New(options Options) *Collector {
 	if options.MaxHosts <= 0 {
 		options.MaxHosts = defaultMaxHosts
 	}
-	return &Collector{options: options, rows: map[inspect.Target]*row{}}
-}
-
-// Observe adds a record. For a known host it allocates nothing.
-func (c *Collector) Observe(record inspect.Record) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch r := record.(type) {
-	case inspect.Handshake:
-		c.row(r.Target, r.Time, r.Result.Failed()).addHandshake(&r)
-		c.timeline.AddHandshake(&r)
-	case inspect.Transfer:
-		c.row(r.Target, r.Time, false).addTransfer(&r)
-	case inspect.Finding:
-		c.row(r.Target, r.Time, r.Severity != inspect.Info).addFinding(&r)
-		c.timeline.AddFinding(&r)
-	case inspect.Credential:
-		c.row(r.Target, r.Time, false).addCredential(&r, c.mints)
-		c.mints.note(&r)
-	case inspect.Notice:
-		tally(&c.notices, r.Reason, 1)
-	}
+	return &Collector{options: options, rows: map[inspect.Target]*row{}, runs: newRunTable(cmp.Or(options.MaxRuns, defaultMaxRuns))}
 }
 
 // SetRun says whose records [Collector.Observe] is given. Call it again when the command has ended.
 func (c *Collector) SetRun(run report.Run) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.run = &run
+	c.runs.setOwn(run)
 }
 
-// row returns the row that takes a record of target's.
-func (c *Collector) row(target inspect.Target, now time.Time, fault bool) *row {
-	r := c.rows[target]
+// Observe adds a record of this proxy's. For a known host it allocates nothing.
+func (c *Collector) Observe(record inspect.Record) { c.ObserveFrom(nil, record) }
+
+// ObserveRun adds a run that was handed over, with its records.
+func (c *Collector) ObserveRun(run report.Run, records []inspect.Record) {
+	c.ObserveFrom(&run, nil)
+	for _, record := range records {
+		c.ObserveFrom(&run, record)
+	}
+}
+
+// ObserveFrom adds a record of run's. A nil run is this proxy, and with a nil record only the run is added.
+func (c *Collector) ObserveFrom(run *report.Run, record inspect.Record) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch r := record.(type) {
+	case nil:
+		c.runs.owner(run, "")
+	case inspect.Handshake:
+		c.addHandshake(c.runs.owner(run, ""), &r)
+	case inspect.Transfer:
+		c.addTransfer(c.runs.owner(run, r.Client), &r)
+	case inspect.Finding:
+		c.addFinding(c.runs.owner(run, r.Client), &r)
+	case inspect.Credential:
+		c.row(r.Target, r.Time, report.OK).addCredential(&r, c.mints)
+		c.mints.note(&r)
+	case inspect.Notice:
+		tally(&c.notices, r.Reason, 1)
+	}
+}
+
+func (c *Collector) addHandshake(run *report.Run, h *inspect.Handshake) {
+	health := report.OK
+	if h.Result.Failed() {
+		health = report.Failed
+	}
+	c.row(h.Target, h.Time, health).addHandshake(h)
+	c.timeline.AddHandshake(h)
+	run.Note(h.Time)
+}
+
+func (c *Collector) addTransfer(run *report.Run, t *inspect.Transfer) {
+	c.row(t.Target, t.Time, report.OK).addTransfer(t)
+	run.Note(t.Time)
+	if t.Dropped {
+		run.Dropped++
+	}
+}
+
+func (c *Collector) addFinding(run *report.Run, f *inspect.Finding) {
+	one := findingOf(f)
+	if run.Who() != "" {
+		one.Agents = []string{run.Who()}
+	}
+	row := c.row(f.Target, f.Time, one.Health())
+	row.file(one, f.Host)
+	if one.Health() == report.Failed {
+		row.recovery.fail(f.Time, f.Evidence.Offset)
+	}
+	c.timeline.AddFinding(f)
+	run.Note(f.Time)
+	addFaults(run, f.Kind, report.FaultsOf(f), one.Seen)
+}
+
+// row returns the row that takes a record of target's, which by itself has this health.
+func (c *Collector) row(target inspect.Target, now time.Time, health report.Health) *row {
+	r, fault := c.rows[target], health != report.OK
 	if r == nil && (len(c.rows) < c.options.MaxHosts || fault && c.evict(now)) {
 		r = &row{Host: report.Host{Target: target}}
 		r.place = c.healthy.PushBack(r)
@@ -89,21 +140,22 @@ func (c *Collector) row(target inspect.Target, now time.Time, fault bool) *row {
 	}
 	if r == nil {
 		r = c.overflow()
+		r.hold(report.Name(target), health)
 	} else if fault {
-		c.markTroubled(r, now)
+		c.markTroubled(r, now, health)
 	}
 	r.Note(now)
 	return r
 }
 
-func (c *Collector) markTroubled(r *row, now time.Time) {
+func (c *Collector) markTroubled(r *row, now time.Time, health report.Health) {
 	if r.troubled {
 		c.troubled.MoveToBack(r.place)
 	} else {
 		c.healthy.Remove(r.place)
 		r.place, r.troubled = c.troubled.PushBack(r), true
 	}
-	r.lastFault = now
+	r.lastFault, r.Health = now, r.Health.Worse(health)
 }
 
 // evict makes room for a failing host by folding a less interesting one into "other".
@@ -117,7 +169,8 @@ func (c *Collector) evict(now time.Time) bool {
 		return false
 	}
 	delete(c.rows, r.Target)
-	c.overflow().absorb(r)
+	c.overflow().merge(&r.Host, "")
+	c.other.hold(report.Name(r.Target), r.Health.Worse(report.OK))
 	return true
 }
 
@@ -142,18 +195,31 @@ func (c *Collector) snapshot() report.Report {
 	r := report.Report{
 		Version:  report.Version,
 		KeyID:    c.options.KeyID,
+		Runs:     c.runs.snapshot(),
 		Notices:  maps.Clone(c.notices),
 		Hosts:    make([]report.Host, 0, len(c.rows)+1),
 		Timeline: report.Timeline{Step: c.timeline.Step, Buckets: slices.Clone(c.timeline.Buckets)},
 	}
 	for _, row := range c.rows {
-		r.Hosts = append(r.Hosts, row.snapshot())
+		h := row.snapshot()
+		if c.mixedKeys {
+			h.Credentials = nil
+		}
+		// A command's report tells what happened to it. Only a longer watch can say that a host is mended.
+		if c.runs.own.ExitCode != nil {
+			h.Recovered = time.Time{}
+		}
+		r.Hosts = append(r.Hosts, h)
 	}
-	if c.run != nil {
-		r.Runs = []report.Run{*c.run}
+	if c.mixedKeys {
+		r.KeyID = ""
 	}
 	if c.other != nil {
-		r.Hosts = append(r.Hosts, c.other.snapshot())
+		other := c.other.snapshot()
+		for target := range c.rows {
+			delete(other.Holds, report.Name(target)) // it has gained a row since
+		}
+		r.Hosts = append(r.Hosts, other)
 	}
 	return r
 }

@@ -90,6 +90,16 @@ func TestFailingHostTakesTheRowOfAHealthyOne(t *testing.T) {
 	}
 }
 
+func TestOtherSaysWhatItHolds(t *testing.T) {
+	r := reporttest.CollectWith(collect.Options{MaxHosts: 1},
+		reporttest.Good("a.test", "", 0), reporttest.Good("b.test", "", 0), reporttest.Good("c.test", "", 0),
+		reporttest.Shake("b.test", inspect.ResultTimeout), reporttest.Shake("d.test", inspect.ResultTimeout))
+	want := map[string]report.Health{"a.test": report.OK, "c.test": report.OK, "d.test": report.Failed}
+	if diff := cmp.Diff(want, r.Hosts[1].Holds); diff != "" || r.Totals().Hosts != 4 {
+		t.Errorf("%s\n%s", r.Headline(), diff)
+	}
+}
+
 func TestFloodOfFailuresKeepsTodaysFaultAndAdmitsTomorrows(t *testing.T) {
 	records := []inspect.Record{reporttest.Fault(reporttest.Blob, inspect.WrongCertificate, inspect.Error)}
 	for n := range 50 {
@@ -153,15 +163,15 @@ func TestNoCountIsLost(t *testing.T) {
 		}
 		r := c.Report()
 		sum := r.Totals()
-		got = [3]int{sum.Handshakes, sum.Healed + sum.Unhealed, sum.Healed}
+		got = [3]int{sum.Handshakes, sum.Healed + sum.Failed, sum.Healed}
 		for i, b := range r.Timeline.Buckets {
 			charted = [3]int{charted[0] + b.OK + b.Failed, charted[1] + b.Healed + b.Unhealed, charted[2] + b.Healed}
 			if i > 0 && !b.Start.After(r.Timeline.Buckets[i-1].Start) || r.Timeline.Position(b) >= report.BucketLimit {
 				t.Fatalf("timeline: %+v", r.Timeline)
 			}
 		}
-		if got != want || charted != want || sum.Hosts > maxHosts {
-			t.Fatalf("observed %v, reported %v in %d rows, charted %v", want, got, sum.Hosts, charted)
+		if got != want || charted != want || len(r.Hosts) > maxHosts+1 {
+			t.Fatalf("observed %v, reported %v in %d rows, charted %v", want, got, len(r.Hosts), charted)
 		}
 	})
 }
@@ -224,7 +234,7 @@ func TestReportsCanBeWrittenWhileRecordsArrive(t *testing.T) {
 		}
 	}
 	all.Wait()
-	if sum := c.Report().Totals(); sum.Handshakes != 2000 || sum.Unhealed != 2000 {
+	if sum := c.Report().Totals(); sum.Handshakes != 2000 || sum.Failed != 2000 {
 		t.Errorf("got %+v", sum)
 	}
 }

@@ -75,16 +75,26 @@ func (r *row) addCredential(c *inspect.Credential, earlier mints) {
 		tally(&r.Minted, c.Minted, 1)
 		return
 	}
-	seen := report.Credential{Scheme: c.Scheme, Fingerprint: c.Fingerprint}
-	at, found := slices.BinarySearchFunc(r.Credentials, seen, func(a, b report.Credential) int {
+	one := report.Credential{Scheme: c.Scheme, Fingerprint: c.Fingerprint, Count: 1}
+	one.Note(c.Time)
+	if added := r.fileCredential(one); added != nil {
+		added.MintedBy = earlier.source(c)
+	}
+}
+
+// fileCredential returns the credential's entry if it is a new one.
+func (r *row) fileCredential(c report.Credential) (added *report.Credential) {
+	at, found := slices.BinarySearchFunc(r.Credentials, c, func(a, b report.Credential) int {
 		return cmp.Or(cmp.Compare(a.Scheme, b.Scheme), cmp.Compare(a.Fingerprint, b.Fingerprint))
 	})
-	if !found {
-		seen.MintedBy = earlier.source(c)
-		r.Partial = insertBounded(&r.Credentials, at, seen) || r.Partial
+	if found {
+		r.Credentials[at].Count += c.Count
+		r.Credentials[at].Cover(c.Seen)
+		return nil
 	}
-	if at < len(r.Credentials) {
-		r.Credentials[at].Count++
-		r.Credentials[at].Note(c.Time)
+	r.Partial = insertBounded(&r.Credentials, at, c) || r.Partial
+	if at == len(r.Credentials) {
+		return nil
 	}
+	return &r.Credentials[at]
 }

@@ -2,70 +2,97 @@ package collect
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 )
 
 const (
-	// addressesPerKind bounds a host's findings of one kind. Faults at further addresses join the last.
-	addressesPerKind = 8
+	// storiesPerKind bounds a host's findings of one kind. Those with further addresses or causes join the last.
+	storiesPerKind = 8
 	// findingLimit bounds a host's findings, even in a history that names kinds of its own.
 	findingLimit = 128
 )
 
-func (r *row) addFinding(f *inspect.Finding) {
+func findingOf(f *inspect.Finding) report.Finding {
 	one := report.Finding{
-		Kind: f.Kind, Severity: f.Severity, Confidence: f.Confidence, Count: 1,
-		Summary: f.Summary, Advice: f.Advice, Evidence: f.Evidence,
-	}
-	if f.Outcome == inspect.Healed {
-		one.Healed = 1
+		Kind: f.Kind, Severity: f.Severity, Confidence: f.Confidence,
+		Count: report.Occurrences(f), Healed: report.FaultsOf(f).Healed,
+		Summary: f.Summary, Advice: f.Advice, Command: f.Command, Evidence: f.Evidence,
 	}
 	one.Note(f.Time)
-	r.file(one, f.Target)
+	return one
 }
 
-// file merges f into the finding of its kind and address, or adds it.
-func (r *row) file(f report.Finding, about inspect.Target) {
+// file merges f, which is about host, into the finding that tells the same story, or adds it.
+func (r *row) file(f report.Finding, host string) {
 	if r.shared {
-		f.About = about.Host
+		f.About = host
 	}
-	last, ofKind := -1, 0
+	var match *report.Finding
+	ofKind := 0
 	for i := range r.Findings {
-		if known := &r.Findings[i]; known.Kind == f.Kind {
-			if known.Evidence.Address == f.Evidence.Address {
-				merge(known, f)
-				return
-			}
-			last, ofKind = i, ofKind+1
+		known := &r.Findings[i]
+		if known.Kind != f.Kind {
+			continue
+		}
+		ofKind++
+		if known.Story() == f.Story() || ofKind == storiesPerKind {
+			match = known
+			break
 		}
 	}
-	if ofKind == addressesPerKind {
-		merge(&r.Findings[last], f)
-	} else if len(r.Findings) < findingLimit {
+	switch {
+	case match != nil:
+		merge(match, f)
+		recount(match, r.Target)
+	case len(r.Findings) < findingLimit:
 		r.Findings = append(r.Findings, f)
 	}
 }
 
+// recount rewords a finding whose sentence holds its own count.
+func recount(f *report.Finding, target inspect.Target) {
+	if f.Evidence.Packets == 0 {
+		return
+	}
+	f.Evidence.Packets = f.Count
+	f.Summary = explain.Finding(inspect.Finding{
+		Target: target, Kind: f.Kind, Severity: f.Severity, Confidence: f.Confidence, Outcome: inspect.Healed, Evidence: f.Evidence,
+	}).Summary
+}
+
 // merge adds up the counts, and keeps the text of the worse fault: the graver,
-// then the confirmed, then the unhealed, and of equals the later.
+// then the confirmed, then the unhealed, then one that took a rerun, and of equals the later.
 func merge(f *report.Finding, next report.Finding) {
 	was := *f
 	if cmp.Or(
 		cmp.Compare(report.Gravity(next.Severity), report.Gravity(was.Severity)),
 		prefer(next.Confidence == inspect.Confirmed, was.Confidence == inspect.Confirmed),
 		prefer(next.Healed < next.Count, was.Healed < was.Count),
+		prefer(next.Rerun(), was.Rerun()),
 		next.Last.Compare(was.Last),
 	) >= 0 {
 		*f = next
 	}
 	f.Count, f.Healed = was.Count+next.Count, was.Healed+next.Healed
+	f.Agents = union(was.Agents, next.Agents)
 	f.Cover(was.Seen)
 	f.Cover(next.Seen)
 	if was.Confidence == inspect.Confirmed || next.Confidence == inspect.Confirmed {
 		f.Confidence = inspect.Confirmed
 	}
+}
+
+// union returns a sorted, bounded set. It writes to neither list, since reports share them.
+func union(a, b []string) []string {
+	if !slices.ContainsFunc(b, func(name string) bool { return !slices.Contains(a, name) }) {
+		return a
+	}
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+	return all[:min(len(all), listLimit)]
 }
 
 // prefer compares booleans, with true the greater.

@@ -14,6 +14,8 @@ import (
 const (
 	// listLimit bounds a host's addresses, issuers and credentials. A CDN shows a run fewer addresses than this.
 	listLimit = 32
+	// heldLimit bounds the names that "other" keeps, at about 1 MiB.
+	heldLimit = 10000
 	// tallyLimit bounds a table of counts. It is above the number of results, reasons or minting calls.
 	tallyLimit = 32
 )
@@ -26,6 +28,7 @@ type row struct {
 	place     *list.Element // in the collector's troubled list, or else its healthy one
 	troubled  bool
 	lastFault time.Time
+	recovery  recovery
 
 	timed                   int
 	total, fastest, slowest time.Duration
@@ -41,15 +44,25 @@ func (r *row) addHandshake(h *inspect.Handshake) {
 	r.list(&r.Issuers, h.Issuer)
 	if h.Result == inspect.ResultOK {
 		if r.timed == 0 {
-			r.Session, r.fastest = inspect.Session{}, h.Duration
+			r.Session = inspect.Session{}
 		}
-		r.timed++
-		r.total += h.Duration
-		r.fastest, r.slowest = min(r.fastest, h.Duration), max(r.slowest, h.Duration)
+		r.addLatency(1, h.Duration, h.Duration, h.Duration)
+		r.recovery.succeed(h.Time, 1)
+	} else if h.Result.Failed() {
+		r.recovery.fail(h.Time, 0)
 	}
 	if h.Result == inspect.ResultOK || r.timed == 0 {
 		r.updateSession(&h.Session)
 	}
+}
+
+func (r *row) addLatency(handshakes int, total, fastest, slowest time.Duration) {
+	if r.timed == 0 {
+		r.fastest = fastest
+	}
+	r.timed += handshakes
+	r.total += total
+	r.fastest, r.slowest = min(r.fastest, fastest), max(r.slowest, slowest)
 }
 
 // updateSession keeps what an earlier handshake showed of the certificate and this one hid.
@@ -70,8 +83,30 @@ func (r *row) addTransfer(t *inspect.Transfer) {
 	if t.Plain {
 		r.Plain++
 	}
-	if !r.shared {
-		r.list(&r.Addresses, t.Address)
+	if t.Dropped {
+		r.Dropped++
+	}
+	if r.shared {
+		return
+	}
+	r.list(&r.Addresses, t.Address)
+	if t.Plain && t.Received > 0 {
+		r.recovery.succeed(t.Time, 1)
+	}
+	if !t.Dropped {
+		r.recovery.carry(t.Sent + t.Received)
+	}
+}
+
+// hold notes that a host is counted in this row.
+func (r *row) hold(name string, health report.Health) {
+	if r.Holds == nil {
+		r.Holds = map[string]report.Health{}
+	}
+	if was, known := r.Holds[name]; known || len(r.Holds) < heldLimit {
+		r.Holds[name] = was.Worse(health)
+	} else {
+		r.Partial = true
 	}
 }
 
@@ -86,7 +121,8 @@ func (r *row) list(set *[]string, value string) {
 
 // insertBounded reports whether the list was full, and so lost its last item.
 func insertBounded[T any](list *[]T, at int, item T) (full bool) {
-	if full = len(*list) == listLimit; full {
+	full = len(*list) == listLimit
+	if full {
 		if at == listLimit {
 			return true
 		}
@@ -105,23 +141,13 @@ func tally[K comparable](counts *map[K]int, key K, n int) {
 	}
 }
 
-// absorb takes over the counts and findings of a host that lost its row.
-func (r *row) absorb(gone *row) {
-	r.Cover(gone.Seen)
-	r.Sent += gone.Sent
-	r.Received += gone.Received
-	r.Plain += gone.Plain
-	for result, n := range gone.Handshakes {
-		tally(&r.Handshakes, result, n)
-	}
-	for _, f := range gone.Findings {
-		r.file(f, gone.Target)
-	}
-}
-
-// snapshot shares only evidence with the row, and nothing writes to that.
+// snapshot shares only evidence and lists of agents with the row, and nothing writes to those.
 func (r *row) snapshot() report.Host {
 	h := r.Host
+	h.Holds = maps.Clone(r.Holds)
+	if !r.shared {
+		h.Recovered = r.recovery.recovered()
+	}
 	h.Handshakes = make(map[inspect.Result]int, len(r.Handshakes))
 	maps.Copy(h.Handshakes, r.Handshakes)
 	h.Findings = append([]report.Finding{}, r.Findings...)

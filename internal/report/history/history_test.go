@@ -17,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/report"
 )
 
 func TestMain(m *testing.M) {
@@ -38,7 +39,7 @@ func finding(n int, when time.Time) inspect.Finding {
 func lines(records ...inspect.Record) []byte {
 	var out bytes.Buffer
 	for _, r := range records {
-		encode(json.NewEncoder(&out), r)
+		encode(json.NewEncoder(&out), entry{record: r}, time.Unix(1800000000, 0))
 	}
 	return out.Bytes()
 }
@@ -52,7 +53,7 @@ func must(t testing.TB, err error) {
 
 func readAll(t testing.TB, dir string, since time.Time) (records []inspect.Record) {
 	t.Helper()
-	must(t, Read(dir, since, func(r inspect.Record) { records = append(records, r) }))
+	must(t, Read(dir, since, func(_ *report.Run, r inspect.Record) { records = append(records, r) }))
 	return records
 }
 
@@ -100,16 +101,16 @@ func TestVersion1IsReadAndWritten(t *testing.T) {
 	}
 }
 
-func TestOnlyConnectionsAndFindingsAreKept(t *testing.T) {
+func TestCredentialsAndDetailsAreNotKept(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "not", "yet")
 	l := open(t, dir)
-	for _, r := range append(sample(), inspect.Credential{Fingerprint: "abc"}, inspect.Timing{}, inspect.Notice{}) {
+	for _, r := range append(sample(), inspect.Credential{Fingerprint: "abc"}, inspect.Timing{}, inspect.Notice{Reason: "forbidden", Detail: "a client"}) {
 		l.Observe(r)
 	}
 	must(t, l.Close())
 	l.Observe(sample()[0])
 	must(t, l.Close())
-	wantRecords(t, dir, sample()...)
+	wantRecords(t, dir, append(sample(), inspect.Notice{Reason: "forbidden"})...)
 	if info, _ := os.Stat(filepath.Join(dir, currentFile)); runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 		t.Errorf("mode %v lets others read the history", info.Mode())
 	}
@@ -230,7 +231,8 @@ func FuzzDecode(f *testing.F) {
 	}
 	f.Add([]byte(`{"version":1,"finding":{"host":"a\n::debug::","kind":"\u001b[2J","evidence":{"chain":["##vso[x]"]}}}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		record, _, _ := decode(text)
+		e, _, _ := decode(text)
+		record := e.record
 		written := lines(record)
 		if record == nil || len(written) == 0 {
 			return
@@ -240,8 +242,8 @@ func FuzzDecode(f *testing.F) {
 				t.Errorf("%q survives in %s", marker, written)
 			}
 		}
-		if again, _, _ := decode(written); !bytes.Equal(lines(again), written) {
-			t.Errorf("%s reads back as %s", written, lines(again))
+		if again, _, _ := decode(written); !bytes.Equal(lines(again.record), written) {
+			t.Errorf("%s reads back as %s", written, lines(again.record))
 		}
 	})
 }

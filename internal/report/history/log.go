@@ -9,9 +9,11 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/report"
 )
 
 const (
@@ -35,8 +37,12 @@ var errTooSlow = errors.New("the disk is not keeping up")
 // A Log appends records to a history. It is safe for concurrent use, and other
 // processes may write to the same folder. While idle it has no goroutine, timer or open file.
 type Log struct {
+	own atomic.Pointer[report.Run]
+	// failing says that the latest write was lost.
+	failing atomic.Bool
+
 	mu      sync.Mutex
-	queue   []inspect.Record
+	queue   []entry
 	timer   *time.Timer // calls flush
 	dropped bool
 	closed  bool
@@ -57,12 +63,47 @@ func Open(dir string, warn func(error)) *Log {
 	return l
 }
 
-// Observe queues a handshake, finding or transfer. It never waits for the disk.
+// SetRun says whose faults [Log.Observe] is given, unless their client is on another machine.
+func (l *Log) SetRun(run report.Run) { l.own.Store(&run) }
+
+// Observe queues a handshake, finding, transfer or notice. It never waits for the disk.
 func (l *Log) Observe(record inspect.Record) {
-	limit := queueLimit
-	switch record.(type) {
-	case inspect.Handshake, inspect.Transfer:
+	if client, fault := faultOf(record); fault && report.Remote(client) == "" {
+		l.enqueue(entry{record, l.own.Load()})
+	} else {
+		l.enqueue(entry{record: record})
+	}
+}
+
+// ObserveRun queues a run that was handed over, with its records.
+func (l *Log) ObserveRun(run report.Run, records []inspect.Record) {
+	run.Note(time.Now())
+	l.enqueue(entry{run: &run})
+	for _, record := range records {
+		if _, fault := faultOf(record); fault {
+			l.enqueue(entry{record, &run})
+		} else {
+			l.enqueue(entry{record: record})
+		}
+	}
+}
+
+// faultOf reports whether a record counts against its run, and its client's address.
+func faultOf(record inspect.Record) (client string, fault bool) {
+	switch r := record.(type) {
 	case inspect.Finding:
+		return r.Client, true
+	case inspect.Transfer:
+		return r.Client, r.Dropped
+	}
+	return "", false
+}
+
+func (l *Log) enqueue(e entry) {
+	limit := queueLimit
+	switch e.record.(type) {
+	case inspect.Handshake, inspect.Transfer, inspect.Notice:
+	case inspect.Finding, nil:
 		limit += faultReserve
 	default:
 		return
@@ -73,7 +114,7 @@ func (l *Log) Observe(record inspect.Record) {
 		l.dropped = !l.closed
 		return
 	}
-	l.queue = append(l.queue, record)
+	l.queue = append(l.queue, e)
 	switch len(l.queue) {
 	case 1:
 		l.timer.Reset(flushDelay)
@@ -104,18 +145,21 @@ func (l *Log) flush() error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	l.mu.Lock()
-	records, dropped := l.queue, l.dropped
+	entries, dropped := l.queue, l.dropped
 	l.queue, l.dropped = nil, false
 	l.mu.Unlock()
 
 	var lines bytes.Buffer
 	encoder := json.NewEncoder(&lines)
-	for batch := range slices.Chunk(records, batchSize) {
+	for batch := range slices.Chunk(entries, batchSize) {
 		lines.Reset()
-		for _, record := range batch {
-			encode(encoder, record)
+		now := time.Now()
+		for _, e := range batch {
+			encode(encoder, e, now)
 		}
-		if err := l.store.append(lines.Bytes(), time.Now()); err != nil {
+		err := l.store.append(lines.Bytes(), now)
+		l.failing.Store(err != nil)
+		if err != nil {
 			return l.complain(err)
 		}
 	}

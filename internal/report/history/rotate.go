@@ -69,7 +69,7 @@ func (s store) findingsSince(t time.Time) (kept []byte) {
 		})
 	}
 	for text := range bytes.Lines(found) {
-		if record, when, _ := decode(text); record != nil && !when.Before(t) {
+		if e, when, _ := decode(text); !e.empty() && !when.Before(t) {
 			kept = append(kept, text...)
 		}
 	}

@@ -77,7 +77,7 @@ func worstFault(b report.Bucket) report.Health {
 
 func barTitle(b report.Bucket) string {
 	counts := map[string]int{}
-	for what, n := range map[string]int{"ok": b.OK, "failed": b.Failed, "healed": b.Healed, "not healed": b.Unhealed, "suspect": b.Suspect} {
+	for what, n := range map[string]int{"ok": b.OK, "failed": b.Failed, "healed": b.Healed, "not healed": b.Unhealed, "warning": b.Suspect} {
 		if n > 0 {
 			counts[what] = n
 		}

@@ -24,6 +24,7 @@ func TestOutput(t *testing.T) {
 	r := reporttest.Incident()
 	for file, got := range map[string]string{
 		"verdict.txt": verdict(t, r), "report.txt": write(t, r, Text), "report.md": write(t, r, Markdown), "report.json": write(t, r, JSON),
+		"fleet.txt": write(t, reporttest.Fleet(), Text), "fleet.md": write(t, reporttest.Fleet(), Markdown),
 	} {
 		path := filepath.Join("testdata", file)
 		if *update {
@@ -34,6 +35,22 @@ func TestOutput(t *testing.T) {
 		want, err := os.ReadFile(path)
 		if diff := cmp.Diff(strings.ReplaceAll(string(want), "\r\n", "\n"), got); err != nil || diff != "" {
 			t.Errorf("%s (-want +got; -update rewrites it): %v\n%s", file, err, diff)
+		}
+	}
+}
+
+func TestEveryFormatSaysWhoAndWhere(t *testing.T) {
+	r := reporttest.Build("agent-7", 1)
+	r.Runs[0].Labels, r.Notices = map[string]string{"pool": "west"}, map[string]int{"forbidden": 2}
+	for _, format := range []Format{Text, Markdown, HTML} {
+		reporttest.WantAll(t, write(t, r, format), "agent-7, vm-agent-7, 10.1.0.9", "shop/infra 4701", "pool=west", "exit code 0", r.Runs[0].Build.URL, "2 forbidden")
+	}
+}
+
+func TestOnlyAWebAddressBecomesALink(t *testing.T) {
+	for _, link := range []string{"javascript:alert(1)", "https://user:secret@ci.test/", "https://ci.test/?a b", "//ci.test"} {
+		if got := buildLink(report.Run{Build: report.Build{URL: link}}); got != "" {
+			t.Errorf("%s became %s", link, got)
 		}
 	}
 }
@@ -68,7 +85,7 @@ func TestWriteErrorsAreReturned(t *testing.T) {
 
 // elements counts the elements of a page by name, and returns its text.
 func elements(t testing.TB, page string) (counts map[string]int, text string) {
-	root, err := html.Parse(strings.NewReader(page))
+	root, err := html.Parse(strings.NewReader(strings.ReplaceAll(page, "<wbr>", "")))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -91,8 +108,8 @@ func TestHTMLStandsAlone(t *testing.T) {
 		t.Errorf("elements: %v", counts)
 	}
 	reporttest.WantAll(t, text,
-		"Name "+reporttest.Blob+" Azure Blob Storage DNS chain acct.privatelink.blob.core.windows.net resolver 10.0.0.2:53 TTL 30 s "+
-			"Address 10.1.0.4 also the address of kv1.vault.azure.net Certificate · fault here *.vault.azure.net +99 Azure Key Vault",
+		"Name "+reporttest.Blob+" Azure Blob Storage DNS chain · fault here acct.privatelink.blob.core.windows.net resolver 10.0.0.2:53 TTL 30 s "+
+			"Address 10.1.0.4 also the address of kv1.vault.azure.net Certificate *.vault.azure.net +99 Azure Key Vault",
 		"X25519MLKEM768", "basic 9f2c41d07be3, probably minted by the ecr call", "Its issuer is unknown here.")
 }
 

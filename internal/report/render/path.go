@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/cloud"
@@ -10,34 +11,6 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/report/words"
 )
-
-// A stage is a place on the way from a name to a certificate.
-type stage string
-
-const (
-	stageName        stage = "Name"
-	stageChain       stage = "DNS chain"
-	stageAddress     stage = "Address"
-	stageCertificate stage = "Certificate"
-)
-
-// blame says where a fault of each kind shows itself.
-var blame = map[inspect.Kind]stage{
-	inspect.SNIMismatch:          stageName,
-	inspect.DNSServiceMismatch:   stageChain,
-	inspect.DNSStrayRecord:       stageChain,
-	inspect.DNSFailure:           stageChain,
-	inspect.PrivateLink:          stageChain,
-	inspect.HandshakeFailed:      stageAddress,
-	inspect.LargeHelloDropped:    stageAddress,
-	inspect.BadRecordMAC:         stageAddress,
-	inspect.ConnectionLost:       stageAddress,
-	inspect.WrongCertificate:     stageCertificate,
-	inspect.UntrustedCertificate: stageCertificate,
-	inspect.IncompleteChain:      stageCertificate,
-	inspect.ExpiredCertificate:   stageCertificate,
-	inspect.CANotTrusted:         stageCertificate,
-}
 
 // A stop is one box in the picture of a finding.
 type stop struct {
@@ -55,14 +28,53 @@ func newPath(i report.Item) []stop {
 		return nil
 	}
 	e := &i.Evidence
-	path := []stop{nameStop(i.Target.Host, e), chainStop(e), addressStop(e), certificateStop(i)}
+	fault := blamed(i)
+	path := []stop{nameStop(i.Target.Host, e), chainStop(e), addressStop(e)}
+	// The other stages are drawn only where they matter, to leave room for long names.
+	switch fault {
+	case stageNetwork:
+		path = slices.Insert(path, 2, networkStop(e))
+	case stageClient, stageMachine:
+		path = slices.Insert(path, 0, nearStop(fault, e))
+	}
+	if fault != stageNetwork || e.Issuer != "" {
+		path = append(path, certificateStop(i))
+	}
 	for n := range path {
-		path[n].Blamed = path[n].Stage == blame[i.Kind]
+		path[n].Blamed = path[n].Stage == fault
 	}
 	return path
 }
 
-// Note adds value, after a prefix, if there is one.
+func nearStop(where stage, e *inspect.Evidence) stop {
+	s := stop{Stage: where}
+	if e.Cause == inspect.CauseClientAlert {
+		s.note("", words.Join(": ", "refused the handshake", e.Detail))
+	} else {
+		s.note("", "its own settings")
+	}
+	return s
+}
+
+func networkStop(e *inspect.Evidence) stop {
+	s := stop{Stage: stageNetwork}
+	if e.Offset > 0 {
+		where := " broke at "
+		if e.Cause == inspect.CauseTwoAlerts || e.Cause == inspect.CauseCommandSaid {
+			where = " broke within the first "
+		}
+		s.note(cmp.Or(string(e.Direction), "transfer")+where, explain.Bytes(e.Offset))
+	}
+	s.note("parent proxy ", e.Parent)
+	s.note("gateway ", e.Gateway)
+	s.note("inspected by ", e.Inspector)
+	if len(s.Notes) == 0 {
+		s.note("", "between here and the server")
+	}
+	return s
+}
+
+// note adds value, after a prefix, if there is one.
 func (s *stop) note(prefix, value string) {
 	if value != "" {
 		s.Notes = append(s.Notes, prefix+value)
@@ -111,13 +123,6 @@ func addressStop(e *inspect.Evidence) stop {
 	}
 	s.note("through the parent proxy ", e.Parent)
 	s.note("also the address of ", e.Neighbour)
-	if e.Offset > 0 {
-		where := " broke at "
-		if e.Cause == inspect.CauseTwoAlerts || e.Cause == inspect.CauseCommandSaid {
-			where = " broke within the first "
-		}
-		s.note(cmp.Or(string(e.Direction), "transfer")+where, explain.Bytes(e.Offset))
-	}
 	if e.Remedy == inspect.RemedyOtherAddress {
 		s.Instead = e.BetterAddress
 	}
@@ -138,8 +143,6 @@ func certificateStop(i report.Item) stop {
 		s.note("", "self-signed")
 	case e.Issuer != "":
 		s.note("issued by ", e.Issuer)
-	case blame[i.Kind] == stageAddress:
-		s.note("", "played no part")
 	}
 	if i.Kind == inspect.ExpiredCertificate {
 		s.note("valid ", words.Join(" to ", words.Date(e.NotBefore), words.Date(e.NotAfter)))

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/report/words"
 	"github.com/tlsmedic/tlsmedic/internal/style"
@@ -14,52 +13,40 @@ import (
 // columnLimit keeps one long name from widening every row. A longer cell pushes its own row out.
 const columnLimit = 56
 
-// columns head the table of hosts, in text and in Markdown.
-var columns = []string{"Health", "Host", "Handshakes", "TLS", "Time", "Received", "Address", "Expires", "Issuer"}
-
-func cells(h report.Host) []string {
-	return []string{
-		string(h.Health), report.Name(h.Target), activity(h), protocol(h), words.Duration(h.Latency.Mean),
-		explain.Bytes(h.Received), words.FirstOf(h.Addresses), words.Date(h.Expiry), h.Issuer,
-	}
-}
-
-func activity(h report.Host) string {
-	if len(h.Handshakes) == 0 && h.Plain > 0 {
-		return words.Number(h.Plain) + " plain"
-	}
-	return words.Breakdown(h.Handshakes)
-}
-
-func protocol(h report.Host) string {
-	return words.Join(" ", strings.TrimPrefix(h.Version, "TLS "), h.ALPN)
-}
-
 func (p printer) report(r report.Report) {
 	p.headline(r)
-	if period := r.Period(); period != "" {
-		p.printf("          %s\n", p.paint(style.Faint, period))
+	who, link := whoAndWhere(r)
+	for _, line := range []string{r.Period(), who, link} {
+		if line != "" {
+			p.printf("          %s\n", p.paint(style.Faint, words.Clean(line)))
+		}
 	}
 	p.findings(r)
+	for _, t := range fleetTables(r) {
+		p.table(t)
+	}
 	if len(r.Hosts) > 0 {
-		p.table(r.ByHealth())
+		p.table(hostTable(r.ByHealth()))
 	}
 }
 
-func (p printer) table(hosts []report.Host) {
-	head := make([]string, len(columns))
-	for i, column := range columns {
-		head[i] = strings.ToUpper(column)
+func (p printer) table(t table) {
+	var head []string
+	for _, column := range t.Columns {
+		head = append(head, strings.ToUpper(column))
 	}
 	rows := [][]string{head}
-	for _, h := range hosts {
-		rows = append(rows, cells(h))
+	for _, row := range t.Rows {
+		rows = append(rows, append([]string{row.Health.Word()}, row.Cells...))
 	}
 	align(rows)
 	p.printf("\n  %s\n", p.paint(style.Faint, strings.Join(head, "  ")))
 	for i, row := range rows[1:] {
-		row[0] = p.paint(styleOf(hosts[i].Health), row[0])
-		p.printf("  %s\n", strings.Join(row, "  "))
+		row[0] = p.paint(styleOf(t.Rows[i].Health), row[0])
+		p.printf("  %s\n", words.Join("  ", append(row, t.Rows[i].URL)...))
+	}
+	if t.Rest != "" {
+		p.printf("  %s\n", t.Rest)
 	}
 }
 

@@ -27,8 +27,8 @@ func Verdict(w io.Writer, r report.Report, color bool) error {
 	}
 	items, rest := r.Highlights(verdictLimit)
 	for _, item := range items {
-		// A healed fault needs nothing of a reader who is looking for why a job failed.
-		p.item(item, item.Health != report.Healed)
+		// A healed fault needs nothing of a reader who is looking for why a job failed. One that took a rerun does.
+		p.item(item, item.Health != report.Healed || item.Rerun())
 	}
 	if rest != "" {
 		p.printf("\n  %s --report FILE.html keeps them all.\n", words.Clean(rest))
@@ -77,6 +77,7 @@ func (p printer) findings(r report.Report) {
 	}
 	for _, item := range r.Items() {
 		p.item(item, true)
+		p.detail("Now", workingSince(item))
 	}
 }
 
@@ -93,7 +94,15 @@ func (p printer) item(i report.Item, advise bool) {
 	p.detail("DNS", i.Route())
 	if advise {
 		p.detail("Next", i.Advice)
+		p.detail("Run", i.Command)
 	}
+}
+
+func workingSince(i report.Item) string {
+	if i.Recovered.IsZero() {
+		return ""
+	}
+	return "The host has been working again since " + words.Stamp(i.Recovered) + "."
 }
 
 func (p printer) detail(label, value string) {

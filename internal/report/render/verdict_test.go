@@ -42,9 +42,19 @@ func TestHeadline(t *testing.T) {
 
 func TestFailureWithNoFindingIsShown(t *testing.T) {
 	r := reporttest.Collect(reporttest.Good(reporttest.Blob, "", 0), reporttest.Shake(reporttest.Blob, inspect.ResultReset), reporttest.Shake(reporttest.Blob, inspect.ResultReset), reporttest.Shake(reporttest.Blob, inspect.ResultTimeout))
-	reporttest.WantAll(t, verdict(t, r), "FAILED  "+reporttest.Blob, "3 of 4 handshakes failed: 2 reset, 1 timeout.", "tlsmedic check "+reporttest.Blob)
+	reporttest.WantAll(t, verdict(t, r), "FAILED  "+reporttest.Blob, "3 of 4 handshakes failed: 2 reset, 1 timeout.", "Run     tlsmedic check "+reporttest.Blob)
 	if h := r.Hosts[0]; h.Health != report.Failed || len(h.Findings) != 0 {
 		t.Errorf("got %+v", h)
+	}
+}
+
+func TestRerunThatPassedIsNoFailure(t *testing.T) {
+	outlived := reporttest.Fault(reporttest.Blob, inspect.HandshakeFailed, inspect.Warning, reporttest.Healed, reporttest.With(inspect.Evidence{Remedy: inspect.RemedyRerun}))
+	later := reporttest.Fault(reporttest.Blob, inspect.HandshakeFailed, inspect.Warning, reporttest.Healed)
+	got := verdict(t, reporttest.Collect(reporttest.Shake(reporttest.Blob, inspect.ResultTimeout), outlived, later, reporttest.Good(reporttest.Blob, "", 1)))
+	reporttest.WantAll(t, got, "2 faults healed\n", "RERUN   "+reporttest.Blob, "Next    Mend it.")
+	if strings.Contains(got, "FAILED") {
+		t.Error(got)
 	}
 }
 
@@ -54,7 +64,7 @@ func TestVerdictIsShortAndHidesNoKind(t *testing.T) {
 		records = append(records, reporttest.Fault(reporttest.Numbered(n), inspect.DNSFailure, inspect.Error))
 	}
 	got := verdict(t, reporttest.Collect(records...))
-	reporttest.WantAll(t, got, "over 1,000 hosts", "1 fault healed, 5,001 not", "FAILED  zz.test", "HEALED  aa.test", "And 993 more: 993 dns_failure.")
+	reporttest.WantAll(t, got, "5,002 hosts", "1 fault healed, 5,001 not", "FAILED  zz.test", "HEALED  aa.test", "And 993 more: 993 dns_failure.")
 	if lines := strings.Count(got, "\n"); lines > 50 || strings.Index(got, "HEALED") < strings.LastIndex(got, "FAILED") {
 		t.Errorf("%d lines:\n%s", lines, got)
 	}
@@ -70,15 +80,19 @@ func TestPatterns(t *testing.T) {
 		evidence []inspect.Evidence // one for each host
 		want     string
 	}{
-		"corruption":    {inspect.BadRecordMAC, make([]inspect.Evidence, 3), "corrupted on 3 hosts, which points at this machine's link"},
-		"two hosts":     {inspect.BadRecordMAC, make([]inspect.Evidence, 2), ""},
-		"inspection":    {inspect.UntrustedCertificate, append(thrice(issuer("Zscaler Root CA", "Zscaler")), issuer("A", "")), "3 hosts have the same unknown issuer, Zscaler Root CA, which points at TLS inspection by Zscaler."},
-		"three issuers": {inspect.UntrustedCertificate, []inspect.Evidence{issuer("A", ""), issuer("B", ""), issuer("C", "")}, ""},
-		"self-signed":   {inspect.UntrustedCertificate, thrice(inspect.Evidence{Certificate: inspect.Certificate{Issuer: "localhost", SelfSigned: true}}), ""},
-		"clock":         {inspect.ExpiredCertificate, thrice(inspect.Evidence{Clock: reporttest.At(0)}), "this machine's clock: it read 2026-01-31 09:30:00 UTC."},
-		"firewall":      {inspect.LargeHelloDropped, make([]inspect.Evidence, 3), "firewall"},
-		"dead resolver": {inspect.DNSFailure, thrice(inspect.Evidence{Cause: inspect.CauseResolverSilent}), "this machine's resolver"},
-		"three typos":   {inspect.DNSFailure, thrice(inspect.Evidence{Cause: inspect.CauseNoSuchName}), ""},
+		"corruption":       {inspect.BadRecordMAC, make([]inspect.Evidence, 3), "corrupted on 3 hosts, which points at this machine's link"},
+		"two hosts":        {inspect.BadRecordMAC, make([]inspect.Evidence, 2), ""},
+		"inspection":       {inspect.UntrustedCertificate, append(thrice(issuer("Zscaler Root CA", "Zscaler")), issuer("A", "")), "3 hosts have the same unknown issuer, Zscaler Root CA, which points at TLS inspection by Zscaler."},
+		"three issuers":    {inspect.UntrustedCertificate, []inspect.Evidence{issuer("A", ""), issuer("B", ""), issuer("C", "")}, ""},
+		"self-signed":      {inspect.UntrustedCertificate, thrice(inspect.Evidence{Certificate: inspect.Certificate{Issuer: "localhost", SelfSigned: true}}), ""},
+		"clock":            {inspect.ExpiredCertificate, thrice(inspect.Evidence{Clock: reporttest.At(0)}), "this machine's clock: it read 2026-01-31 09:30:00 UTC."},
+		"firewall":         {inspect.LargeHelloDropped, make([]inspect.Evidence, 3), "firewall"},
+		"broken transfers": {inspect.ConnectionLost, make([]inspect.Evidence, 3), "broke off with 3 hosts"},
+		"one refusal":      {inspect.HandshakeFailed, thrice(inspect.Evidence{Cause: inspect.CauseSilent}), "3 hosts failed in the same way"},
+		"three refusals":   {inspect.HandshakeFailed, []inspect.Evidence{{Cause: inspect.CauseSilent}, {Cause: inspect.CauseReset}, {Cause: inspect.CauseRefused}}, ""},
+		"one address":      {inspect.WrongCertificate, thrice(inspect.Evidence{Address: "10.0.0.9"}), "3 hosts led to 10.0.0.9"},
+		"dead resolver":    {inspect.DNSFailure, thrice(inspect.Evidence{Cause: inspect.CauseResolverSilent}), "this machine's resolver"},
+		"three typos":      {inspect.DNSFailure, thrice(inspect.Evidence{Cause: inspect.CauseNoSuchName}), ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var records []inspect.Record

@@ -1,129 +1,165 @@
 package render
 
 import (
-	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"html/template"
+	"maps"
+	"slices"
 	"strings"
 
-	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/report/words"
 )
 
-const (
-	// featuredLimit is how many findings stand above the hosts. Every finding is also in its host's row.
-	featuredLimit = 6
-	// cardLimit keeps a page quick. Past it, each host shows only its worst findings.
-	cardLimit = 2000
-)
+// featuredLimit is how many findings stand in each section above the hosts. Every finding is also in its host's row.
+const featuredLimit = 6
 
 // A view is a report as page.html shows it.
 type view struct {
+	Page
 	Policy string
 	Style  template.CSS
-	Script template.JS
+	Code   template.JS
 
-	Health           report.Health
+	Tone             tone
 	Headline, Period string
-	Tiles            []tile
-	Patterns         []report.Pattern
-	Chart            *chart
-	Featured         []card
-	Rest             string
-	Hosts            []hostView
+	// Now says how many of the hosts that failed still do, once one has recovered.
+	Now       string
+	Who, Link string
+	Tiles     []tile
+	Notices   []fact
+	Patterns  []report.Pattern
+	Chart     *chart
+
+	Current, Recovered featured
+	Tables             []table
+	Hosts              []hostView
 }
 
-// A tile counts the hosts of one health.
+// A tone is a class of page.css: a health, or recovered.
+type tone string
+
+const recovered tone = "recovered"
+
+var tones = []tone{tone(report.Failed), tone(report.Suspect), tone(report.Healed), recovered, tone(report.OK)}
+
+// Word is what the page calls the tone.
+func (t tone) Word() string { return report.Health(t).Word() }
+
+func toneOf(h report.Host) tone {
+	if !h.Recovered.IsZero() {
+		return recovered
+	}
+	return tone(h.Health)
+}
+
+// A tile counts the hosts of one tone.
 type tile struct {
-	Health report.Health
-	Count  string
-	Empty  bool
+	Tone  tone
+	Count string
+	Empty bool
+}
+
+// featured holds the cards of a section, and a line that counts those left out.
+type featured struct {
+	Cards []card
+	Rest  string
 }
 
 type card struct {
 	report.Item
-	When string
-	Path []stop
-}
-
-type hostView struct {
-	Health                                         report.Health
-	ID, Name, Activity, Protocol, Latency, Traffic string
-	Facts                                          []fact
-	Cards                                          []card
-	More                                           int
-}
-
-type fact struct {
-	Name   string
-	Values []string
+	// ID lets a live page keep the card in place while others come and go.
+	ID          string
+	Tone        tone
+	Badge, When string
+	Path        []stop
 }
 
 func newView(r report.Report) view {
-	v := view{Health: report.OK, Headline: r.Headline(), Period: r.Period(), Patterns: r.Patterns, Chart: newChart(r.Timeline)}
-	featured, rest := r.Highlights(featuredLimit)
-	v.Featured, v.Rest = newCards(featured), rest
+	v := view{
+		Tone: tone(report.OK), Headline: r.Summary(), Period: r.Period(), Patterns: r.Patterns,
+		Notices: noticeFacts(r.Notices), Chart: newChart(r.Timeline), Tables: fleetTables(r), Hosts: newHostViews(r.Hosts),
+	}
+	v.Who, v.Link = whoAndWhere(r)
 
-	hosts, counts, withFindings := r.ByHealth(), map[report.Health]int{}, 0
-	for _, h := range hosts {
-		counts[h.Health]++
-		withFindings += min(1, len(h.Findings))
+	var current, past []report.Item
+	for _, item := range r.Items() {
+		if !item.Recovered.IsZero() {
+			past = append(past, item)
+		} else if item.Health != report.OK {
+			current = append(current, item)
+		}
 	}
-	for _, health := range report.Healths() {
-		v.Tiles = append(v.Tiles, tile{health, words.Number(counts[health]), counts[health] == 0})
+	v.Current, v.Recovered = feature(current), feature(past)
+
+	counts := countTones(r.Hosts)
+	for _, t := range tones {
+		if t != recovered || counts[t] > 0 {
+			v.Tiles = append(v.Tiles, tile{t, words.Number(counts[t]), counts[t] == 0})
+		}
 	}
-	for _, h := range hosts {
-		v.Hosts = append(v.Hosts, newHostView(h, max(1, cardLimit/max(1, withFindings))))
+	if len(v.Hosts) > 0 {
+		v.Tone = v.Hosts[0].Tone
 	}
-	if len(hosts) > 0 {
-		v.Health = hosts[0].Health
+	if counts[recovered] > 0 {
+		v.Now = fmt.Sprintf("Now: %s failing, %s recovered.", words.Count(counts[tone(report.Failed)], "host"), words.Number(counts[recovered]))
 	}
 	return v
 }
 
-func newCards(items []report.Item) (cards []card) {
+func countTones(hosts []report.Host) map[tone]int {
+	counts := map[tone]int{}
+	for _, h := range hosts {
+		for _, health := range h.Holds {
+			counts[tone(health)]++
+		}
+		if len(h.Holds) == 0 {
+			counts[toneOf(h)]++
+		}
+	}
+	return counts
+}
+
+func feature(items []report.Item) featured {
+	chosen, rest := report.Choose(items, featuredLimit)
+	return featured{newCards("card", chosen), rest}
+}
+
+func newCards(place string, items []report.Item) (cards []card) {
 	for _, i := range items {
-		cards = append(cards, card{Item: i, When: words.Join(" · ", i.Qualifier(), i.Period()), Path: newPath(i)})
+		c := card{
+			Item: i, ID: identity(place, fmt.Sprint(i.Target, i.Story())), Tone: tone(i.Health), Badge: i.Label(),
+			When: words.Join(" · ", i.Qualifier(), i.Period()), Path: newPath(i),
+		}
+		if !i.Recovered.IsZero() {
+			c.Tone, c.Badge = recovered, strings.ToUpper(recovered.Word())
+		}
+		cards = append(cards, c)
 	}
 	return cards
 }
 
-func newHostView(h report.Host, cards int) hostView {
-	items := h.Items()
-	shown := items[:min(len(items), cards)]
-	return hostView{
-		Health: h.Health, ID: h.HostPort(), Name: report.Name(h.Target),
-		Activity: activity(h), Protocol: protocol(h), Latency: words.Duration(h.Latency.Mean), Traffic: explain.Bytes(h.Received),
-		Facts: hostFacts(h), Cards: newCards(shown), More: len(items) - len(shown),
-	}
+// identity makes the id of an element from any text.
+func identity(prefix, of string) string {
+	return fmt.Sprintf("%s-%.8x", prefix, sha256.Sum256([]byte(of)))
 }
 
-func hostFacts(h report.Host) (facts []fact) {
-	add := func(name string, values ...string) {
-		if len(values) > 0 && values[0] != "" {
-			facts = append(facts, fact{name, values})
-		}
+// noticeMeanings words each reason of an [inspect.Notice].
+var noticeMeanings = map[string]string{
+	"forbidden":            "refused: the client or its destination is not allowed (--allow-from, --allow-to)",
+	"unauthenticated":      "refused: no login, or a wrong one (--auth-file)",
+	"too_many_connections": "refused: too many connections at once (--max-connections)",
+	"bad_request":          "refused: not a request that a proxy can serve",
+	"accept_failed":        "the proxy could not accept a connection",
+	"ca_expired":           "the proxy's CA has expired",
+	"records_dropped":      "the proxy lost records, so the counts here are too low",
+	"panic":                "a bug in the proxy ended a connection",
+}
+
+func noticeFacts(counts map[string]int) (facts []fact) {
+	for _, reason := range slices.Sorted(maps.Keys(counts)) {
+		facts = append(facts, fact{words.Number(counts[reason]) + " " + reason, []string{noticeMeanings[reason]}})
 	}
-	if h.IsOther() {
-		add("Holds", "the hosts past --max-hosts")
-	}
-	add("Addresses", strings.Join(h.Addresses, ", "))
-	add("TLS", words.Join(", ", h.Version, h.Cipher, h.KeyExchange, h.ALPN))
-	add("Issuer", cmp.Or(strings.Join(h.Issuers, "; "), h.Issuer))
-	add("Expires", words.Date(h.Expiry))
-	if h.Latency.Max > 0 {
-		add("Handshake", words.Duration(h.Latency.Mean)+" on average, "+words.Duration(h.Latency.Max)+" at most")
-	}
-	add("Traffic", explain.Bytes(h.Received)+" received, "+explain.Bytes(h.Sent)+" sent")
-	if h.Intercepted {
-		add("Mode", "intercepted")
-	}
-	var credentials []string
-	for _, c := range h.Credentials {
-		credentials = append(credentials, c.String())
-	}
-	add("Credentials", credentials...)
-	add("Minting calls", words.Breakdown(h.Minted))
-	add("Seen", h.Period())
 	return facts
 }

@@ -4,6 +4,7 @@ package reporttest
 import (
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -139,4 +140,44 @@ func JSON(t testing.TB, r report.Report) string {
 		t.Fatal(err)
 	}
 	return string(saved)
+}
+
+// Build returns the report of one command on an agent, which makes one handshake and fails if a fault is not healed.
+func Build(agent string, number int, faults ...inspect.Record) report.Report {
+	id := strconv.Itoa(4700 + number)
+	run := report.Run{
+		ID: id, Agent: agent, Machine: "vm-" + agent, Source: "10.1.0.9", ExitCode: new(0),
+		Build: report.Build{Service: "github", Pipeline: "shop/infra", ID: id, URL: "https://github.com/shop/infra/actions/runs/" + id},
+	}
+	c := collect.New(collect.Options{})
+	c.Observe(Good(Assets, "185.199.108.133", number))
+	for _, fault := range faults {
+		c.Observe(fault)
+	}
+	if c.Report().Totals().Failed > 0 {
+		run.ExitCode = new(1)
+	}
+	c.SetRun(run)
+	return c.Report()
+}
+
+// Fleet merges seven builds on six agents. The three agents of the pool "west" have damaged links.
+func Fleet() report.Report {
+	c := collect.New(collect.Options{})
+	add := func(pool string, r report.Report) {
+		r.Runs[0].Labels = map[string]string{"pool": pool}
+		_ = c.Merge(r) // the runs differ
+	}
+	damage := func(second int, severity inspect.Severity, outcome inspect.Outcome) inspect.Finding {
+		f := Fault(Assets, inspect.BadRecordMAC, severity, Saying("A record from 185.199.108.133 arrived damaged at 3.0 MiB"),
+			With(inspect.Evidence{Address: "185.199.108.133", Direction: inspect.Download, Offset: 3 << 20}))
+		f.Time, f.Outcome, f.Command = At(second), outcome, "sudo ethtool -K eth0 rx off tx off"
+		return f
+	}
+	for n := 1; n <= 3; n++ {
+		add("west", Build(fmt.Sprint("agent-", n), n, damage(n, inspect.Warning, inspect.Healed)))
+		add("east", Build(fmt.Sprint("agent-", n+3), n+3))
+	}
+	add("west", Build("agent-2", 9, damage(9, inspect.Error, "")))
+	return c.Report()
 }

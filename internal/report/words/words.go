@@ -60,6 +60,17 @@ func FirstOf(list []string) string {
 	return strings.Join(list, "")
 }
 
+// List gives "a, b and c", or past limit "a, b and 3 more".
+func List(names []string, limit int) string {
+	switch last := len(names) - 1; {
+	case last < 1:
+		return strings.Join(names, "")
+	case last < limit:
+		return strings.Join(names[:last], ", ") + " and " + names[last]
+	}
+	return strings.Join(names[:limit], ", ") + " and " + Number(len(names)-limit) + " more"
+}
+
 // Stamp gives the date and time in UTC, or "" for the zero time.
 func Stamp(t time.Time) string { return inUTC(t, "2006-01-02 15:04:05 UTC") }
 

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/internal/report/collect"
+	"github.com/tlsmedic/tlsmedic/internal/textfile"
+)
+
+// mergeReports adds the reports that saw anything from since onwards. It tells warnings of those that it has met before.
+func mergeReports(collector *collect.Collector, typed []string, since time.Time, warnings io.Writer) error {
+	paths, err := findReports(typed)
+	if err != nil {
+		return err
+	}
+	for _, path := range paths {
+		r, err := readReport(path)
+		if err != nil {
+			return err
+		}
+		if r.Last.Before(since) {
+			continue
+		}
+		switch err := collector.Merge(r); {
+		case errors.Is(err, collect.ErrRepeated):
+			fmt.Fprintf(warnings, "tlsmedic: %s is left out: %v\n", shownPath(path), err)
+		case err != nil:
+			return usageError("%s: %w; give the reports that it was merged from", shownPath(path), err)
+		}
+	}
+	return nil
+}
+
+// findReports opens up folders, and the patterns that a Windows shell leaves to the program.
+func findReports(typed []string) (paths []string, err error) {
+	for _, pattern := range typed {
+		matches, _ := filepath.Glob(pattern) // a bad pattern is taken for a name
+		if _, err := os.Lstat(pattern); err == nil || len(matches) == 0 {
+			matches = []string{pattern}
+		}
+		for _, path := range matches {
+			found, err := reportsAt(path)
+			if err != nil {
+				return nil, usageError("%s: %w", shownPath(path), textfile.Cause(err))
+			}
+			paths = append(paths, found...)
+		}
+	}
+	return paths, nil
+}
+
+func reportsAt(root string) (paths []string, err error) {
+	if info, err := os.Stat(root); err != nil || !info.IsDir() {
+		return []string{root}, nil
+	}
+	err = fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && strings.EqualFold(filepath.Ext(path), ".json") {
+			paths = append(paths, filepath.Join(root, path))
+		}
+		return err
+	})
+	if err == nil && len(paths) == 0 {
+		err = errors.New("no .json file is in this folder")
+	}
+	return paths, err
+}

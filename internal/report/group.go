@@ -1,0 +1,126 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/report/words"
+)
+
+const (
+	// unknownAgent stands for the reports that name none.
+	unknownAgent = "unknown"
+	// namedAgents is how many agents a sentence names.
+	namedAgents = 5
+)
+
+// A Group adds up the runs of one agent, or those that have one label.
+type Group struct {
+	// Name is the agent, or the label as "key=value".
+	Name string `json:"name"`
+	// Commands counts the runs that had a command, and FailedCommands those of them whose exit code was not 0.
+	Commands       int            `json:"commands"`
+	FailedCommands int            `json:"failed_commands"`
+	Faults         Faults         `json:"faults"`
+	Kinds          []inspect.Kind `json:"kinds,omitempty"`
+	FaultsSeen     Seen           `json:"faults_seen,omitzero"`
+	Dropped        int            `json:"dropped_downloads,omitempty"`
+}
+
+func (g *Group) add(r Run) {
+	if r.ExitCode != nil {
+		g.Commands++
+		if *r.ExitCode != 0 {
+			g.FailedCommands++
+		}
+	}
+	g.Faults = g.Faults.Plus(r.Total())
+	g.Kinds = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(g.Kinds, maps.Keys(r.Faults)))))
+	g.FaultsSeen.Cover(r.FaultsSeen)
+	g.Dropped += r.Dropped
+}
+
+// groupRuns puts each run into the groups that namesOf gives it, and returns them with the worst first.
+func groupRuns(runs []Run, namesOf func(Run) []string) []Group {
+	groups := map[string]Group{}
+	for _, r := range runs {
+		for _, name := range namesOf(r) {
+			g := groups[name]
+			g.Name = name
+			g.add(r)
+			groups[name] = g
+		}
+	}
+	return slices.SortedFunc(maps.Values(groups), func(a, b Group) int {
+		return cmp.Or(b.Faults.Failed-a.Faults.Failed, b.Faults.Suspect-a.Faults.Suspect, b.Faults.Healed-a.Faults.Healed,
+			b.Dropped-a.Dropped, cmp.Compare(a.Name, b.Name))
+	})
+}
+
+func agentOf(r Run) []string { return []string{cmp.Or(r.Who(), unknownAgent)} }
+
+// agentPatterns finds the kinds of fault that struck again and again, and spared a good part of the agents.
+func agentPatterns(runs []Run, agents, labels []Group) (patterns []Pattern) {
+	var kinds []inspect.Kind
+	for _, agent := range agents {
+		kinds = append(kinds, agent.Kinds...)
+	}
+	slices.Sort(kinds)
+	for _, kind := range slices.Compact(kinds) {
+		var hit []string
+		for _, agent := range agents {
+			if slices.Contains(agent.Kinds, kind) {
+				hit = append(hit, agent.Name)
+			}
+		}
+		var all Faults
+		for _, r := range runs {
+			all = all.Plus(r.Faults[kind])
+		}
+		tooFew := len(agents) < 3 || all.Failed+all.Suspect+all.Healed < 2
+		if tooFew || 4*len(hit) > 3*len(agents) || slices.Contains(hit, unknownAgent) {
+			continue
+		}
+		slices.Sort(hit)
+		p := Pattern{Kind: kind, Severity: inspect.Warning, Agents: hit}
+		if all.Failed > 0 {
+			p.Severity = inspect.Error
+		}
+		p.Summary = fmt.Sprintf("%s was seen only on %d of %s: %s.", kind, len(hit), words.Count(len(agents), "agent"), words.List(hit, namedAgents))
+		if label := setsApart(runs, labels, hit); label != "" {
+			p.Summary += " No other agent has the label " + label + "."
+		}
+		patterns = append(patterns, p)
+	}
+	return patterns
+}
+
+// setsApart returns a label that all these agents have and no other does, or "".
+func setsApart(runs []Run, labels []Group, agents []string) string {
+	holders := map[string][]string{}
+	for _, r := range runs {
+		for _, label := range r.LabelList() {
+			holders[label] = append(holders[label], r.Who())
+		}
+	}
+	for _, label := range labels {
+		slices.Sort(holders[label.Name])
+		if slices.Equal(slices.Compact(holders[label.Name]), agents) {
+			return label.Name
+		}
+	}
+	return ""
+}
+
+// LabelList gives the labels as "key=value", in order.
+func (r Run) LabelList() (labels []string) {
+	for key, value := range r.Labels {
+		labels = append(labels, key+"="+value)
+	}
+	slices.SortFunc(labels, strings.Compare)
+	return labels
+}

@@ -1,0 +1,167 @@
+package render
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
+	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/words"
+)
+
+// fleetRows bounds each table of agents, labels or runs. The JSON report has them all.
+const fleetRows = 50
+
+// A table is shown alike in text, Markdown and HTML. Its first column is the health of each row, and its second names the row.
+type table struct {
+	Title   string
+	Columns []string
+	Rows    []tableRow
+	// Rest counts what is left out, or is "".
+	Rest string
+}
+
+type tableRow struct {
+	ID     string
+	Health report.Health
+	// Cells follow the health. URL, if not empty, is where the first leads.
+	Cells []string
+	URL   string
+}
+
+// fleetTables says which agents, labels and runs had faults, if the report covers several runs.
+func fleetTables(r report.Report) (tables []table) {
+	if len(r.ByAgent) > 1 {
+		tables = append(tables, groupTable("Agent", r.ByAgent))
+	}
+	if len(r.ByLabel) > 0 {
+		tables = append(tables, groupTable("Label", r.ByLabel))
+	}
+	if runs := runTable(r.Runs); len(runs.Rows) > 0 && len(r.Runs) > 1 {
+		tables = append(tables, runs)
+	}
+	return tables
+}
+
+func groupTable(noun string, groups []report.Group) table {
+	t := table{Title: noun + "s", Columns: []string{"Health", noun, "Runs", "Faults", "Kinds", "Since"}}
+	for _, g := range groups[:min(len(groups), fleetRows)] {
+		runs := ""
+		if g.Commands > 0 {
+			runs = words.Join(", ", words.Number(g.Commands), counted(g.FailedCommands, "failed"))
+		}
+		t.Rows = append(t.Rows, tableRow{ID: identity(noun, g.Name), Health: g.Faults.Health(), Cells: []string{
+			g.Name, runs, faultCounts(g.Faults, g.Dropped), kindList(g.Kinds), words.Stamp(g.FaultsSeen.First),
+		}})
+	}
+	if more := len(groups) - fleetRows; more > 0 {
+		t.Rest = "And " + words.Number(more) + " more, none worse."
+	}
+	return t
+}
+
+// runTable lists the commands that met a fault, the latest first.
+func runTable(runs []report.Run) table {
+	t := table{Title: "Runs with faults", Columns: []string{"Health", "Build", "Agent", "Ending", "Faults", "When"}}
+	more := 0
+	for _, run := range slices.Backward(runs) {
+		switch {
+		case run.ExitCode == nil || len(run.Faults) == 0:
+		case len(t.Rows) == fleetRows:
+			more++
+		default:
+			t.Rows = append(t.Rows, tableRow{ID: identity("run", run.ID), Health: run.Total().Health(), URL: buildLink(run), Cells: []string{
+				cmp.Or(run.Build.String(), "no build"), run.Who(), run.Ending(), faultCounts(run.Total(), run.Dropped), words.Stamp(run.FaultsSeen.Last),
+			}})
+		}
+	}
+	if more > 0 {
+		t.Rest = "And " + words.Number(more) + " before these."
+	}
+	return t
+}
+
+// whoAndWhere describes the run of a report that has just one.
+func whoAndWhere(r report.Report) (line, link string) {
+	if len(r.Runs) != 1 {
+		return "", ""
+	}
+	run := r.Runs[0]
+	names := slices.Compact([]string{run.Agent, run.Machine, run.Source})
+	return words.Join(" · ", words.Join(", ", names...), run.Build.String(), strings.Join(run.LabelList(), " "), run.Ending()), buildLink(run)
+}
+
+// buildLink returns "" for what is no plain web address, since a report may come from anywhere.
+func buildLink(run report.Run) string {
+	u, err := url.Parse(run.Build.URL)
+	if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.User != nil || strings.ContainsAny(u.String(), " <>|\\`") {
+		return ""
+	}
+	return words.Clean(u.String())
+}
+
+func faultCounts(f report.Faults, dropped int) string {
+	parts := []string{counted(f.Failed, "not healed"), counted(f.Healed, "healed")}
+	if f.Suspect > 0 {
+		parts = append(parts, words.Count(f.Suspect, "warning"))
+	}
+	if dropped > 0 {
+		parts = append(parts, words.Count(dropped, "dropped download"))
+	}
+	return words.Join(", ", parts...)
+}
+
+// counted gives "3 failed", or "" for none.
+func counted(n int, what string) string {
+	if n == 0 {
+		return ""
+	}
+	return words.Number(n) + " " + what
+}
+
+func kindList(kinds []inspect.Kind) string {
+	var names []string
+	for _, kind := range kinds {
+		names = append(names, string(kind))
+	}
+	return strings.Join(names, ", ")
+}
+
+func hostTable(hosts []report.Host) table {
+	t := table{Title: "Hosts", Columns: []string{"Health", "Host", "Handshakes", "TLS", "Time", "Received", "Address", "Expires", "Issuer"}}
+	for _, h := range hosts {
+		t.Rows = append(t.Rows, tableRow{Health: h.Health, Cells: []string{
+			hostName(h), activity(h), protocol(h), words.Duration(h.Latency.Mean),
+			explain.Bytes(h.Received), words.FirstOf(h.Addresses), words.Date(h.Expiry), h.Issuer,
+		}})
+	}
+	return t
+}
+
+func hostName(h report.Host) string {
+	if len(h.Holds) > 0 {
+		return h.Host + " (" + heldHosts(h) + ")"
+	}
+	return report.Name(h.Target)
+}
+
+func heldHosts(h report.Host) string {
+	if h.Partial {
+		return "over " + words.Count(len(h.Holds), "host")
+	}
+	return words.Count(len(h.Holds), "host")
+}
+
+func activity(h report.Host) string {
+	if len(h.Handshakes) == 0 && h.Plain > 0 {
+		return words.Number(h.Plain) + " plain"
+	}
+	return words.Breakdown(h.Handshakes)
+}
+
+func protocol(h report.Host) string {
+	return words.Join(" ", strings.TrimPrefix(h.Version, "TLS "), h.ALPN)
+}
