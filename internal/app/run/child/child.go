@@ -3,17 +3,11 @@
 package child
 
 import (
-	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"os/exec"
+	"regexp"
 	"runtime"
-	"strings"
-
-	"github.com/tlsmedic/tlsmedic/internal/sanitize"
-	"github.com/tlsmedic/tlsmedic/internal/textfile"
 )
 
 // The exit codes that shells use.
@@ -30,6 +24,8 @@ type Command struct {
 	Stdin, Stdout, Stderr *os.File
 	// Watch, if not nil, gets a copy of what the command writes to Stderr, which becomes a pipe.
 	Watch io.Writer
+	// Omit, if not nil, matches lines that are left out of a watched stderr.
+	Omit *regexp.Regexp
 }
 
 // A Result is how a command ended.
@@ -52,7 +48,7 @@ func (s *Signals) Run(c Command) Result {
 	if c.Watch == nil {
 		return s.run(c)
 	}
-	t, err := newTee(c.Stderr, c.Watch)
+	t, err := newTee(c.Stderr, c.Watch, c.Omit)
 	if err != nil {
 		return s.run(c) // with no pipe to be had, the command still runs
 	}
@@ -81,25 +77,4 @@ func (s *Signals) run(c Command) Result {
 	s.relay(cmd.Process, ended)
 	code, signalled := exitCode(cmd.ProcessState)
 	return Result{Code: code, Signalled: signalled || s.Pending() != nil}
-}
-
-func notStarted(program string, err error) Result {
-	// A whole command line, given as one word, may hold a secret.
-	name, _, quotedWhole := strings.Cut(program, " ")
-	name, _, assignment := strings.Cut(sanitize.Text(sanitize.HideURLs(name)), "=")
-	_, notThere := exec.LookPath(program)
-	switch missing := errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) || program == ""; {
-	case missing && notThere == nil:
-		return Result{Code: codeCannotRun, Err: fmt.Errorf("%s: its interpreter is missing; check its #! line, and that its lines do not end in CRLF", name)}
-	case missing && assignment:
-		return Result{Code: codeNotFound, Err: fmt.Errorf("%s=…: command not found; set variables before tlsmedic, or use: run -- env %[1]s=… COMMAND", name)}
-	case missing && quotedWhole:
-		return Result{Code: codeNotFound, Err: fmt.Errorf("%s …: command not found; give its arguments as separate words, or use: run -- sh -c '…'", name)}
-	case missing:
-		return Result{Code: codeNotFound, Err: fmt.Errorf("%s: command not found; check its spelling and PATH", name)}
-	}
-	if withName, ok := errors.AsType[*exec.Error](err); ok {
-		err = withName.Err
-	}
-	return Result{Code: codeCannotRun, Err: fmt.Errorf("%s: %w; check that it is a program that you may run", name, textfile.Cause(err))}
 }

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -29,7 +30,8 @@ func TestMain(m *testing.M) {
 		signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
 		fmt.Println("ready")
 		for sig := range signals {
-			if fmt.Println(number(sig)); sig == syscall.SIGUSR2 {
+			fmt.Println(number(sig))
+			if sig == syscall.SIGUSR2 {
 				os.Exit(7)
 			}
 		}
@@ -131,6 +133,15 @@ func TestDaemonNeitherHoldsUpTheEndNorLosesItsStderr(t *testing.T) {
 	}
 }
 
+func TestOmittedLinesAreAllThatIsLost(t *testing.T) {
+	reader, writer := pipe(t)
+	result := run(t, Command{Args: sh(`echo noise >&2; echo kept >&2; echo noise >&2`), Stderr: writer, Watch: io.Discard, Omit: regexp.MustCompile(`noise\n`)})
+	writer.Close()
+	if got, err := io.ReadAll(reader); string(got) != "kept\n" || result.MidLine {
+		t.Errorf("passed on %q (%v): %+v", got, err, result)
+	}
+}
+
 func TestClosedStderrReachesTheCommand(t *testing.T) {
 	reader, writer := pipe(t)
 	reader.Close()
@@ -139,18 +150,25 @@ func TestClosedStderrReachesTheCommand(t *testing.T) {
 	}
 }
 
-func TestEachSignalArrivesOnce(t *testing.T) {
-	if signal.Ignored(syscall.SIGINT) {
-		t.Skip("SIGINT is ignored here, and the wrapper would inherit that")
-	}
+// startWrapper returns once the command is ready. It prints a line for each signal.
+func startWrapper(t *testing.T) (wrapper *exec.Cmd, lines *bufio.Scanner) {
+	t.Helper()
 	reader, writer := pipe(t)
-	wrapper := exec.Command(os.Args[0], "wrapper")
+	wrapper = exec.Command(os.Args[0], "wrapper")
 	wrapper.Stdout, wrapper.SysProcAttr = writer, &syscall.SysProcAttr{Setpgid: true}
 	if err := wrapper.Start(); err != nil {
 		t.Fatal(err)
 	}
-	lines := bufio.NewScanner(reader)
+	lines = bufio.NewScanner(reader)
 	lines.Scan()
+	return wrapper, lines
+}
+
+func TestEachSignalArrivesOnce(t *testing.T) {
+	if signal.Ignored(syscall.SIGINT) {
+		t.Skip("SIGINT is ignored here, and the wrapper would inherit that")
+	}
+	wrapper, lines := startWrapper(t)
 	alone, group := wrapper.Process.Pid, -wrapper.Process.Pid
 	// A SIGUSR1 follows each, so that a second copy would show before it.
 	for _, step := range []struct {
@@ -166,14 +184,16 @@ func TestEachSignalArrivesOnce(t *testing.T) {
 		if err := syscall.Kill(step.to, step.sig); err != nil {
 			t.Fatal(err)
 		}
-		if lines.Scan(); lines.Text() != fmt.Sprint(int(step.sig)) {
+		lines.Scan()
+		if lines.Text() != fmt.Sprint(int(step.sig)) {
 			_ = syscall.Kill(group, syscall.SIGKILL)
 			t.Errorf("sent %v to %d, and the command got %q", step.sig, step.to, lines.Text())
 			break
 		}
 		time.Sleep(50 * time.Millisecond) // signals that are pending together arrive in any order
 	}
-	if _ = wrapper.Wait(); wrapper.ProcessState.ExitCode() != 7 {
+	_ = wrapper.Wait()
+	if wrapper.ProcessState.ExitCode() != 7 {
 		t.Errorf("the wrapper ended with %v", wrapper.ProcessState)
 	}
 }

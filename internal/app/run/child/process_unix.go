@@ -10,6 +10,12 @@ import (
 	"syscall"
 )
 
+// The words that run a command line in a shell, and that set a variable for a command.
+const (
+	throughShell = "sh -c '…'"
+	withVariable = "env %s=… COMMAND"
+)
+
 // start finds and starts a program as execvp does.
 func start(args []string, prepare func(*exec.Cmd)) (*exec.Cmd, error) {
 	cmd := exec.Command(args[0], args[1:]...)

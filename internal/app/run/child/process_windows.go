@@ -1,18 +1,90 @@
 package child
 
 import (
+	"cmp"
+	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/windows"
 )
 
+// The words that run a command line in a shell, and that set a variable for a command.
+const (
+	throughShell = `cmd /c "…"`
+	withVariable = `cmd /c "set %s=…&& COMMAND"`
+)
+
 func start(args []string, prepare func(*exec.Cmd)) (*exec.Cmd, error) {
-	cmd := exec.Command(args[0], args[1:]...)
+	path, err := find(args[0])
+	if err != nil {
+		return nil, err
+	}
+	cmd := &exec.Cmd{Path: path, Args: args}
 	prepare(cmd)
-	return cmd, cmd.Start()
+	if isBatch(path) {
+		if err := throughCmd(cmd); err != nil {
+			return nil, err
+		}
+	}
+	endChildrenWithThisProcess()
+	err = cmd.Start()
+	// The system's words for these have an unfilled "%1" in them.
+	if errors.Is(err, windows.ERROR_BAD_EXE_FORMAT) || errors.Is(err, windows.ERROR_EXE_MACHINE_TYPE_MISMATCH) {
+		return nil, refusal("it is not a program for this Windows; if it is a script, name its interpreter first, as in: run -- python SCRIPT")
+	}
+	return cmd, err
 }
+
+// find returns the absolute path of a program. Like PowerShell, it does not search the current folder.
+func find(program string) (string, error) {
+	path, err := exec.LookPath(program)
+	switch {
+	case strings.EqualFold(filepath.Ext(cmp.Or(path, program)), ".ps1"):
+		return "", refusal("it is a PowerShell script; use: run -- powershell -File SCRIPT")
+	case errors.Is(err, exec.ErrDot):
+		return "", refusal(`it is in the current folder, and not on PATH; put .\ before its name`)
+	case err != nil:
+		return "", err
+	}
+	// This also drops the trailing dots and spaces that would hide a batch file's ending.
+	return filepath.Abs(path)
+}
+
+// throughCmd starts cmd.exe itself. Windows would do so with a command line in which "&" starts another command.
+func throughCmd(cmd *exec.Cmd) error {
+	line, err := batchCommandLine(cmd.Path, cmd.Args[1:])
+	if err != nil {
+		return err
+	}
+	system, err := windows.GetSystemDirectory()
+	if err != nil {
+		return err
+	}
+	cmd.Path, cmd.SysProcAttr = filepath.Join(system, "cmd.exe"), &syscall.SysProcAttr{CmdLine: line}
+	cmd.Env = append(cmd.Environ(), percentVariable+"=%")
+	return nil
+}
+
+// endChildrenWithThisProcess joins a job that ends all its processes when its one handle
+// closes, however this process ends. Children are born into it, so none can slip out.
+// If Windows refuses, the command runs all the same.
+var endChildrenWithThisProcess = sync.OnceFunc(func() {
+	job, err := windows.CreateJobObject(nil, nil)
+	if err != nil {
+		return
+	}
+	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+	// A process that asks to leave the job would otherwise fail to start.
+	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | windows.JOB_OBJECT_LIMIT_BREAKAWAY_OK
+	_, _ = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
+	_ = windows.AssignProcessToJobObject(job, windows.CurrentProcess())
+})
 
 func exitCode(state *os.ProcessState) (code int, signalled bool) {
 	return state.ExitCode(), windows.NTStatus(state.ExitCode()) == windows.STATUS_CONTROL_C_EXIT
@@ -33,6 +105,6 @@ type forwarder struct{}
 
 func newForwarder() *forwarder { return new(forwarder) }
 
-func (*forwarder) forward(os.Signal, *os.Process) {}
+func (*forwarder) forward(os.Signal, *os.Process, <-chan struct{}) {}
 
 func (*forwarder) close() {}

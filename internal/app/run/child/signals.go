@@ -53,7 +53,7 @@ func (s *Signals) relay(process *os.Process, ended <-chan struct{}) {
 		select {
 		case sig := <-s.caught:
 			s.note(sig)
-			f.forward(sig, process)
+			f.forward(sig, process, ended)
 		case <-ended:
 			return
 		}

@@ -3,9 +3,7 @@
 package child
 
 import (
-	"io"
 	"os"
-	"os/exec"
 	"syscall"
 	"time"
 
@@ -27,85 +25,54 @@ func number(sig os.Signal) int {
 	return int(n)
 }
 
+// sweepTime is how long a supervisor that signals each process in turn is given to reach the witness.
+const sweepTime = 400 * time.Millisecond
+
 // A forwarder sees that the command gets each signal once.
 //
 // The command shares this process's group, so that it keeps the terminal. A
-// terminal, and some CI runners, signal the whole group; passing that on would
-// be a second Ctrl-C, at which Terraform abandons its state. Go does not say
-// where a signal came from, so a witness sits in the group: if it has died,
-// the command has had the signal too.
+// terminal, and some CI runners, signal the whole group, and systemd signals each
+// process in turn. Passing that on would be a second signal, at which Terraform
+// abandons its state. Go does not say where a signal came from, so a witness runs
+// beside the command: if the signal ends it too, the command has had its own.
 type forwarder struct{ witness *witness }
 
 func newForwarder() *forwarder { return &forwarder{newWitness()} }
 
-func (f *forwarder) forward(sig os.Signal, process *os.Process) {
-	if sig != syscall.SIGPIPE && !f.delivered(sig, process) {
+// forward gives up when ended is closed.
+func (f *forwarder) forward(sig os.Signal, process *os.Process, ended <-chan struct{}) {
+	if sig != syscall.SIGPIPE && !(f.sentToAll(sig, ended) && inOurGroup(process)) {
 		_ = process.Signal(sig) // it may just have ended
 	}
 }
 
-func (f *forwarder) delivered(sig os.Signal, process *os.Process) bool {
-	var toGroup bool
-	switch {
-	case f.witness == nil:
-		toGroup = (sig == syscall.SIGINT || sig == syscall.SIGQUIT) && term.IsTerminal(syscall.Stdin)
-	case !f.witness.alive():
-		toGroup, f.witness = f.witness.close() == codeSignal+number(sig), newWitness()
+func (f *forwarder) sentToAll(sig os.Signal, ended <-chan struct{}) bool {
+	if f.witness == nil {
+		return (sig == syscall.SIGINT || sig == syscall.SIGQUIT) && term.IsTerminal(syscall.Stdin)
 	}
+	if asksToStop(sig) {
+		select {
+		case <-f.witness.ended:
+		case <-ended:
+		case <-time.After(sweepTime):
+		}
+	}
+	if f.witness.alive() {
+		return false
+	}
+	saw := f.witness.endedBy(sig)
+	f.witness = newWitness()
+	return saw
+}
+
+func inOurGroup(process *os.Process) bool {
 	own, _ := unix.Getpgid(0)
 	theirs, err := unix.Getpgid(process.Pid)
-	return toGroup && err == nil && own == theirs
+	return err == nil && own == theirs
 }
 
 func (f *forwarder) close() {
 	if f.witness != nil {
 		f.witness.close()
 	}
-}
-
-// witnessTimeout bounds the wait for a witness that has been stopped.
-const witnessTimeout = time.Second
-
-// A witness is a shell that echoes lines until a signal ends it.
-type witness struct {
-	cmd     *exec.Cmd
-	ask     io.WriteCloser
-	answers *os.File
-}
-
-// newWitness returns nil on a system with no shell.
-func newWitness() *witness {
-	// The trap keeps SIGQUIT from leaving a core file.
-	cmd := exec.Command("/bin/sh", "-c", `trap 'exit 131' QUIT; while read -r line; do echo; done`, "tlsmedic-signal-witness")
-	answers, output, err := os.Pipe()
-	if err != nil {
-		return nil
-	}
-	defer output.Close()
-	cmd.Env, cmd.Stdout = []string{}, output
-	ask, err := cmd.StdinPipe()
-	if err != nil || cmd.Start() != nil {
-		answers.Close()
-		return nil
-	}
-	return &witness{cmd: cmd, ask: ask, answers: answers}
-}
-
-// alive needs no delay to be sure: a process with a fatal signal pending cannot answer.
-func (w *witness) alive() bool {
-	_ = w.answers.SetReadDeadline(time.Now().Add(witnessTimeout))
-	if _, err := io.WriteString(w.ask, "\n"); err != nil {
-		return false
-	}
-	_, err := w.answers.Read(make([]byte, 1))
-	return err == nil || os.IsTimeout(err)
-}
-
-// close returns the witness's exit code, which names the signal that ended it.
-func (w *witness) close() int {
-	_ = w.cmd.Process.Kill()
-	_ = w.cmd.Wait()
-	w.answers.Close()
-	code, _ := exitCode(w.cmd.ProcessState)
-	return code
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -17,11 +18,12 @@ const (
 	lingerTime = 100 * time.Millisecond
 )
 
-// A tee passes what is written to input on to out, at once and unchanged, and shows it to watch.
+// A tee passes what is written to input on to out, at once and unchanged but for omit, and shows it to watch.
 type tee struct {
 	input, output *os.File
 	out           *os.File
 	watch         io.Writer
+	omit          *regexp.Regexp
 	// passing is held while bytes are on their way out.
 	passing sync.Mutex
 	// midLine says that the last byte did not end a line.
@@ -30,12 +32,12 @@ type tee struct {
 	stopped chan error
 }
 
-func newTee(out *os.File, watch io.Writer) (*tee, error) {
+func newTee(out *os.File, watch io.Writer, omit *regexp.Regexp) (*tee, error) {
 	output, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	t := &tee{input: input, output: output, out: out, watch: watch, stopped: make(chan error, 1)}
+	t := &tee{input: input, output: output, out: out, watch: watch, omit: omit, stopped: make(chan error, 1)}
 	go t.copy()
 	return t, nil
 }
@@ -60,9 +62,17 @@ func (t *tee) pass(buffer []byte) error {
 	}
 	t.passing.Lock()
 	defer t.passing.Unlock()
-	t.midLine.Store(buffer[n-1] != '\n')
-	_, _ = t.watch.Write(buffer[:n])
-	if _, err := t.out.Write(buffer[:n]); errors.Is(err, syscall.EPIPE) {
+	text := buffer[:n]
+	// A line that was written in one call arrives in one read, so nothing is held back to complete a match.
+	if t.omit != nil {
+		text = t.omit.ReplaceAllLiteral(text, nil)
+	}
+	if len(text) == 0 {
+		return nil
+	}
+	t.midLine.Store(text[len(text)-1] != '\n')
+	_, _ = t.watch.Write(text)
+	if _, err := t.out.Write(text); errors.Is(err, syscall.EPIPE) {
 		return err
 	}
 	return nil
