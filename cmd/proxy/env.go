@@ -15,6 +15,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/internal/app/serve"
 	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
+	"github.com/tlsmedic/tlsmedic/internal/trust/daemon"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 )
 
@@ -31,56 +32,84 @@ func newEnvCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "env",
 		Short: "Print the variables that point a shell or a CI job at serve",
-		Long: `Print the variables that point a shell or a CI job at a running serve.
-If the state folder holds a CA, env also writes a bundle there and prints the
-variables that make clients trust it.`,
+		Long: `Print the variables that point a shell or a CI job at a running serve,
+which is found through its state folder. If that holds a CA, env also writes a
+bundle there and prints the variables that make clients trust it.`,
 		Example: `  eval "$(tlsmedic env)"
   tlsmedic env --shell fish | source
   tlsmedic env --shell powershell | Invoke-Expression
+  for /f "delims=" %i in ('tlsmedic env --shell cmd') do @%i
   tlsmedic env --shell github >> "$GITHUB_ENV"
   eval "$(tlsmedic env --unset)"`,
 		Args: noArguments,
 		RunE: f.print,
 	}
 	flags := cmd.Flags()
-	flags.Var(single(&f.shell, "SHELL", "", environ.ParseShell), "shell", "sh, fish, powershell, github or azure (default: from SHELL)")
-	flags.BoolVar(&f.unset, "unset", false, "print what takes the variables away again")
-	flags.Var(single(&f.listen, "ADDR", serve.DefaultListen, addressOr(serve.DefaultListen)), "listen", "the address of serve")
+	flags.Var(single(&f.shell, "SHELL", "", environ.ParseShell), "shell", "sh, fish, powershell, cmd, github or azure (default: from SHELL)")
+	flags.BoolVar(&f.unset, "unset", false, "print what puts your own values back")
+	flags.Var(single(&f.listen, "ADDR", "", addressOr(serve.DefaultListen)), "listen", "the address of serve (default: that of the one running, or else "+serve.DefaultListen+")")
 	flags.Var(repeated(&f.caFiles, "FILE", parsePaths), "ca-file", "also put these roots in the bundle")
 	registerStateDir(flags, &f.stateDir)
-	offer(cmd, "shell", "sh", "fish", "powershell", "github", "azure")
+	offer(cmd, "shell", "sh", "fish", "powershell", "cmd", "github", "azure")
 	return cmd
 }
 
 func (f *envFlags) print(cmd *cobra.Command, _ []string) error {
-	env, address := environ.Env(os.Environ()), serve.Reachable(f.listen)
-	plan := environ.Plan{Host: address.Addr().String(), Port: strconv.Itoa(int(address.Port())), Daemon: true, Dir: stateDir(f.stateDir)}
-	recipe := environ.Recipe{Changes: plan.Undo(env)}
-	if !f.unset {
-		var err error
-		if recipe, err = f.prepare(plan, env); err != nil {
-			return err
-		}
+	env, dir := environ.Env(os.Environ()), stateDir(f.stateDir)
+	shell, running := cmp.Or(f.shell, environ.UsersShell(env)), daemon.Find(dir)
+	address := f.address(running)
+	plan := environ.Plan{Host: address.Addr().String(), Port: strconv.Itoa(int(address.Port())), Daemon: true, Dir: dir}
+	if f.unset {
+		return writeScript(cmd.OutOrStdout(), shell, plan.Leave(env, shell))
+	}
+	recipe, err := f.enter(plan, env, shell)
+	if err != nil {
+		return err
+	}
+	switch {
+	case f.listen.Port() != 0:
+	case len(running) == 0:
+		say(cmd.ErrOrStderr(), fmt.Sprintf(`no serve is running with the state folder %s, so %s is a guess; start "tlsmedic serve" and run env again, or give --state-dir or --listen`, dir, address))
+	case len(running) > 1:
+		say(cmd.ErrOrStderr(), fmt.Sprintf("%d daemons use this state folder; taking the oldest, at %s. Give --listen to choose another", len(running), address))
 	}
 	for _, warning := range recipe.Warnings {
 		say(cmd.ErrOrStderr(), warning)
 	}
-	_, err := io.WriteString(cmd.OutOrStdout(), cmp.Or(f.shell, environ.UsersShell(env)).Script(recipe.Changes))
-	return err
+	return writeScript(cmd.OutOrStdout(), shell, recipe.Changes)
 }
 
-func (f *envFlags) prepare(plan environ.Plan, env environ.Env) (recipe environ.Recipe, err error) {
+// address returns where clients reach serve. Port 0 has let the system choose, so only the daemon knows.
+func (f *envFlags) address(running []daemon.Daemon) netip.AddrPort {
+	switch {
+	case f.listen.Port() != 0:
+		return serve.Reachable(f.listen)
+	case len(running) > 0:
+		return serve.Reachable(running[0].Proxy)
+	}
+	return netip.MustParseAddrPort(serve.DefaultListen)
+}
+
+func (f *envFlags) enter(plan environ.Plan, env environ.Env, shell environ.Shell) (recipe environ.Recipe, err error) {
 	if plan.Roots, err = readCAFiles(f.caFiles); err != nil {
 		return recipe, err
 	}
-	if plan.CA, err = os.ReadFile(filepath.Join(plan.Dir, ca.RootFile)); errors.Is(err, fs.ErrNotExist) {
-		return plan.Prepare(env)
-	}
-	if err == nil {
-		recipe, err = plan.Prepare(env)
+	if plan.CA, err = os.ReadFile(filepath.Join(plan.Dir, ca.RootFile)); err == nil || errors.Is(err, fs.ErrNotExist) {
+		recipe, err = plan.Enter(env, shell)
 	}
 	if err != nil {
 		return recipe, fmt.Errorf("cannot make the CA bundle: %w; copy %s to a folder of your own, and give that to --state-dir", err, ca.RootFile)
 	}
 	return recipe, nil
+}
+
+func writeScript(out io.Writer, shell environ.Shell, changes []environ.Change) (err error) {
+	script := shell.Script(changes)
+	if shell == environ.Cmd {
+		if script, err = inConsoleCodePage(script); err != nil {
+			return err
+		}
+	}
+	_, err = io.WriteString(out, script)
+	return err
 }

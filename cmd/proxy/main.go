@@ -3,7 +3,6 @@
 package main
 
 import (
-	"context"
 	"io"
 	"log"
 	"os"
@@ -15,5 +14,5 @@ func main() {
 	// Libraries write to the default logger, and net/http quotes a peer's bytes there, tokens and all.
 	log.SetOutput(io.Discard)
 	tuning.Start()
-	os.Exit(execute(context.Background(), os.Args[1:]))
+	os.Exit(supervised(os.Args[1:], execute))
 }

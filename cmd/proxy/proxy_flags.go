@@ -16,6 +16,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/app/logging"
 	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
+	"github.com/tlsmedic/tlsmedic/internal/trust/provision"
 	"github.com/tlsmedic/tlsmedic/metrics"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
@@ -26,6 +27,7 @@ type proxyFlags struct {
 	intercept        config.Interception
 	noProbe, allowTo pattern.List
 	keyLog           keyLogFlag
+	trust            provision.Settings
 
 	observeOnly              bool
 	stallTimeout, retryTime  time.Duration
@@ -39,6 +41,7 @@ func (f *proxyFlags) register(cmd *cobra.Command, logLevel string) {
 	flags := cmd.Flags()
 	flags.Var(value{kind: "HOSTS", set: f.intercept.Add}, "intercept", `decrypt and heal these: "auto" (those that show damage), names, *.suffix, a preset or "all"`)
 	flags.Var(repeated(&f.intercept.Except, "HOSTS", pattern.Parse), "no-intercept", "never decrypt these")
+	registerAssumeTrusted(flags, &f.trust)
 	flags.Var(repeated(&f.noProbe, "HOSTS", pattern.Parse), "no-probe", "make no handshake of our own with these")
 	flags.BoolVar(&f.observeOnly, "observe-only", false, "record and diagnose, but never steer or retry")
 	flags.Var(repeated(&f.allowTo, "HOSTS", parseAllowTo), "allow-to", "refuse every destination but these")
@@ -97,6 +100,7 @@ func (f *proxyFlags) settings(loaded proxy.Config, log *logging.Log) app.Setting
 	return app.Settings{
 		Proxy:     loaded,
 		Intercept: f.intercept,
+		Trust:     f.trust,
 		StateDir:  stateDir(f.stateDir),
 		KeyPhrase: os.Getenv(config.KeyVariable),
 		MaxHosts:  f.maxHosts,

@@ -54,6 +54,7 @@ Presets for --intercept: ` + strings.Join(pattern.Presets(), ", ") + ".",
 	flags.BoolVar(&f.quiet, "quiet", false, "write nothing to stderr unless the command fails")
 	flags.Var(single(&f.outputs.MetricsFile, "FILE", "", parsePath), "metrics-file", "write Prometheus metrics for a textfile collector")
 	flags.Var(single(&f.outputs.PushURL, "URL", "", run.CheckPushURL), "push-url", "send the metrics to this Pushgateway")
+	registerTrustCA(flags, &f.trust)
 	f.register(cmd, "warn")
 	return cmd
 }
@@ -110,6 +111,7 @@ func (f *runFlags) runBehindProxy(cmd *cobra.Command, job run.Job) error {
 	defer log.Close()
 
 	job.Settings, job.Roots = f.settings(u.config, log), u.roots
+	job.Through = u.through
 	job.Watch, job.Reruns = f.reruns > 0 || !isTerminal(os.Stderr), f.reruns
 	job.Outputs = f.outputs
 	job.Outputs.Color = useColor(os.Stderr)

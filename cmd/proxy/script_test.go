@@ -8,11 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -24,7 +26,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"tlsmedic": main, "fetch": fetchMain})
+	testscript.Main(m, map[string]func(){"tlsmedic": main, "fetch": fetchMain, "printenv": printenvMain})
 }
 
 // TestScripts runs testdata/script. Each script has a lab of its own: $SITE is
@@ -36,6 +38,7 @@ func TestScripts(t *testing.T) {
 		Setup:               setUp,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": status, "site": site, "parent": startParent, "gateway": gateway, "await": await, "addresses": addresses,
+			"daemon": startDaemon, "source": source, "contains": contains,
 		},
 	})
 }
@@ -55,6 +58,7 @@ func setUp(env *testscript.Env) error {
 	env.Setenv("TLSMEDIC_STATE_DIR", env.WorkDir+"/state")
 	env.Setenv("TLSMEDIC_LISTEN", "127.0.0.1:0")
 	env.Setenv("TLSMEDIC_ADMIN", "127.0.0.1:0")
+	env.Setenv("TLSMEDIC_ASSUME_TRUSTED", "1") // fetch reads SSL_CERT_FILE on every system
 	env.Setenv("GORACE", "atexit_sleep_ms=0")
 	return os.WriteFile(env.Getenv("SSL_CERT_FILE"), l.Root.PEM(), 0o600)
 }
@@ -136,6 +140,43 @@ func addresses(ts *testscript.TestScript, _ bool, args []string) {
 		}
 	}
 }
+
+// "daemon LOG FLAG..." runs serve until the script ends, and sets $PROXY and $ADMIN to its addresses.
+func startDaemon(ts *testscript.TestScript, _ bool, args []string) {
+	log, err := os.Create(ts.MkAbs(args[0]))
+	ts.Check(err)
+	defer log.Close()
+	ts.Check(ts.Exec("printenv"))
+	serve := exec.Command("tlsmedic", append([]string{"serve"}, args[1:]...)...)
+	serve.Dir, serve.Env, serve.Stderr = ts.MkAbs("."), slices.Collect(variables(ts.ReadFile("stdout"))), log
+	ts.Check(serve.Start())
+	ts.Defer(func() {
+		_ = serve.Process.Kill()
+		_ = serve.Wait()
+	})
+	addresses(ts, false, args[:1])
+}
+
+// "source FILE" sets the variables of a file of NAME=value lines.
+func source(ts *testscript.TestScript, _ bool, args []string) {
+	for variable := range variables(ts.ReadFile(args[0])) {
+		name, value, _ := strings.Cut(variable, "=")
+		ts.Setenv(name, value)
+	}
+}
+
+func variables(lines string) iter.Seq[string] {
+	return strings.SplitSeq(strings.TrimSpace(lines), "\n")
+}
+
+// "contains FILE PART" checks that the one file holds the whole of the other.
+func contains(ts *testscript.TestScript, _ bool, args []string) {
+	if !strings.Contains(ts.ReadFile(args[0]), ts.ReadFile(args[1])) {
+		ts.Fatalf("%s lacks the text of %s", args[0], args[1])
+	}
+}
+
+func printenvMain() { fmt.Println(strings.Join(os.Environ(), "\n")) }
 
 // fetchMain is a client that obeys the environment on every system. It prints a text, or the size of anything else.
 func fetchMain() {

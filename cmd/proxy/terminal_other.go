@@ -5,3 +5,5 @@ package main
 import "io"
 
 func enableColor(io.Writer) bool { return true }
+
+func inConsoleCodePage(text string) (string, error) { return text, nil }

@@ -14,7 +14,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/credential"
 	"github.com/tlsmedic/tlsmedic/internal/report/collect"
-	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
+	"github.com/tlsmedic/tlsmedic/internal/trust/provision"
 	"github.com/tlsmedic/tlsmedic/metrics"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
@@ -24,7 +24,9 @@ type Settings struct {
 	// Proxy lacks what is assembled here: Intercept, Signer, FingerprintKey and Observers.
 	Proxy     proxy.Config
 	Intercept config.Interception
-	StateDir  string
+	// Trust lacks Scope and StateDir.
+	Trust    provision.Settings
+	StateDir string
 	// KeyPhrase, if not empty, stands for the fingerprint key in StateDir.
 	KeyPhrase string
 	MaxHosts  int
@@ -37,7 +39,7 @@ type App struct {
 	// Config may be added to until Start.
 	Config proxy.Config
 	// Authority is nil when nothing is intercepted.
-	Authority *ca.Authority
+	Authority *provision.CA
 	// KeyErr says why credentials are not fingerprinted. The proxy works without that.
 	KeyErr error
 
@@ -52,12 +54,13 @@ type App struct {
 }
 
 // New assembles a proxy. It calls authority only if something is to be intercepted.
-func New(s Settings, authority func(ca.Scope) (*ca.Authority, error)) (*App, error) {
+func New(s Settings, authority func(provision.Settings) (*provision.CA, error)) (*App, error) {
 	a := &App{Config: s.Proxy, Log: s.Log}
 	a.Config.Observers = []proxy.Observer{s.Log}
 	if s.Intercept.Enabled() {
+		s.Trust.Scope, s.Trust.StateDir = s.Intercept.Scope(), s.StateDir
 		var err error
-		if a.Authority, err = authority(s.Intercept.Scope()); err != nil {
+		if a.Authority, err = authority(s.Trust); err != nil {
 			return nil, err
 		}
 		a.intercept(s)
@@ -80,10 +83,14 @@ func (a *App) intercept(s Settings) {
 	}
 }
 
-// Close saves what was learned. Call it after Server.Shutdown.
+// Close saves what was learned, and gives up the CA. Call it after Server.Shutdown.
 func (a *App) Close() {
-	if a.Hosts != nil {
-		a.Hosts.Close()
+	if a.Authority == nil {
+		return
+	}
+	a.Hosts.Close()
+	if err := a.Authority.Close(); err != nil {
+		a.Log.Warn(err.Error())
 	}
 }
 

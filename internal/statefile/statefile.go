@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/rogpeppe/go-internal/lockedfile"
+	"github.com/rogpeppe/go-internal/robustio"
 )
 
 // Why [Load] could not use a file.
@@ -21,7 +21,7 @@ var (
 
 // Load reads a JSON file into value, provided that its "version" field is version.
 func Load(path string, version int, value any) error {
-	data, err := os.ReadFile(path)
+	data, err := robustio.ReadFile(path)
 	if err != nil {
 		return err
 	}
@@ -70,18 +70,6 @@ func replace(path string, data []byte, mode fs.FileMode, flush func(*os.File) er
 	if err := errors.Join(err, flush(draft), draft.Close()); err != nil {
 		return err
 	}
-	return os.Rename(draft.Name(), path)
+	return robustio.Rename(draft.Name(), path) // Windows refuses while a reader has the file open
 }
 
-// Lock makes dir if need be, and waits for the sole right to change its files.
-// The system lets go of the lock if the process dies.
-func Lock(dir string) (unlock func(), err error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	file, err := lockedfile.OpenFile(filepath.Join(dir, ".keys.lock"), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	return func() { file.Close() }, nil
-}

@@ -18,7 +18,7 @@ const (
 // JKS returns the roots as a Java key store, the one format that every Java reads with no password.
 func (r Roots) JKS() []byte {
 	store := keystore.New(keystore.WithOrderedAliases())
-	for i, der := range r.unique() {
+	for i, der := range r.Unique() {
 		// One certificate that Java cannot parse would spoil the whole store.
 		if cert, err := x509.ParseCertificate(der); err == nil {
 			entry := keystore.TrustedCertificateEntry{CreationTime: cert.NotBefore, Certificate: keystore.Certificate{Type: "X.509", Content: der}}

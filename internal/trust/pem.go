@@ -102,13 +102,14 @@ func namesServers(uses []byte) bool {
 // PEM returns the roots as a bundle, each once.
 func (r Roots) PEM() []byte {
 	var bundle bytes.Buffer
-	for _, der := range r.unique() {
+	for _, der := range r.Unique() {
 		_ = pem.Encode(&bundle, &pem.Block{Type: "CERTIFICATE", Bytes: der}) // a buffer does not fail
 	}
 	return bundle.Bytes()
 }
 
-func (r Roots) unique() Roots {
+// Unique returns the roots, each once.
+func (r Roots) Unique() Roots {
 	var kept Roots
 	seen := make(map[string]bool, len(r))
 	for _, der := range r {

@@ -136,7 +136,7 @@ func FuzzParse(f *testing.F) {
 			}
 			return
 		}
-		if again, err := Parse(roots.PEM()); err != nil || !cmp.Equal(again, roots.unique()) {
+		if again, err := Parse(roots.PEM()); err != nil || !cmp.Equal(again, roots.Unique()) {
 			t.Errorf("%d certificates became %d: %v", len(roots), len(again), err)
 		}
 	})

@@ -13,7 +13,8 @@ const heldLimit = 4 << 20
 // A Console takes everything that tlsmedic itself writes during a run.
 // A quiet one holds that back, and shows it only if the command fails.
 type Console struct {
-	out io.Writer
+	out   io.Writer
+	quiet bool
 
 	mu      sync.Mutex
 	holding bool
@@ -21,7 +22,9 @@ type Console struct {
 }
 
 // NewConsole returns a console that writes to out.
-func NewConsole(out io.Writer, quiet bool) *Console { return &Console{out: out, holding: quiet} }
+func NewConsole(out io.Writer, quiet bool) *Console {
+	return &Console{out: out, quiet: quiet, holding: quiet}
+}
 
 func (c *Console) Write(text []byte) (int, error) {
 	if c.hold(text) {

@@ -10,6 +10,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/app"
 	"github.com/tlsmedic/tlsmedic/internal/app/run/child"
 	"github.com/tlsmedic/tlsmedic/internal/config"
+	"github.com/tlsmedic/tlsmedic/internal/config/egress"
 	"github.com/tlsmedic/tlsmedic/internal/trust"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 )
@@ -28,6 +29,8 @@ type Job struct {
 	Settings app.Settings
 	// Roots go into the command's bundle.
 	Roots trust.Roots
+	// Through returns the routes of a client that has a proxy of its own.
+	Through func(proxyURL string) (egress.Parents, error)
 
 	Console *Console
 	Outputs Outputs
@@ -83,6 +86,9 @@ func (j Job) attempts(s *session, signals *child.Signals) child.Result {
 	command := j.command(s.env)
 	if j.Watch {
 		command.Watch = s.tracker
+	}
+	if j.Console.quiet {
+		command.Omit = s.noise
 	}
 	rewind := j.markStdin()
 	for rerun := 1; ; rerun++ {

@@ -6,14 +6,15 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/internal/app"
 	"github.com/tlsmedic/tlsmedic/internal/app/run/child"
 	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/finding/stderrscan"
-	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
+	"github.com/tlsmedic/tlsmedic/internal/trust/provision"
 )
 
 const (
@@ -28,6 +29,9 @@ type session struct {
 	app    *app.App
 	served <-chan error
 	env    environ.Env
+	// noise matches what clients write to stderr only because of env.
+	noise   *regexp.Regexp
+	clients clientProxies
 	// dir holds the bundle. It is empty when nothing is intercepted.
 	dir     string
 	tracker *stderrscan.Tracker
@@ -57,21 +61,15 @@ func (j Job) start(listener net.Listener) (*session, error) {
 		s.close()
 		return nil, err
 	}
+	s.clients.route(&a.Config)
 	s.served = a.Start(listener, a, s.tracker)
+	s.clients.serve(a.Server)
 	return s, nil
 }
 
-// assemble makes a proxy whose CA has its key in memory only.
+// assemble makes a proxy whose CA has its key in memory only, unless the user has trusted the lasting one.
 func (j Job) assemble() (*app.App, error) {
-	settings := j.Settings
-	if settings.Intercept.Enabled() {
-		if built := environ.IgnoresBundle(j.Args[0]); built != "" {
-			j.Console.say("nothing is intercepted: the command was built with %s, and on this system Go reads SSL_CERT_FILE only from 1.27 on. "+
-				`Use --rerun, or start "tlsmedic serve --intercept …" and add its ca.pem to the system's trust store.`, built)
-			settings.Intercept = config.Interception{}
-		}
-	}
-	a, err := app.New(settings, func(scope ca.Scope) (*ca.Authority, error) { return ca.New(scope, time.Now()) })
+	a, err := app.New(j.Settings, provision.ForRun)
 	if err == nil && a.KeyErr != nil && len(j.Outputs.Reports) > 0 {
 		j.Console.say("the report will not tell whether credentials change: %v. Give --state-dir or %s.", a.KeyErr, config.KeyVariable)
 	}
@@ -80,9 +78,13 @@ func (j Job) assemble() (*app.App, error) {
 
 // prepareEnvironment sets s.env, and writes the files that clients read.
 func (j Job) prepareEnvironment(s *session, proxy net.Addr) (err error) {
-	plan := environ.Plan{Chained: s.app.Config.Parent != nil || s.app.Config.Parents != nil, Roots: j.Roots}
+	plan := environ.Plan{PortVia: s.clients.portVia, Roots: j.Roots}
 	plan.Host, plan.Port, _ = net.SplitHostPort(proxy.String())
+	s.clients.host, s.clients.through = plan.Host, j.Through
 	if s.app.Authority != nil {
+		for _, note := range s.app.Authority.Notes {
+			j.Console.say("%s", note)
+		}
 		if s.dir, err = newFolder(); err != nil {
 			return fmt.Errorf("%w; set TMPDIR to a folder that you can write to", err)
 		}
@@ -95,7 +97,7 @@ func (j Job) prepareEnvironment(s *session, proxy net.Addr) (err error) {
 	for _, warning := range recipe.Warnings {
 		j.Console.say("%s", warning)
 	}
-	s.env = j.Env.With(append(recipe.Changes, ownVariables()...)...)
+	s.env, s.noise = j.Env.With(append(recipe.Changes, ownVariables()...)...), recipe.Noise
 	return nil
 }
 
@@ -141,6 +143,7 @@ func (s *session) stop() {
 }
 
 func (s *session) close() {
+	s.clients.close()
 	s.app.Close()
 	if s.dir != "" {
 		os.RemoveAll(s.dir)

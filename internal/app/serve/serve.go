@@ -21,6 +21,8 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 	"github.com/tlsmedic/tlsmedic/internal/report/history"
 	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
+	"github.com/tlsmedic/tlsmedic/internal/trust/daemon"
+	"github.com/tlsmedic/tlsmedic/internal/trust/provision"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
 
@@ -57,6 +59,7 @@ func (s Service) Run(ctx context.Context, signals <-chan os.Signal) error {
 		return err
 	}
 	defer a.Close()
+	defer s.register()()
 	if a.KeyErr != nil {
 		s.Log.Warn("credentials will not be fingerprinted", zap.Error(a.KeyErr))
 	}
@@ -98,15 +101,25 @@ func loadRoots(config *proxy.Config) {
 }
 
 // openAuthority returns the CA in the state folder, which outlasts the process.
-func (s Service) openAuthority(scope ca.Scope) (*ca.Authority, error) {
-	authority, made, err := ca.Open(s.StateDir, scope, time.Now())
+func (s Service) openAuthority(settings provision.Settings) (*provision.CA, error) {
+	authority, err := provision.ForServe(settings)
 	if err != nil {
 		return nil, fmt.Errorf("cannot keep a CA: %w; give --state-dir a folder that you can write to", err)
 	}
-	if made != "" {
-		s.Log.Warn(`made a new CA, which clients must trust; run "tlsmedic env" again`, zap.String("why", made), zap.String("ca", s.rootPath()))
+	for _, note := range authority.Notes {
+		s.Log.Warn(note)
 	}
 	return authority, nil
+}
+
+// register lets "env" find this daemon.
+func (s Service) register() (withdraw func()) {
+	self := daemon.Daemon{Proxy: AddressOf(s.Listener), Started: time.Now()}
+	if s.Admin != nil {
+		self.Admin = AddressOf(s.Admin)
+	}
+	withdraw, _ = daemon.Announce(s.StateDir, self) // The history warns of a folder that cannot be written.
+	return withdraw
 }
 
 func (s Service) rootPath() string { return filepath.Join(s.StateDir, ca.RootFile) }

@@ -14,12 +14,11 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"fmt"
+	"os"
 	"time"
 )
 
 const (
-	// organization marks every certificate that is made here.
-	organization = "tlsmedic"
 	// lifetime limits what a stolen key is worth, and asks a user to trust a new root about once a year.
 	lifetime = 395 * 24 * time.Hour
 	// skew backdates the authority, for a client in a container or VM whose clock is behind.
@@ -30,12 +29,23 @@ const (
 type Authority struct {
 	// Signer is the intermediate and its key, with Leaf set.
 	Signer *tls.Certificate
-	// RootPEM is what clients must trust.
+	// Root is what clients must trust, and RootPEM the same as text.
+	Root    *x509.Certificate
 	RootPEM []byte
+
+	// rootCRL is signed while the root still has its key. The first release made none.
+	rootCRL []byte
+	// path is the file of a stored authority.
+	path string
 }
 
-// New makes an authority whose key exists only in memory.
+// New makes an authority whose key exists only in this process's memory.
 func New(scope Scope, now time.Time) (*Authority, error) {
+	return generate(scope, now, []string{fmt.Sprintf(processUnit, os.Getpid())})
+}
+
+// generate puts units into the root's name.
+func generate(scope Scope, now time.Time, units []string) (*Authority, error) {
 	scope, err := scope.canonical()
 	if err != nil {
 		return nil, err
@@ -44,8 +54,13 @@ func New(scope Scope, now time.Time) (*Authority, error) {
 	id := rand.Text()[:8]
 
 	rootTemplate := template("tlsmedic root "+id, now)
+	rootTemplate.Subject.OrganizationalUnit = units
 	rootTemplate.MaxPathLen = 1
 	root, err := issue(rootTemplate, nil)
+	if err != nil {
+		return nil, err
+	}
+	rootCRL, err := emptyCRL(root)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +73,7 @@ func New(scope Scope, now time.Time) (*Authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Authority{Signer: signer, RootPEM: certificatePEM(root.Leaf.Raw)}, nil
+	return &Authority{Signer: signer, Root: root.Leaf, RootPEM: certificatePEM(root.Leaf.Raw), rootCRL: rootCRL}, nil
 }
 
 // template leaves the serial number and the key identifiers to crypto/x509,

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/asn1"
-	"encoding/pem"
 	"net"
 	"slices"
 	"strings"
@@ -22,21 +21,11 @@ func mustNew(t testing.TB, scope Scope) *Authority {
 	return a
 }
 
-func rootOf(t testing.TB, a *Authority) *x509.Certificate {
-	t.Helper()
-	block, _ := pem.Decode(a.RootPEM)
-	root, err := x509.ParseCertificate(block.Bytes)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return root
-}
-
 // verify judges a chain as a client that trusts a's root would.
 func verify(t testing.TB, a *Authority, chain *tls.Certificate, options x509.VerifyOptions) error {
 	t.Helper()
 	options.Roots, options.Intermediates = x509.NewCertPool(), x509.NewCertPool()
-	options.Roots.AddCert(rootOf(t, a))
+	options.Roots.AddCert(a.Root)
 	for _, der := range chain.Certificate[1:] {
 		cert, err := x509.ParseCertificate(der)
 		if err != nil {
@@ -77,6 +66,9 @@ func TestScopeBindsBothForAndClients(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := mustNew(t, c.scope)
+			if !a.Covers(c.scope) || !a.Covers(a.Scope()) || a.Covers(Scope{Hosts: strings.Fields(c.out)}) != (c.out == "") || a.Covers(Scope{All: true}) != c.scope.All {
+				t.Errorf("it covers %v", a.Scope())
+			}
 			leaves := NewLeaves(a.Signer)
 			for host := range strings.FieldsSeq(c.in) {
 				leaf, err := leaves.For(host)
@@ -101,7 +93,7 @@ func TestScopeBindsBothForAndClients(t *testing.T) {
 
 func TestProfile(t *testing.T) {
 	a := mustNew(t, Scope{Hosts: []string{".b.test", "*.a.test", "b.test"}})
-	root, signer := rootOf(t, a), a.Signer.Leaf
+	root, signer := a.Root, a.Signer.Leaf
 	critical := func(cert *x509.Certificate, id int) bool {
 		for _, extension := range cert.Extensions {
 			if extension.Id.Equal(asn1.ObjectIdentifier{2, 5, 29, id}) {
@@ -129,7 +121,7 @@ func TestProfile(t *testing.T) {
 	if verify(t, a, unchecked(t, a, "a.test"), asClient) == nil {
 		t.Error("the signer can vouch for clients")
 	}
-	if other := rootOf(t, mustNew(t, Scope{All: true})); other.Subject.String() == root.Subject.String() {
+	if other := mustNew(t, Scope{All: true}).Root; other.Subject.String() == root.Subject.String() {
 		t.Error("two roots share a name")
 	}
 }

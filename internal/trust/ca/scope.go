@@ -83,6 +83,28 @@ func (s Scope) describes(signer *x509.Certificate) bool {
 		slices.EqualFunc(want.ExcludedIPRanges, signer.ExcludedIPRanges, same)
 }
 
+// Scope returns the hosts that a may sign for.
+func (a *Authority) Scope() Scope {
+	signer := a.Signer.Leaf
+	if len(signer.PermittedDNSDomains) == 0 {
+		return Scope{All: true}
+	}
+	hosts := slices.DeleteFunc(slices.Clone(signer.PermittedDNSDomains), func(name string) bool { return name == noName })
+	for _, network := range signer.PermittedIPRanges {
+		hosts = append(hosts, network.IP.String())
+	}
+	return Scope{Hosts: hosts}
+}
+
+// Covers reports whether a may sign for every host of scope.
+func (a *Authority) Covers(scope Scope) bool {
+	scope, err := scope.canonical()
+	if scope.All {
+		return a.Scope().All
+	}
+	return err == nil && !slices.ContainsFunc(scope.Hosts, func(host string) bool { return !permits(a.Signer.Leaf, host) })
+}
+
 // permits reports whether signer's constraints allow host. It reads them from
 // the certificate, because an embedding program may bring a signer of its own.
 func permits(signer *x509.Certificate, host string) bool {

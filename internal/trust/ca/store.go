@@ -2,145 +2,186 @@ package ca
 
 import (
 	"bytes"
-	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/internal/statefile"
 )
 
-// RootFile is the name, in the state folder, of the root that clients trust.
+// RootFile is the name, in the state folder, of the roots that clients trust.
 const RootFile = "ca.pem"
 
 const (
-	// keyFile holds the whole authority, so that its parts can never be of different makes. RootFile is a copy.
-	keyFile     = "ca-key.json"
-	fileVersion = 1
+	// keyFile holds the first authority. Further ones are ca-key-2.json and so on.
+	keyFile = "ca-key.json"
 	// renewal is how near its end an authority is replaced at start-up, so that it seldom expires under a running daemon.
 	renewal = 30 * 24 * time.Hour
 )
 
-// stored is the content of keyFile. Its strings are PEM.
-type stored struct {
-	Version int    `json:"version"`
-	Root    string `json:"root"`
-	Signer  string `json:"signer"`
-	Key     string `json:"signer_key"`
+var keyFileName = regexp.MustCompile(`^ca-key(-\d+)?\.json$`)
+
+// A Store is the lasting authorities of a state folder. There is usually one: a
+// new one takes the place of all others, but for those that are in use or trusted.
+type Store struct {
+	Dir string
+	// Trusted reports whether the user has put an authority into the system's store. Nil means that none is.
+	Trusted func(*Authority) bool
+	// NeedCRL passes over an authority that has no revocation list.
+	NeedCRL bool
 }
 
-// Open returns the authority stored in dir, and sees to it that [RootFile]
-// holds its root. If none there will do, it stores a new one, and made says why.
+// A Lease is a stored authority that is in use, and so is kept.
+type Lease struct {
+	*Authority
+	// Made says why the authority is new. It is empty for one that was there.
+	Made string
+	// Release ends the use.
+	Release func()
+}
+
+// List returns the authorities that can be read, oldest first.
+func (s Store) List() []*Authority {
+	all, _, _ := s.load()
+	return all
+}
+
+// InUse reports whether a process has a lease on a.
+func (a *Authority) InUse() bool { return statefile.Claimed(a.path) }
+
+// Lease marks a stored authority as in use.
+func (a *Authority) Lease() Lease { return Lease{Authority: a, Release: statefile.Claim(a.path)} }
+
+// Open returns the authority for scope, and stores a new one if none will do.
+// It sees to it that [RootFile] holds the root of every stored authority.
 // Processes that open one folder with one scope all get the same authority.
-func Open(dir string, scope Scope, now time.Time) (a *Authority, made string, err error) {
-	if scope, err = scope.canonical(); err != nil {
-		return nil, "", err
-	}
-	// With nothing to write no lock is needed, and so the folder may be read-only.
-	if a, _, _ := load(dir, scope, now); a != nil && a.published(dir) {
-		return a, "", nil
-	}
-	unlock, err := statefile.Lock(dir)
+func (s Store) Open(scope Scope, now time.Time) (Lease, error) {
+	scope, err := scope.canonical()
 	if err != nil {
-		return nil, "", err
+		return Lease{}, err
 	}
-	defer unlock()
+	// A read-only folder has no lock, and will do if there is nothing to write.
+	unlock, lockErr := statefile.Lock(s.Dir)
+	if lockErr == nil {
+		defer unlock()
+	}
+	all, damaged, err := s.load()
+	if err != nil {
+		return Lease{}, err
+	}
+	chosen, why := s.choose(all, scope, now)
+	if chosen == nil {
+		if lockErr != nil {
+			return Lease{}, lockErr
+		}
+		if len(damaged) > 0 {
+			why = "the stored one was damaged"
+		}
+		if chosen, err = s.replace(all, damaged, scope, now); err != nil {
+			return Lease{}, err
+		}
+		all = s.List()
+	}
+	if err := s.publish(all); err != nil {
+		return Lease{}, err
+	}
+	lease := chosen.Lease()
+	lease.Made = why
+	return lease, nil
+}
 
-	if a, made, err = load(dir, scope, now); err != nil {
-		return nil, "", err
-	}
-	if a == nil {
-		if a, err = create(dir, scope, now); err != nil {
-			return nil, "", err
+// load also returns the paths of damaged files. An error means that the folder must be left alone.
+func (s Store) load() (all []*Authority, damaged []string, err error) {
+	entries, _ := os.ReadDir(s.Dir) // making a new authority tells what is wrong with the folder
+	for _, entry := range entries {
+		if !keyFileName.MatchString(entry.Name()) {
+			continue
+		}
+		path := filepath.Join(s.Dir, entry.Name())
+		switch a, err := load(path); {
+		case err == nil:
+			all = append(all, a)
+		case errors.Is(err, statefile.ErrDamaged):
+			damaged = append(damaged, path)
+		case !errors.Is(err, fs.ErrNotExist):
+			return nil, nil, err
 		}
 	}
-	if !a.published(dir) {
-		if err := statefile.Write(filepath.Join(dir, RootFile), a.RootPEM, 0o644); err != nil {
-			return nil, "", err
-		}
-	}
-	return a, made, nil
-}
-
-// load returns the stored authority, or else why a new one should take its
-// place, or else an error, which means that the file must be left alone.
-func load(dir string, scope Scope, now time.Time) (a *Authority, unfit string, err error) {
-	var file stored
-	if err = statefile.Load(filepath.Join(dir, keyFile), fileVersion, &file); err == nil {
-		a, err = file.authority()
-	}
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, "there was none yet", nil
-	case errors.Is(err, statefile.ErrDamaged):
-		return nil, "the stored one was damaged", nil
-	case errors.Is(err, statefile.ErrNewer):
-		return nil, "", fmt.Errorf("%w: upgrade this one, or give it another state folder", err)
-	case err != nil:
-		return nil, "", fmt.Errorf("reading the CA: %w", err)
-	}
-	if unfit = objection(a.Signer.Leaf, scope, now); unfit != "" {
-		return nil, unfit, nil
-	}
-	return a, "", nil
-}
-
-// objection says why signer will not do, or returns "".
-func objection(signer *x509.Certificate, scope Scope, now time.Time) string {
-	switch {
-	case !scope.describes(signer):
-		return "the stored one was for another host list"
-	case now.After(signer.NotAfter):
-		return "the stored one expired on " + signer.NotAfter.Format(time.DateOnly)
-	case now.Add(renewal).After(signer.NotAfter):
-		return "the stored one expires on " + signer.NotAfter.Format(time.DateOnly)
-	case now.Before(signer.NotBefore):
-		return "the stored one is not valid until " + signer.NotBefore.Format(time.DateOnly)
-	}
-	return ""
-}
-
-// authority checks that the key, the signer and the root belong together.
-func (s stored) authority() (*Authority, error) {
-	signer, err := tls.X509KeyPair([]byte(s.Signer), []byte(s.Key))
-	block, _ := pem.Decode([]byte(s.Root))
-	if err != nil || block == nil {
-		return nil, statefile.ErrDamaged
-	}
-	root, err := x509.ParseCertificate(block.Bytes)
-	if err != nil || root.CheckSignatureFrom(root) != nil {
-		return nil, statefile.ErrDamaged
-	}
-	signer.Leaf, err = x509.ParseCertificate(signer.Certificate[0])
-	if err != nil || signer.Leaf.CheckSignatureFrom(root) != nil {
-		return nil, statefile.ErrDamaged
-	}
-	return &Authority{Signer: &signer, RootPEM: certificatePEM(root.Raw)}, nil
-}
-
-func create(dir string, scope Scope, now time.Time) (*Authority, error) {
-	a, err := New(scope, now)
-	if err != nil {
-		return nil, err
-	}
-	key, err := x509.MarshalPKCS8PrivateKey(a.Signer.PrivateKey)
-	if err != nil {
-		return nil, err
-	}
-	return a, statefile.Save(filepath.Join(dir, keyFile), stored{
-		Version: fileVersion,
-		Root:    string(a.RootPEM),
-		Signer:  string(certificatePEM(a.Signer.Leaf.Raw)),
-		Key:     string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),
+	// Dates are whole seconds, and in a tie the longer name is the later.
+	slices.SortFunc(all, func(a, b *Authority) int {
+		return cmp.Or(a.Root.NotBefore.Compare(b.Root.NotBefore), cmp.Compare(len(a.path), len(b.path)))
 	})
+	return all, damaged, nil
 }
 
-func (a *Authority) published(dir string) bool {
-	root, err := os.ReadFile(filepath.Join(dir, RootFile))
-	return err == nil && bytes.Equal(root, a.RootPEM)
+// choose returns the newest authority for a canonical scope, or else says why none will do.
+func (s Store) choose(all []*Authority, scope Scope, now time.Time) (chosen *Authority, why string) {
+	why = "there was none yet"
+	if len(all) > 0 {
+		why = "the stored one was for another host list"
+	}
+	for _, a := range slices.Backward(all) {
+		switch signer := a.Signer.Leaf; {
+		case !scope.describes(signer):
+		case now.After(signer.NotAfter):
+			why = "the stored one expired on " + signer.NotAfter.Format(time.DateOnly)
+		case now.Add(renewal).After(signer.NotAfter):
+			why = "the stored one expires on " + signer.NotAfter.Format(time.DateOnly)
+		case now.Before(signer.NotBefore):
+			why = "the stored one is not valid until " + signer.NotBefore.Format(time.DateOnly)
+		case s.NeedCRL && a.rootCRL == nil:
+			why = "the stored one had no revocation list"
+		default:
+			return a, ""
+		}
+	}
+	return nil, why
+}
+
+// replace stores a new authority, and deletes the keys that nobody needs.
+func (s Store) replace(all []*Authority, damaged []string, scope Scope, now time.Time) (*Authority, error) {
+	fresh, err := generate(scope, now, nil)
+	if err != nil {
+		return nil, err
+	}
+	var kept []string
+	unneeded := damaged
+	for _, a := range all {
+		if a.InUse() || s.Trusted != nil && s.Trusted(a) {
+			kept = append(kept, a.path)
+		} else {
+			unneeded = append(unneeded, a.path)
+		}
+	}
+	fresh.path = filepath.Join(s.Dir, keyFile)
+	for n := 2; slices.Contains(kept, fresh.path); n++ {
+		fresh.path = filepath.Join(s.Dir, fmt.Sprintf("ca-key-%d.json", n))
+	}
+	if err := fresh.save(); err != nil {
+		return nil, err
+	}
+	for _, path := range unneeded {
+		if path != fresh.path {
+			err = errors.Join(err, statefile.Remove(path))
+		}
+	}
+	return fresh, err
+}
+
+func (s Store) publish(all []*Authority) error {
+	var roots []byte
+	for _, a := range all {
+		roots = append(roots, a.RootPEM...)
+	}
+	path := filepath.Join(s.Dir, RootFile)
+	if published, _ := os.ReadFile(path); bytes.Equal(published, roots) {
+		return nil
+	}
+	return statefile.Write(path, roots, 0o644)
 }

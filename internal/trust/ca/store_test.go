@@ -20,14 +20,27 @@ func listed() Scope { return Scope{Hosts: []string{"example.test", "192.0.2.1"}}
 // open also checks that the published root is the authority's.
 func open(t *testing.T, dir string, scope Scope, now time.Time) (*Authority, string) {
 	t.Helper()
-	a, made, err := Open(dir, scope, now)
+	lease, err := Store{Dir: dir}.Open(scope, now)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !a.published(dir) {
-		t.Errorf("%s is not the authority's root", RootFile)
+	lease.Release()
+	wantPublished(t, dir, lease.Authority)
+	return lease.Authority, lease.Made
+}
+
+// wantPublished checks that the folder has the keys and the roots of these authorities, and no others.
+func wantPublished(t *testing.T, dir string, want ...*Authority) {
+	t.Helper()
+	roots, _ := os.ReadFile(filepath.Join(dir, RootFile))
+	for _, a := range want {
+		if !bytes.Contains(roots, a.RootPEM) {
+			t.Errorf("%s lacks the root for %v", RootFile, a.Scope())
+		}
 	}
-	return a, made
+	if published, keys := bytes.Count(roots, []byte("BEGIN ")), len(Store{Dir: dir}.List()); published != len(want) || keys != len(want) {
+		t.Errorf("%d roots and %d keys, want %d", published, keys, len(want))
+	}
 }
 
 func must(t *testing.T, err error) {
@@ -102,7 +115,7 @@ func TestOpenLeavesANewerFormatAlone(t *testing.T) {
 	dir := t.TempDir()
 	path, newer := filepath.Join(dir, keyFile), []byte(`{"version": 2, "root": ["another", "shape"]}`)
 	must(t, os.WriteFile(path, newer, 0o600))
-	if _, _, err := Open(dir, listed(), time.Now()); !errors.Is(err, statefile.ErrNewer) {
+	if _, err := (Store{Dir: dir}).Open(listed(), time.Now()); !errors.Is(err, statefile.ErrNewer) {
 		t.Errorf("got %v", err)
 	}
 	if after, _ := os.ReadFile(path); !bytes.Equal(after, newer) {
@@ -113,7 +126,7 @@ func TestOpenLeavesANewerFormatAlone(t *testing.T) {
 func TestOpenNamesAFolderThatItCannotUse(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "file")
 	must(t, os.WriteFile(file, nil, 0o600))
-	if _, _, err := Open(file, listed(), time.Now()); err == nil || !strings.Contains(err.Error(), file) {
+	if _, err := (Store{Dir: file}).Open(listed(), time.Now()); err == nil || !strings.Contains(err.Error(), file) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -124,16 +137,59 @@ func TestStartingAtOnceMakesOneAuthority(t *testing.T) {
 	got, made := make([]*Authority, 12), make([]string, 12)
 	var group sync.WaitGroup
 	for i := range got {
-		group.Go(func() { got[i], made[i], _ = Open(dir, listed(), time.Now()) })
+		group.Go(func() { got[i], made[i] = open(t, dir, listed(), time.Now()) })
 	}
 	group.Wait()
 	for _, a := range got {
-		if a == nil || !a.published(dir) {
-			t.Fatal("one starter has no authority, or another")
-		}
+		wantPublished(t, dir, a)
 	}
 	if all := strings.Join(made, ""); all != "there was none yet" {
 		t.Errorf("made: %q", made)
+	}
+}
+
+func TestAnAuthorityThatIsInUseOrTrustedIsKept(t *testing.T) {
+	dir, now := t.TempDir(), time.Now()
+	running, err := Store{Dir: dir}.Open(listed(), now)
+	must(t, err)
+	second, err := Store{Dir: dir}.Open(Scope{All: true}, now)
+	must(t, err)
+	wantPublished(t, dir, running.Authority, second.Authority)
+	running.Release()
+	second.Release()
+
+	restarted, err := Store{Dir: dir}.Open(listed(), now)
+	must(t, err)
+	restarted.Release()
+	if !restarted.Root.Equal(running.Root) {
+		t.Errorf("the first daemon lost its authority, because %q", restarted.Made)
+	}
+
+	third, err := Store{Dir: dir, Trusted: func(a *Authority) bool { return a.Scope().All }}.Open(Scope{Hosts: []string{"third.test"}}, now)
+	must(t, err)
+	third.Release()
+	wantPublished(t, dir, second.Authority, third.Authority)
+	open(t, dir, listed(), now)
+}
+
+func TestAStoredAuthorityHasRevocationListsOrIsReplaced(t *testing.T) {
+	dir, now := t.TempDir(), time.Date(2026, 2, 1, 0, 0, 0, 0, time.UTC)
+	must(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
+	lease, err := Store{Dir: dir, NeedCRL: true}.Open(listed(), now)
+	must(t, err)
+	lease.Release()
+	a, _ := open(t, dir, listed(), now)
+	lists, err := a.CRLs()
+	must(t, err)
+	for i, issuer := range []*x509.Certificate{a.Root, a.Signer.Leaf} {
+		list, err := x509.ParseRevocationList(lists[i])
+		must(t, err)
+		if err := list.CheckSignatureFrom(issuer); err != nil || list.NextUpdate.Before(a.Signer.Leaf.NotAfter) || ID(list.Issuer) != ID(a.Root.Subject) {
+			t.Errorf("the list of %s: %v, until %s", issuer.Subject, err, list.NextUpdate)
+		}
+	}
+	if _, temporary := Process(a.Root); temporary || !strings.Contains(lease.Made, "revocation") {
+		t.Errorf("%s, made because %q", a.Root.Subject, lease.Made)
 	}
 }
 

@@ -1,15 +1,15 @@
 package environ
 
 import (
-	"bytes"
 	"cmp"
-	"crypto/x509"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/tlsmedic/tlsmedic/internal/statefile"
 	"github.com/tlsmedic/tlsmedic/internal/textfile"
 	"github.com/tlsmedic/tlsmedic/internal/trust"
+	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
 )
 
 // The files that a plan writes.
@@ -17,10 +17,15 @@ const (
 	bundleFile = "bundle.pem"
 	wgetFile   = "wgetrc"
 	javaFile   = "truststore.jks"
+	// ownRootsFile is the bundle without the proxy's CA.
+	ownRootsFile = "bundle-without-ca.pem"
 )
 
 // goReadsBundle makes programs built with Go 1.27 or later read SSL_CERT_FILE on macOS and Windows.
 const goReadsBundle = "x509sslcertoverrideplatform=1"
+
+// yarnTrustVariable is not set for every Yarn, since version 3 stops at a setting that it does not know.
+const yarnTrustVariable = "YARN_HTTPS_CA_FILE_PATH"
 
 // trust writes the bundle, points every client but Java at it, and returns its roots.
 func (p Plan) trust(env Env, recipe *Recipe) (trust.Roots, error) {
@@ -34,6 +39,10 @@ func (p Plan) trust(env Env, recipe *Recipe) (trust.Roots, error) {
 			recipe.set(p.path(bundleFile), variable.name)
 		}
 		recipe.set(p.path(bundleFile), env.spellings(variable.name)...)
+	}
+	// Yarn reads NODE_EXTRA_CA_CERTS only while it has no file of its own.
+	if env.Get(yarnTrustVariable) != "" || slices.ContainsFunc(yarnFiles(env), func(file string) bool { return env.settings("httpscafilepath", file) != nil }) {
+		recipe.set(p.path(bundleFile), yarnTrustVariable)
 	}
 	if len(system) == 0 {
 		recipe.Warnings = append(recipe.Warnings,
@@ -50,18 +59,27 @@ func (p Plan) trust(env Env, recipe *Recipe) (trust.Roots, error) {
 func (p Plan) withCA(roots trust.Roots) trust.Roots {
 	own, _ := trust.Parse(p.CA)
 	if p.Daemon {
-		roots = slices.DeleteFunc(roots, madeByUs)
+		roots = withoutOurs(roots)
 	}
 	return append(roots, own...)
 }
 
-func madeByUs(der []byte) bool {
-	const organization = "tlsmedic"
-	if !bytes.Contains(der, []byte(organization)) {
-		return false
+func withoutOurs(roots trust.Roots) trust.Roots {
+	return slices.DeleteFunc(roots, func(der []byte) bool { return ca.Recognize(der) != nil })
+}
+
+// Renew puts the CA into the files that an earlier plan wrote to dir, so that
+// the shells which name them keep working. It reports whether there were any.
+func Renew(dir string, caPEM []byte) (renewed bool, err error) {
+	p := Plan{Daemon: true, CA: caPEM, Dir: dir}
+	if store, unread := readRegular(p.path(javaFile)); unread == nil {
+		err = statefile.Write(p.path(javaFile), p.withCA(trust.FromJavaStore(store, "")).JKS(), 0o644)
 	}
-	cert, err := x509.ParseCertificate(der)
-	return err == nil && slices.Contains(cert.Subject.Organization, organization)
+	roots := readRoots(p.path(bundleFile))
+	if len(roots) == 0 {
+		return false, err
+	}
+	return true, errors.Join(err, statefile.Write(p.path(bundleFile), p.withCA(roots).PEM(), 0o644))
 }
 
 func withoutGoSetting(debug string) string {

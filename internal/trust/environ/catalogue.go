@@ -1,16 +1,47 @@
 package environ
 
+import "regexp"
+
 // proxyVariables come in both cases, since Go prefers one, curl the other, and wget reads only lower case.
 func proxyVariables() []string {
 	return []string{"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"}
 }
 
-// ownProxyVariables outrank or back up the common ones. They are changed only if they are set.
+// ownProxyVariables outrank or back up the common ones.
 func ownProxyVariables() []string {
 	return []string{
 		"ALL_PROXY", "npm_config_https_proxy", "npm_config_proxy", "YARN_HTTPS_PROXY", "YARN_HTTP_PROXY",
 		"PIP_PROXY", "CARGO_HTTP_PROXY", "grpc_proxy",
 	}
+}
+
+// A proxySetting is a line of a client's own settings that names a proxy, and outranks the common variables.
+type proxySetting struct {
+	key   string
+	files func(Env) []string
+	// variable outranks the line. It is empty if none does.
+	variable string
+	// always marks a client that reads none of the common variables.
+	always bool
+}
+
+func proxySettings() []proxySetting {
+	wgetFiles := func(env Env) []string { return []string{env.Get("WGETRC"), "~/.wgetrc", "/etc/wgetrc"} }
+	return []proxySetting{
+		{key: "httpsproxy", files: npmFiles, variable: "npm_config_https_proxy"},
+		{key: "proxy", files: npmFiles, variable: "npm_config_proxy"},
+		{key: "httpsproxy", files: yarnFiles, variable: "YARN_HTTPS_PROXY", always: true},
+		{key: "httpproxy", files: yarnFiles, variable: "YARN_HTTP_PROXY", always: true},
+		{key: "httpsproxy", files: wgetFiles},
+		{key: "httpproxy", files: wgetFiles},
+		{key: "proxy", files: func(Env) []string { return []string{"~/.curlrc", "~/_curlrc", "~/.config/curlrc"} }},
+		{key: "proxy", files: func(Env) []string { return []string{"~/.cargo/config.toml"} }, variable: "CARGO_HTTP_PROXY"},
+	}
+}
+
+// noise matches what Java says of its variable.
+func noise() *regexp.Regexp {
+	return regexp.MustCompile(`Picked up ` + javaVariable + `: .*\n`)
 }
 
 // directHosts are this machine and the clouds' metadata services, which refuse proxies and hand out credentials.
@@ -62,6 +93,7 @@ func trustSettings() []trustSetting {
 		{"cafile", "NPM_CONFIG_USERCONFIG", []string{"~/.npmrc", ".npmrc"}},
 		{"sslcainfo", "GIT_CONFIG_GLOBAL", []string{"~/.gitconfig", "~/.config/git/config", "/etc/gitconfig"}},
 		{"cert", "PIP_CONFIG_FILE", []string{"~/.config/pip/pip.conf", "~/.pip/pip.conf", "~/AppData/Roaming/pip/pip.ini", "/etc/pip.conf"}},
+		{"httpscafilepath", "", []string{".yarnrc.yml", "~/.yarnrc.yml"}},
 		{"cacertificate", "WGETRC", []string{"~/.wgetrc", "/etc/wgetrc"}},
 		{"cabundle", "AWS_CONFIG_FILE", []string{"~/.aws/config"}},
 		{"cainfo", "", []string{"~/.cargo/config.toml"}},

@@ -50,6 +50,14 @@ func (e Env) spellings(name string) []string {
 	return names
 }
 
+// anyCase returns the value of a variable, whichever way it is spelled.
+func (e Env) anyCase(name string) string {
+	if names := e.spellings(name); len(names) > 0 {
+		return e.Get(names[0])
+	}
+	return ""
+}
+
 func (e Env) home() string {
 	if home := e.Get("HOME"); home != "" {
 		return home

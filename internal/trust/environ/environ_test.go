@@ -2,15 +2,13 @@ package environ
 
 import (
 	"bytes"
+	"log"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/trust"
@@ -18,6 +16,14 @@ import (
 )
 
 const proxyURL = "http://127.0.0.1:1234"
+
+// TestMain leaves the checkout, whose own settings git would read.
+func TestMain(m *testing.M) {
+	if err := os.Chdir(os.TempDir()); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}
 
 func tunnelling() Plan { return Plan{Host: "127.0.0.1", Port: "1234"} }
 
@@ -81,23 +87,6 @@ func TestTunnelSetsTheProxyAndLeavesTrustAlone(t *testing.T) {
 	}
 	if java := env.Get(javaVariable); !strings.HasPrefix(java, "-Xmx1g -Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort=1234") {
 		t.Errorf("%s=%s", javaVariable, java)
-	}
-}
-
-func TestAClientsOwnProxyIsReplacedOnlyIfThereIsAParent(t *testing.T) {
-	const java = "-Dhttps.proxyHost=corp -Dhttps.proxyPassword=pw -Dhttp.nonProxyHosts=*.corp"
-	own := Env{"NPM_CONFIG_HTTPS_PROXY=http://corp:1", "all_proxy=socks5://corp:2", javaVariable + "=" + java}
-	plan := tunnelling()
-	if env := apply(t, plan, own); env.Get("NPM_CONFIG_HTTPS_PROXY") != "http://corp:1" || env.Get(javaVariable) != java {
-		t.Errorf("with no parent: %v", env)
-	}
-	plan.Chained = true
-	env := apply(t, plan, own)
-	if env.Get("NPM_CONFIG_HTTPS_PROXY") != proxyURL || env.Get("all_proxy") != "socks5://corp:2" {
-		t.Errorf("with a parent: %v", env)
-	}
-	if got := env.Get(javaVariable); strings.Contains(got, "=corp") || strings.Contains(got, "=pw") || !strings.Contains(got, "=*.corp|localhost") {
-		t.Errorf("with a parent: %s", got)
 	}
 }
 
@@ -170,26 +159,6 @@ func TestJavaIsLeftAloneIfItsStoreCannotBeRead(t *testing.T) {
 	}
 }
 
-func TestDaemonsSettingsCanBeRenewedAndUndone(t *testing.T) {
-	corporate := lab.NewAuthority("Corp").PEM()
-	own := Env{"NO_PROXY=corp.test", "no_proxy=corp.test", javaVariable + "=-Xmx1g", "OTHER=kept"}
-	first, second := intercepting(t), intercepting(t)
-	first.Daemon, second.Daemon, second.Dir = true, true, first.Dir
-
-	once := apply(t, first, own.With(Change{"SSL_CERT_FILE", write(t, filepath.Join(t.TempDir(), "corp.pem"), corporate)}))
-	twice := apply(t, second, once)
-	sorted := func(env Env) []string { return slices.Sorted(slices.Values(env)) }
-	if diff := cmp.Diff(sorted(once), sorted(twice)); diff != "" {
-		t.Errorf("applied again:\n%s", diff)
-	}
-	if roots, _ := trust.ReadFile(twice.Get("SSL_CERT_FILE")); holds(roots, first.CA) || !holds(roots, second.CA) || !holds(roots, corporate) {
-		t.Error("the bundle must lose the old CA, and only that")
-	}
-	if diff := cmp.Diff(sorted(own), sorted(twice.With(second.Undo(twice)...))); diff != "" {
-		t.Errorf("undone:\n%s", diff)
-	}
-}
-
 // Java's options survive being written and read again.
 func FuzzJavaOptions(f *testing.F) {
 	f.Add(`-Xmx1g "-Da=b c" -Db='say "hi"' -Dc="it's"`)
@@ -201,31 +170,22 @@ func FuzzJavaOptions(f *testing.F) {
 	})
 }
 
-func TestOldGoIsRecognised(t *testing.T) {
-	self, err := os.Executable()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got, want := oldGo(self) != "", strings.HasPrefix(runtime.Version(), "go1.26"); got != want {
-		t.Errorf("%s is old: %v", runtime.Version(), got)
-	}
-	if got := oldGo("sh") + oldGo("no-such-program"); got != "" {
-		t.Errorf("other programs are built with %q", got)
-	}
-}
-
 func TestScript(t *testing.T) {
 	changes := []Change{{"A", `it's 5% \`}, {"a", ""}}
 	for shell, want := range map[Shell]string{
 		Sh:         "export A='it'\\''s 5% \\';\nunset a;\n",
 		Fish:       "set -gx A 'it\\'s 5% \\\\';\nset -e a; or true;\n",
 		PowerShell: "$Env:A = 'it''s 5% \\';\nRemove-Item -ErrorAction SilentlyContinue Env:a;\n",
+		Cmd:        "set \"A=it's 5% \\\"\nset \"a=\"\n",
 		GitHub:     "A=it's 5% \\\na=\n",
 		Azure:      "##vso[task.setvariable variable=A]it's 5%AZP25 \\\n",
 	} {
 		if got := shell.Script(changes); got != want {
 			t.Errorf("%s:\n%s", shell, got)
 		}
+	}
+	if got, want := PowerShell.Script([]Change{{"A", "é\n"}}), "$Env:A = '' + [char]0x00E9 + '' + [char]0x000A + '';\n"; got != want {
+		t.Errorf("PowerShell, which reads it in the console's code page:\n%s", got)
 	}
 	if got := UsersShell(Env{"SHELL=/usr/bin/fish"}); got != Fish {
 		t.Errorf("UsersShell = %s", got)

@@ -1,6 +1,9 @@
 package environ
 
 import (
+	"cmp"
+	"net"
+	"net/url"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -36,7 +39,8 @@ func splitOptions(s string) options {
 		case quote != 0 || !strings.ContainsRune(" \t\r\n\v\f", rune(c)):
 			word = append(word, c)
 		case len(word) > 0:
-			words, word = append(words, string(word)), nil
+			words = append(words, string(word))
+			word = nil
 		}
 	}
 	return words
@@ -68,20 +72,50 @@ func (o options) without(prefixes ...string) options {
 	})
 }
 
-func (o options) withoutProxy() options { return o.without("https.proxy", "http.proxy", nonProxyHosts) }
+// mavenSwitches make Maven 3.9, and Maven 4 with its Apache transport, obey Java's proxy properties.
+func mavenSwitches() []string {
+	return []string{"aether.connector.http.useSystemProperties", "aether.transport.apache.useSystemProperties"}
+}
 
-// javaOptions returns the user's options with the proxy's. It reports false if
-// Java has a proxy of its own, which nothing else would lead to.
+func (o options) withoutProxy() options {
+	return o.without(append(mavenSwitches(), "https.proxy", "http.proxy", nonProxyHosts)...)
+}
+
+// proxy returns the URL of the proxy that the options give to a scheme, or "".
+func (o options) proxy(scheme, defaultPort string) string {
+	host := o.property(scheme + ".proxyHost")
+	if host == "" {
+		return ""
+	}
+	proxy := url.URL{Scheme: "http", Host: net.JoinHostPort(strings.Trim(host, "[]"), cmp.Or(o.property(scheme+".proxyPort"), defaultPort))}
+	if user := o.property(scheme + ".proxyUser"); user != "" {
+		proxy.User = url.UserPassword(user, o.property(scheme+".proxyPassword"))
+	}
+	return proxy.String()
+}
+
+// javaOptions returns the user's options with the proxy's. It reports false if Java must keep a proxy of its own.
 func (p Plan) javaOptions(env Env) (options, bool) {
 	own := splitOptions(env.Get(javaVariable))
-	if own.property("https.proxyHost")+own.property("socksProxyHost") != "" && !p.Chained && !p.Daemon {
+	if own.property("socksProxyHost") != "" && !p.Daemon {
 		return nil, false
 	}
-	direct := append(userJavaDirectHosts(own), javaDirectHosts()...)
-	return append(own.withoutProxy(),
-		"-Dhttps.proxyHost="+p.Host, "-Dhttps.proxyPort="+p.Port,
-		"-Dhttp.proxyHost="+p.Host, "-Dhttp.proxyPort="+p.Port,
-		"-D"+nonProxyHosts+"="+strings.Join(direct, "|")), true
+	java := own.withoutProxy()
+	for _, scheme := range []struct{ name, defaultPort string }{{"https", "443"}, {"http", "80"}} {
+		port, ok := p.Port, true
+		if parent := own.proxy(scheme.name, scheme.defaultPort); parent != "" {
+			port, ok = p.portFor(parent)
+		}
+		if !ok {
+			return nil, false
+		}
+		java = append(java, "-D"+scheme.name+".proxyHost="+p.Host, "-D"+scheme.name+".proxyPort="+port)
+	}
+	java = append(java, "-D"+nonProxyHosts+"="+strings.Join(append(userJavaDirectHosts(own), javaDirectHosts()...), "|"))
+	for _, name := range mavenSwitches() {
+		java = append(java, "-D"+name+"=true")
+	}
+	return java, true
 }
 
 // javaDirectHosts is [directHosts] as Java writes it: with a wildcard for a network, and IPv6 in brackets.
@@ -144,15 +178,15 @@ func defaultJavaStores(env Env) []string {
 	return stores
 }
 
-func (p Plan) undoJava(java options) options {
+// undoJava returns the user's saved options, with those that the user has added to current since.
+func (p Plan) undoJava(current, saved string) string {
+	java := splitOptions(current).withoutProxy()
 	if java.property(trustStore) == p.path(javaFile) {
 		java = java.without(trustStore)
 	}
-	if java.property("https.proxyHost") != p.Host || java.property("https.proxyPort") != p.Port {
-		return java
+	added := slices.DeleteFunc(java, func(word string) bool { return slices.Contains(splitOptions(saved), word) })
+	if saved == "" || len(added) == 0 {
+		return saved + added.String()
 	}
-	if direct := userJavaDirectHosts(java); len(direct) > 0 {
-		return append(java.withoutProxy(), "-D"+nonProxyHosts+"="+strings.Join(direct, "|"))
-	}
-	return java.withoutProxy()
+	return saved + " " + added.String()
 }

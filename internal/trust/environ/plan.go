@@ -3,6 +3,7 @@ package environ
 import (
 	"net"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -14,14 +15,14 @@ import (
 type Plan struct {
 	// Host and Port are where it listens.
 	Host, Port string
-	// Chained says that it passes traffic on to the user's own proxy. Only
-	// then may it take the place of a proxy that one client was given.
-	Chained bool
+	// PortVia returns a port of the proxy whose traffic goes on through parent, the
+	// proxy that one client was given. If it is nil or fails, that client is left as it was.
+	PortVia func(parent string) (port string, err error)
 	// Daemon says that it did not start from this environment, so NO_PROXY
 	// stays in force, and that its CA replaces those that it had before.
 	Daemon bool
 
-	// CA is its root, in PEM. Nil means that it intercepts nothing.
+	// CA is its roots, in PEM. Nil means that it intercepts nothing.
 	CA []byte
 	// Roots go into the bundle beside the system's, the user's and CA.
 	Roots trust.Roots
@@ -34,8 +35,11 @@ type Recipe struct {
 	Changes []Change
 	// Warnings are sentences about clients that the changes cannot serve.
 	Warnings []string
+	// Noise matches the lines that clients write to stderr only because of the changes. It may be nil.
+	Noise *regexp.Regexp
 }
 
+// set leaves alone a variable that is set already.
 func (r *Recipe) set(value string, names ...string) {
 	for _, name := range names {
 		if !slices.ContainsFunc(r.Changes, func(c Change) bool { return sameName(c.Name, name) }) {
@@ -62,24 +66,21 @@ func (p Plan) Prepare(env Env) (Recipe, error) {
 	}
 	if len(java) > 0 {
 		recipe.set(java.String(), javaVariable)
+		recipe.Noise = noise()
 	}
 	return recipe, nil
 }
 
-func (p Plan) url() string { return "http://" + net.JoinHostPort(p.Host, p.Port) }
+func (p Plan) url() string { return p.urlAt(p.Port) }
+
+func (p Plan) urlAt(port string) string { return "http://" + net.JoinHostPort(p.Host, port) }
 
 func (p Plan) route(env Env, recipe *Recipe) {
 	recipe.set(p.url(), proxyVariables()...)
-	for _, variable := range ownProxyVariables() {
-		for _, name := range env.spellings(variable) {
-			if (p.Chained || p.Daemon) && !strings.HasPrefix(strings.ToLower(env.Get(name)), "socks") {
-				recipe.set(p.url(), name)
-			}
-		}
-	}
 	var direct []string
-	if p.Daemon {
-		direct = userDirectHosts(env)
+	// A client that keeps its own proxy must keep the exceptions to it.
+	if all := p.routeOwnProxies(env, recipe); !all || p.Daemon {
+		direct = userDirectHosts(env.Get("NO_PROXY"), env.Get("no_proxy"))
 	}
 	recipe.set(strings.Join(append(direct, directHosts()...), ","), "NO_PROXY", "no_proxy")
 	if env.Get(nodeVariable) == "" {
@@ -90,36 +91,15 @@ func (p Plan) route(env Env, recipe *Recipe) {
 // nodeVariable makes recent versions of Node read the proxy variables.
 const nodeVariable = "NODE_USE_ENV_PROXY"
 
-func userDirectHosts(env Env) []string {
+// userDirectHosts returns the entries of NO_PROXY lists, less those that every plan adds.
+func userDirectHosts(lists ...string) []string {
 	var hosts []string
-	for _, host := range strings.Fields(strings.ReplaceAll(env.Get("NO_PROXY")+","+env.Get("no_proxy"), ",", " ")) {
+	for _, host := range strings.Fields(strings.ReplaceAll(strings.Join(lists, ","), ",", " ")) {
 		if !slices.Contains(hosts, host) && !slices.Contains(directHosts(), host) {
 			hosts = append(hosts, host)
 		}
 	}
 	return hosts
-}
-
-// Undo returns the changes that take the plan's settings out of env. It leaves alone what points elsewhere.
-func (p Plan) Undo(env Env) []Change {
-	var recipe Recipe
-	recipe.set("", proxyVariables()...)
-	recipe.set(strings.Join(userDirectHosts(env), ","), "NO_PROXY", "no_proxy")
-	recipe.set("", nodeVariable)
-	for _, entry := range env {
-		name, value, _ := strings.Cut(entry, "=")
-		ownProxy := slices.ContainsFunc(ownProxyVariables(), func(own string) bool { return strings.EqualFold(own, name) })
-		if ownProxy && value == p.url() || value == p.path(bundleFile) || value == p.path(wgetFile) {
-			recipe.set("", name)
-		}
-	}
-	if options := splitOptions(env.Get(javaVariable)); len(options) > 0 {
-		recipe.set(p.undoJava(options).String(), javaVariable)
-	}
-	if debug := env.Get("GODEBUG"); strings.Contains(debug, goReadsBundle) {
-		recipe.set(withoutGoSetting(debug), "GODEBUG")
-	}
-	return recipe.Changes
 }
 
 func (p Plan) path(file string) string { return filepath.Join(p.Dir, file) }

@@ -4,9 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/tlsmedic/tlsmedic/internal/textfile"
 	"github.com/tlsmedic/tlsmedic/internal/trust"
 )
 
@@ -14,6 +12,7 @@ import (
 // or in its settings. What cannot be read is left out, as no client could read it either.
 func (e Env) Trusted() trust.Roots {
 	paths := slices.DeleteFunc(filepath.SplitList(e.Get("SSL_CERT_DIR")), isSystemFolder)
+	paths = append(paths, e.Get(yarnTrustVariable))
 	for _, variable := range trustVariables() {
 		for _, name := range e.spellings(variable.name) {
 			paths = append(paths, e.Get(name))
@@ -21,9 +20,7 @@ func (e Env) Trusted() trust.Roots {
 	}
 	for _, setting := range trustSettings() {
 		for _, file := range append(setting.files, e.Get(setting.variable)) {
-			if data, err := readRegular(e.expandHome(file)); err == nil {
-				paths = append(paths, valuesOf(setting.key, textfile.Decode(data))...)
-			}
+			paths = append(paths, e.settings(setting.key, file)...)
 		}
 	}
 
@@ -31,7 +28,8 @@ func (e Env) Trusted() trust.Roots {
 	read := make(map[string]bool)
 	for _, path := range paths {
 		if !read[path] {
-			read[path], roots = true, append(roots, readRoots(e.expandHome(path))...)
+			read[path] = true
+			roots = append(roots, readRoots(e.expandHome(e.expandVariables(path)))...)
 		}
 	}
 	return roots
@@ -60,33 +58,4 @@ func readRoots(path string) trust.Roots {
 		}
 	}
 	return roots
-}
-
-// readRegular leaves a pipe alone, since reading it would take its bytes from the client.
-func readRegular(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil, os.ErrNotExist
-	}
-	return textfile.Read(path)
-}
-
-// valuesOf finds the "key = value" lines of a settings file. The key is in lower case, with no "_" or "-".
-func valuesOf(key, settings string) []string {
-	var values []string
-	for line := range strings.Lines(settings) {
-		name, value, ok := strings.Cut(line, "=")
-		if ok && strings.EqualFold(strings.Join(strings.FieldsFunc(name, isFiller), ""), key) {
-			values = append(values, strings.Trim(value, " \t\n\"'"))
-		}
-	}
-	return values
-}
-
-func isFiller(r rune) bool { return strings.ContainsRune(" \t_-", r) }
-
-func (e Env) expandHome(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok && e.home() != "" {
-		return filepath.Join(e.home(), rest)
-	}
-	return path
 }

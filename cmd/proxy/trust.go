@@ -1,0 +1,91 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tlsmedic/tlsmedic/internal/config"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
+	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
+	"github.com/tlsmedic/tlsmedic/internal/trust/provision"
+)
+
+type trustFlags struct {
+	intercept config.Interception
+	remove    bool
+	stateDir  string
+}
+
+func newTrustCommand() *cobra.Command {
+	var f trustFlags
+	cmd := &cobra.Command{
+		Use:   "trust",
+		Short: "Put tlsmedic's CA into the system's trust store, or take it out",
+		Long: `Put the lasting CA of the state folder into the system's trust store, and say
+what it may sign and for how long. Run and serve then use it.
+
+On Windows and macOS, programs such as Terraform trust only that store, so
+their downloads cannot be healed without this. It may ask for a password.`,
+		Example: `  tlsmedic trust --intercept downloads
+  tlsmedic trust --intercept auto
+  tlsmedic trust --remove`,
+		Args: noArguments,
+		RunE: f.change,
+	}
+	flags := cmd.Flags()
+	flags.Var(value{kind: "HOSTS", set: f.intercept.Add}, "intercept", "the hosts that it may sign for (default: as the stored CA, or else all)")
+	flags.BoolVar(&f.remove, "remove", false, "take every CA of tlsmedic's out of the store")
+	registerStateDir(flags, &f.stateDir)
+	return cmd
+}
+
+func (f *trustFlags) change(cmd *cobra.Command, _ []string) error {
+	settings := provision.Settings{Scope: f.intercept.Scope(), StateDir: stateDir(f.stateDir)}
+	if f.remove {
+		return distrust(cmd.OutOrStdout(), settings)
+	}
+	trusted, err := provision.Trust(settings)
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(cmd.OutOrStdout(), describeTrust(trusted, settings.StateDir))
+	return err
+}
+
+func distrust(out io.Writer, settings provision.Settings) error {
+	removed, err := provision.Distrust(settings)
+	for _, root := range removed {
+		fmt.Fprintf(out, "Removed %q from the system's store.\n", root.Subject.CommonName)
+	}
+	if err == nil && len(removed) == 0 {
+		fmt.Fprintln(out, "The system's store holds no CA of tlsmedic's.")
+	}
+	return err
+}
+
+func describeTrust(t provision.Trusted, stateDir string) string {
+	lines := []string{fmt.Sprintf("Added %q to %s.", t.Root.Subject.CommonName, t.Where)}
+	if t.Where == "" {
+		lines[0] = fmt.Sprintf("The system already trusts %q.", t.Root.Subject.CommonName)
+	}
+	if t.Replaced > 0 {
+		lines = append(lines, "It takes the place of the one that was trusted before.")
+	}
+	lines = append(lines,
+		"  It may sign  "+describeScope(t.Scope()),
+		"  Until        "+t.Signer.Leaf.NotAfter.Format(time.DateOnly),
+		"  Its key      is in "+sanitize.Line(stateDir, messageLimit)+"; whoever reads it can pose as those servers to this machine",
+		"  To undo      tlsmedic trust --remove")
+	return strings.Join(append(lines, t.Notes...), "\n") + "\n"
+}
+
+func describeScope(scope ca.Scope) string {
+	if scope.All {
+		return "for any TLS server; give --intercept a list of hosts to narrow that"
+	}
+	return "for these TLS servers, and the names below them: " + strings.Join(scope.Hosts, ", ")
+}

@@ -1,0 +1,2 @@
+// Package certstore reads and changes the certificate stores of Windows. Elsewhere it is empty.
+package certstore

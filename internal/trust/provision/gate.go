@@ -1,0 +1,62 @@
+package provision
+
+import (
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
+)
+
+// recheckTime is how soon a daemon notices that the system's store has changed.
+const recheckTime = 2 * time.Second
+
+// A gate knows whether the system trusts the CA. On Windows and macOS, many
+// clients ask the system about certificates, and no variable can give them a root.
+type gate struct {
+	ask func() bool
+
+	mu      sync.Mutex
+	trusted bool
+	asked   time.Time
+}
+
+func (g *gate) systemTrusts() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if time.Since(g.asked) > recheckTime {
+		g.trusted, g.asked = g.ask(), time.Now()
+	}
+	return g.trusted
+}
+
+// guard gives c a gate where it needs one, and a note if the gate is shut.
+func (s Settings) guard(c *CA) {
+	system := map[string]string{"windows": "Windows", "darwin": "macOS"}[s.goos]
+	if system == "" || s.AssumeTrusted {
+		return
+	}
+	c.gate = &gate{ask: func() bool { return s.system.Trusts(c.Root) }}
+	if c.gate.systemTrusts() {
+		return
+	}
+	remedy := `run "tlsmedic trust" once, or add --trust-ca to run in CI`
+	if slices.ContainsFunc(s.store().List(), func(a *ca.Authority) bool { return !a.Covers(s.Scope) }) {
+		remedy = `run "tlsmedic trust" once, with the same --intercept`
+	}
+	c.Notes = append(c.Notes, "programs that ask "+system+" about certificates, as Terraform does, are tunnelled and not healed; "+remedy)
+}
+
+// TrustedBy reports whether a client will accept the CA, and so may be intercepted.
+// The store of another machine cannot be seen, so its user is taken to have seen to it.
+func (c *CA) TrustedBy(client netip.Addr, hello inspect.Hello) bool {
+	return c.gate == nil || !client.Unmap().IsLoopback() || readsEnvironment(hello) || c.gate.systemTrusts()
+}
+
+// readsEnvironment knows OpenSSL and GnuTLS, and then Java, by extensions that Go,
+// Schannel and Apple's TLS never send. Their clients take roots from variables.
+func readsEnvironment(hello inspect.Hello) bool {
+	return hello.EncryptThenMAC || hello.StatusRequestV2
+}

@@ -1,0 +1,63 @@
+package systemstore
+
+import (
+	"crypto/sha1"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+
+	"github.com/tlsmedic/tlsmedic/internal/trust"
+	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
+)
+
+const (
+	securityTool   = "/usr/bin/security"
+	systemKeychain = "/Library/Keychains/System.keychain"
+)
+
+// keychains adds to the System keychain. It also finds a root that the user has added to another.
+type keychains struct{ mode Mode }
+
+// Open returns this system's store.
+func Open(mode Mode) Store { return keychains{mode} }
+
+func (keychains) List() []*x509.Certificate { return ours(trust.Keychain()) }
+
+// Trusts asks the system, since a keychain also holds certificates that are not trusted.
+func (keychains) Trusts(root *x509.Certificate) bool {
+	_, err := root.Verify(x509.VerifyOptions{})
+	return err == nil
+}
+
+func (k keychains) Add(a *ca.Authority) (string, error) {
+	file, err := os.CreateTemp("", "tlsmedic-*.pem")
+	if err != nil {
+		return "", err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(a.RootPEM)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return "", err
+	}
+	return systemKeychain, k.mode.asRoot(nil, securityTool, "add-trusted-cert", "-d", "-r", "trustRoot", "-p", "ssl", "-k", systemKeychain, file.Name())
+}
+
+// Remove deletes the certificate and leaves the administrator's trust setting, since
+// "remove-trusted-cert -d" waits for a dialog even under sudo. With no certificate to
+// build a chain to, the setting has no effect.
+func (k keychains) Remove(roots []*x509.Certificate) error {
+	inSystem := ours(trust.Keychain(systemKeychain))
+	var err error
+	for _, root := range roots {
+		hash := fmt.Sprintf("%X", sha1.Sum(root.Raw))
+		if slices.ContainsFunc(inSystem, root.Equal) {
+			err = errors.Join(err, k.mode.asRoot(nil, securityTool, "delete-certificate", "-Z", hash, systemKeychain))
+		} else if out, failure := exec.Command(securityTool, "delete-certificate", "-t", "-Z", hash).CombinedOutput(); failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s failed: %s", securityTool, out))
+		}
+	}
+	return err
+}
