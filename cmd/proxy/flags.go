@@ -2,23 +2,23 @@ package main
 
 import (
 	"errors"
+	"io"
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-)
 
-// variableOf returns the environment variable that stands in for a flag.
-func variableOf(flag string) string {
-	return "TLSMEDIC_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
-}
+	"github.com/tlsmedic/tlsmedic/internal/config"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
+)
 
 // flagsFromEnvironment sets each flag that the command line left out from its variable, unless that is empty.
 func flagsFromEnvironment(flags *pflag.FlagSet) (failure error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
-		value := strings.TrimSpace(os.Getenv(variableOf(flag.Name)))
+		value := strings.TrimSpace(os.Getenv(config.VariableOf(flag.Name)))
 		// Install scripts use TLSMEDIC_VERSION for another purpose.
 		if failure != nil || flag.Changed || value == "" || flag.Name == "help" || flag.Name == "version" {
 			return
@@ -27,7 +27,7 @@ func flagsFromEnvironment(flags *pflag.FlagSet) (failure error) {
 			value = strconv.FormatBool(on)
 		}
 		if err := flags.Set(flag.Name, value); err != nil {
-			failure = usageError("%s: %s", variableOf(flag.Name), valueProblem(flag, errors.Unwrap(err)))
+			failure = usageError("%s: %s", config.VariableOf(flag.Name), valueProblem(flag, errors.Unwrap(err)))
 		}
 	})
 	return failure
@@ -82,7 +82,7 @@ func flagRemedy(cmd *cobra.Command, typed string) string {
 			owners = append(owners, other.Name())
 		}
 	}
-	if near := nearest(typed, names); near != "" {
+	if near := config.Nearest(typed, names); near != "" {
 		return "did you mean --" + near + "?"
 	}
 	if len(owners) > 0 {
@@ -91,18 +91,24 @@ func flagRemedy(cmd *cobra.Command, typed string) string {
 	return "see " + cmd.CommandPath() + " --help"
 }
 
-// nearest returns the name that typed is a start or a slip of, or "".
-func nearest(typed string, names []string) string {
-	// Cobra's spelling check knows only commands, and does not rank them.
-	speller := new(cobra.Command)
-	for _, name := range names {
-		speller.AddCommand(&cobra.Command{Use: name, Run: func(*cobra.Command, []string) {}})
+// strayVariables returns a warning for each TLSMEDIC_ variable that no command reads.
+func strayVariables(root *cobra.Command) (warnings []string) {
+	var flags []string
+	for _, cmd := range root.Commands() {
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) { flags = append(flags, flag.Name) })
 	}
-	for distance := range min(3, len(typed)-1) {
-		speller.SuggestionsMinimumDistance = distance
-		if near := speller.SuggestionsFor(typed); len(near) > 0 {
-			return near[0]
+	for _, stray := range config.Strays(os.Environ(), flags, runtime.GOOS == "windows") {
+		remedy := "each flag has a variable, as --state-dir has TLSMEDIC_STATE_DIR"
+		if stray.Nearest != "" {
+			remedy = "did you mean " + stray.Nearest + "?"
 		}
+		warnings = append(warnings, sanitize.Text(stray.Name)+" has no effect; "+remedy)
 	}
-	return ""
+	return warnings
+}
+
+func warnOfStrayVariables(w io.Writer, cmd *cobra.Command) {
+	for _, warning := range strayVariables(cmd.Root()) {
+		say(w, warning)
+	}
 }

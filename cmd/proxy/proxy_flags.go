@@ -33,6 +33,7 @@ type proxyFlags struct {
 	stallTimeout, retryTime  time.Duration
 	maxHosts, maxConnections int
 	stateDir                 string
+	labels                   config.Labels
 	logLevel                 zapcore.Level
 	logFormat                string
 }
@@ -50,6 +51,7 @@ func (f *proxyFlags) register(cmd *cobra.Command, logLevel string) {
 	flags.Var(single(&f.retryTime, "TIME", proxy.DefaultRetryTime.String(), parsePositiveDuration), "retry-time", "keep trying this long for one clean pass of a transfer")
 	flags.Var(single(&f.maxHosts, "N", strconv.Itoa(metrics.DefaultMaxHosts), atLeast(1)), "max-hosts", `count further hosts together as "other"`)
 	flags.Var(single(&f.maxConnections, "N", strconv.Itoa(proxy.DefaultMaxConnections), atLeast(1)), "max-connections", "refuse further clients with 503")
+	flags.Var(value{kind: "KEY=VALUE", set: f.labels.Add}, "label", "add this to reports and to the log's findings")
 	registerStateDir(flags, &f.stateDir)
 	flags.Var(single(&f.logLevel, "LEVEL", logLevel, parseLogLevel), "log-level", "debug, info, warn or error")
 	flags.Var(single(&f.logFormat, "FORMAT", "", parseLogFormat), "log-format", "console or json (default: console on a terminal)")
@@ -104,6 +106,7 @@ func (f *proxyFlags) settings(loaded proxy.Config, log *logging.Log) app.Setting
 		StateDir:  stateDir(f.stateDir),
 		KeyPhrase: os.Getenv(config.KeyVariable),
 		MaxHosts:  f.maxHosts,
+		Labels:    f.labels,
 		Version:   buildVersion(),
 		Log:       log,
 	}

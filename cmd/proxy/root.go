@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/tlsmedic/tlsmedic/internal/config"
 )
 
 // execute runs a command line and returns its exit code.
@@ -42,7 +44,7 @@ Every flag can also be set by a variable: --state-dir is TLSMEDIC_STATE_DIR.`,
 		Version:               buildVersion(),
 		Args:                  unknownCommand,
 		RunE:                  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-		PersistentPreRunE:     func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
+		PersistentPreRunE:     readEnvironment,
 		SilenceErrors:         true,
 		SilenceUsage:          true,
 		DisableFlagsInUseLine: true,
@@ -72,11 +74,23 @@ Every flag can also be set by a variable: --state-dir is TLSMEDIC_STATE_DIR.`,
 	return root
 }
 
+func readEnvironment(cmd *cobra.Command, _ []string) error {
+	switch cmd.Name() {
+	case "run", "serve":
+		// These warn for themselves: one may be quiet, and the other has a log.
+	case cobra.ShellCompRequestCmd, "completion", "health":
+		// Nobody reads their stderr, or they run for every shell or probe.
+	default:
+		warnOfStrayVariables(cmd.ErrOrStderr(), cmd)
+	}
+	return flagsFromEnvironment(cmd.Flags())
+}
+
 func unknownCommand(root *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
-	if near := nearest(args[0], commandNames(root)); near != "" {
+	if near := config.Nearest(args[0], commandNames(root)); near != "" {
 		return usageError("unknown command%s; did you mean %q?", quoteIfPlain(args[0]), near)
 	}
 	if strings.ContainsAny(args[0], ".:") && !strings.HasPrefix(args[0], ".") {

@@ -55,6 +55,7 @@ Presets for --intercept: ` + strings.Join(pattern.Presets(), ", ") + ".",
 	flags.Var(single(&f.outputs.MetricsFile, "FILE", "", parsePath), "metrics-file", "write Prometheus metrics for a textfile collector")
 	flags.Var(single(&f.outputs.PushURL, "URL", "", run.CheckPushURL), "push-url", "send the metrics to this Pushgateway")
 	registerTrustCA(flags, &f.trust)
+	flags.Var(single(&f.outputs.ReportTo, "URL", "", run.ParseReportTo), "report-to", "hand the records to the serve at this proxy address")
 	f.register(cmd, "warn")
 	return cmd
 }
@@ -81,6 +82,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	if disabled, ok := parseSwitch(os.Getenv(config.DisableVariable)); disabled || !ok {
 		return exitCode(job.RunUntouched(nil))
 	}
+	warnOfStrayVariables(console, cmd)
 	if err := f.checkOutputs(); err != nil {
 		return err
 	}
@@ -114,7 +116,8 @@ func (f *runFlags) runBehindProxy(cmd *cobra.Command, job run.Job) error {
 	job.Through = u.through
 	job.Watch, job.Reruns = f.reruns > 0 || !isTerminal(os.Stderr), f.reruns
 	job.Outputs = f.outputs
-	job.Outputs.Color = useColor(os.Stderr)
+	job.Outputs.Terminal, job.Outputs.Color = isTerminal(os.Stderr), useColor(os.Stderr)
+	job.Line = typedLine(cmd.Flags(), job.Args)
 	return exitCode(job.Run(listener))
 }
 

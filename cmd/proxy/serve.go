@@ -80,6 +80,9 @@ func (f *serveFlags) serve(cmd *cobra.Command, _ []string) error {
 	}
 	log := logging.New(cmd.ErrOrStderr(), f.logOptions(cmd.ErrOrStderr()))
 	defer log.Close()
+	for _, warning := range strayVariables(cmd.Root()) {
+		log.Warn(warning)
+	}
 	return serve.Service{
 		Settings:     f.settings(u.config, log),
 		Listener:     listener,

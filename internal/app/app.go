@@ -13,6 +13,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/app/logging"
 	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/credential"
+	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 	"github.com/tlsmedic/tlsmedic/internal/trust/provision"
 	"github.com/tlsmedic/tlsmedic/metrics"
@@ -30,6 +31,7 @@ type Settings struct {
 	// KeyPhrase, if not empty, stands for the fingerprint key in StateDir.
 	KeyPhrase string
 	MaxHosts  int
+	Labels    config.Labels
 	Version   string
 	Log       *logging.Log
 }
@@ -43,19 +45,23 @@ type App struct {
 	// KeyErr says why credentials are not fingerprinted. The proxy works without that.
 	KeyErr error
 
-	// Hosts is nil when nothing is intercepted.
-	Hosts *hostmemory.Memory
+	// Run says who and where this process is.
+	Run report.Run
 
 	Log       *logging.Log
 	Collector *collect.Collector
 	Metrics   *metrics.Metrics
 	// Server is set by Start.
 	Server *proxy.Server
+
+	// hosts is nil when nothing is intercepted.
+	hosts *hostmemory.Memory
 }
 
 // New assembles a proxy. It calls authority only if something is to be intercepted.
 func New(s Settings, authority func(provision.Settings) (*provision.CA, error)) (*App, error) {
-	a := &App{Config: s.Proxy, Log: s.Log}
+	a := &App{Config: s.Proxy, Log: s.Log, Run: identify(s.Labels)}
+	a.Log.SetRun(a.Run)
 	a.Config.Observers = []proxy.Observer{s.Log}
 	if s.Intercept.Enabled() {
 		s.Trust.Scope, s.Trust.StateDir = s.Intercept.Scope(), s.StateDir
@@ -66,7 +72,8 @@ func New(s Settings, authority func(provision.Settings) (*provision.CA, error)) 
 		a.intercept(s)
 	}
 	a.Collector = collect.New(collect.Options{MaxHosts: s.MaxHosts, KeyID: credential.KeyID(a.Config.FingerprintKey)})
-	a.Metrics = metrics.New(metrics.Options{MaxHosts: s.MaxHosts, Version: s.Version, Connections: a.connections})
+	a.Collector.SetRun(a.Run)
+	a.Metrics = metrics.New(metrics.Options{MaxHosts: s.MaxHosts, Version: s.Version, Agent: a.Run.Who(), Connections: a.connections})
 	return a, nil
 }
 
@@ -74,12 +81,12 @@ func New(s Settings, authority func(provision.Settings) (*provision.CA, error)) 
 func (a *App) intercept(s Settings) {
 	a.Config.Signer = a.Authority.Signer
 	a.Config.FingerprintKey, a.KeyErr = credential.LoadKey(s.StateDir, s.KeyPhrase)
-	a.Hosts = hostmemory.Open(hostmemory.Options{Dir: s.StateDir, LearnDamage: s.Intercept.Auto, Failed: func(err error) {
+	a.hosts = hostmemory.Open(hostmemory.Options{Dir: s.StateDir, LearnDamage: s.Intercept.Auto, Failed: func(err error) {
 		s.Log.Warn("what was learned of hosts will be lost on exit; give --state-dir a folder that you can write to", zap.Error(err))
 	}})
-	a.Config.Observers = append(a.Config.Observers, a.Hosts)
+	a.Config.Observers = append(a.Config.Observers, a.hosts)
 	a.Config.Intercept = func(target inspect.Target) bool {
-		return s.Intercept.Allows(target, a.Hosts.Damaged(target)) && !a.Hosts.NeedsTunnel(target)
+		return s.Intercept.Allows(target, a.hosts.Damaged(target)) && !a.hosts.NeedsTunnel(target)
 	}
 }
 
@@ -88,7 +95,7 @@ func (a *App) Close() {
 	if a.Authority == nil {
 		return
 	}
-	a.Hosts.Close()
+	a.hosts.Close()
 	if err := a.Authority.Close(); err != nil {
 		a.Log.Warn(err.Error())
 	}
@@ -110,6 +117,20 @@ func (a *App) Start(listener net.Listener, observers ...proxy.Observer) <-chan e
 func (a *App) Observe(record inspect.Record) {
 	a.Collector.Observe(record)
 	a.Metrics.Observe(record)
+}
+
+// Learn lets a record that did not come from the proxy bear on which hosts are decrypted.
+func (a *App) Learn(record inspect.Record) {
+	if a.hosts != nil {
+		a.hosts.Observe(record)
+	}
+}
+
+// NoteDamage has "--intercept auto" decrypt target from now on.
+func (a *App) NoteDamage(target inspect.Target) {
+	if a.hosts != nil {
+		a.hosts.NoteDamage(target)
+	}
 }
 
 func (a *App) connections() int { return a.Server.Connections() }

@@ -30,6 +30,8 @@ type Log struct {
 	findings *zap.Logger
 	notices  *zap.Logger
 	queue    *queue
+	// own says whose findings these are.
+	own []zap.Field
 }
 
 // New returns a log that writes to w. The caller closes it.
@@ -77,7 +79,7 @@ func (l *Log) Close() { l.queue.close() }
 func (l *Log) Observe(record inspect.Record) {
 	switch r := record.(type) {
 	case inspect.Finding:
-		l.finding(r)
+		l.finding(r, l.own)
 	case inspect.Notice:
 		l.notice(r)
 	case inspect.Handshake:
@@ -94,7 +96,7 @@ func (l *Log) Observe(record inspect.Record) {
 	}
 }
 
-func (l *Log) finding(f inspect.Finding) {
+func (l *Log) finding(f inspect.Finding, who []zap.Field) {
 	level := zap.InfoLevel
 	switch f.Severity {
 	case inspect.Warning:
@@ -103,9 +105,11 @@ func (l *Log) finding(f inspect.Finding) {
 		level = zap.ErrorLevel
 	}
 	if line := l.findings.Check(level, f.Summary); line != nil {
-		line.Write(zap.String("host", f.Host), zap.Int("port", f.Port), zap.String("kind", string(f.Kind)),
+		line.Write(append([]zap.Field{
+			zap.String("host", f.Host), zap.Int("port", f.Port), zap.String("kind", string(f.Kind)),
 			zap.String("confidence", string(f.Confidence)), optional("outcome", string(f.Outcome)),
-			zap.String("advice", f.Advice), zap.Reflect("evidence", f.Evidence))
+			zap.String("advice", f.Advice), zap.Reflect("evidence", f.Evidence), optional("client", f.Client),
+		}, who...)...)
 	}
 }
 

@@ -5,12 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/tlsmedic/tlsmedic/internal/app/run/child"
+	"github.com/tlsmedic/tlsmedic/internal/app/handover"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/report/ci"
 	"github.com/tlsmedic/tlsmedic/internal/report/render"
@@ -23,11 +24,15 @@ type Outputs struct {
 	Reports     []string
 	MetricsFile string
 	PushURL     string
-	Color       bool
+	// ReportTo is the "serve" that takes the records. Nil means a parent that is one.
+	ReportTo *url.URL
+	// Terminal and Color describe stderr.
+	Terminal, Color bool
 }
 
 // publish writes every output that it can. None of them changes the exit code.
-func (j Job) publish(s *session, result child.Result) {
+func (j Job) publish(s *session, end ending) {
+	s.app.Collector.SetRun(end.run)
 	r := s.app.Collector.Report()
 	var failures []error
 	// Files come first, since a blocked stderr would hold them up.
@@ -38,18 +43,22 @@ func (j Job) publish(s *session, result child.Result) {
 		failures = append(failures, s.app.Metrics.WriteFile(j.Outputs.MetricsFile))
 	}
 
-	if result.Code != 0 {
+	if end.Code != 0 {
 		j.Console.speakUp()
 	}
 	switch {
-	case result.Err != nil:
-		j.Console.say("%v", result.Err)
+	case end.Err != nil:
+		j.Console.say("%v", end.Err)
 	case len(r.Hosts) == 0 && len(r.Notices) == 0:
 		j.Console.say("no connection reached the proxy; if the command went online, it ignores HTTPS_PROXY or has a proxy setting of its own")
 	default:
 		_ = render.Verdict(j.Console, r, j.Outputs.Color) // there is nowhere left to report to
+		if end.Code != 0 && !end.Signalled {
+			j.advise(s.ledger.last, r)
+		}
 	}
 	failures = append(failures, ci.Publish(j.Env.Get, j.Console, r))
+	failures = append(failures, s.sender.Send(handover.NewMessage(end.run, end.findings, &s.ledger.traffic)))
 	if j.Outputs.PushURL != "" {
 		failures = append(failures, s.app.Metrics.Push(context.Background(), j.Outputs.PushURL))
 	}
@@ -104,12 +113,32 @@ func CheckWritable(path string) error {
 
 // CheckPushURL returns typed if it can name a Pushgateway. Its error never repeats it.
 func CheckPushURL(typed string) (string, error) {
-	whole := typed
+	_, err := parseURL(typed, "http://pushgateway:9091")
+	return typed, err
+}
+
+// ParseReportTo reads the proxy address of a "serve". It returns nil for "". Its error never repeats typed.
+func ParseReportTo(typed string) (*url.URL, error) {
+	u, err := parseURL(typed, "http://tlsmedic.ci:"+defaultProxyPort)
+	if u != nil && u.Port() == "" && u.Scheme == "http" {
+		u.Host = net.JoinHostPort(u.Hostname(), defaultProxyPort)
+	}
+	return u, err
+}
+
+// defaultProxyPort is that of "serve".
+const defaultProxyPort = "8899"
+
+func parseURL(typed, example string) (*url.URL, error) {
+	if typed == "" {
+		return nil, nil
+	}
 	if !strings.Contains(typed, "://") {
-		whole = "http://" + typed
+		typed = "http://" + typed
 	}
-	if u, err := url.Parse(whole); typed != "" && (err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https") {
-		return "", errors.New("give a URL such as http://pushgateway:9091, and percent-encode any @ / ? # or % in a password")
+	u, err := url.Parse(typed)
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("give a URL such as " + example + ", and percent-encode any @ / ? # or % in a password")
 	}
-	return typed, nil
+	return u, nil
 }

@@ -2,15 +2,19 @@
 package run
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net"
 	"os"
 
+	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/app"
 	"github.com/tlsmedic/tlsmedic/internal/app/run/child"
+	"github.com/tlsmedic/tlsmedic/internal/app/run/retry"
 	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/config/egress"
+	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/trust"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 )
@@ -24,6 +28,9 @@ type Job struct {
 	Watch bool
 	// Reruns is how often the command may be run again after a transient fault.
 	Reruns int
+
+	// Line is what the user typed, for advice after a failure.
+	Line retry.Line
 
 	// Settings.Log must write to Console. Run closes it before the verdict.
 	Settings app.Settings
@@ -46,13 +53,27 @@ func (j Job) Run(listener net.Listener) int {
 		return j.untouched(signals, err)
 	}
 
-	result := j.attempts(s, signals)
+	end := j.attempts(s, signals)
 	s.stop()
-	s.conclude(result)
+	end.findings = s.ledger.close(end.Code == 0)
+	end.run = s.app.Run
+	end.run.ExitCode, end.run.Reruns = &end.Code, end.reruns
+	end.run.Source = cmp.Or(app.SourceToward(s.ledger.peer), end.run.Source)
 	s.close()
+	j.Settings.Log.Ended(end.run)
 	j.Settings.Log.Close()
-	j.publish(s, result)
-	return result.Code
+	j.publish(s, end)
+	return end.Code
+}
+
+// An ending is how a job ended.
+type ending struct {
+	// Result is that of the last try.
+	child.Result
+	reruns int
+	// run and findings are filled in once the proxy has stopped.
+	run      report.Run
+	findings []inspect.Finding
 }
 
 // RunUntouched runs the command with no proxy, and returns its exit code.
@@ -82,7 +103,7 @@ func (j Job) command(env environ.Env) child.Command {
 }
 
 // attempts runs the command until it succeeds, fails for good or has had its reruns.
-func (j Job) attempts(s *session, signals *child.Signals) child.Result {
+func (j Job) attempts(s *session, signals *child.Signals) ending {
 	command := j.command(s.env)
 	if j.Watch {
 		command.Watch = s.tracker
@@ -91,20 +112,18 @@ func (j Job) attempts(s *session, signals *child.Signals) child.Result {
 		command.Omit = s.noise
 	}
 	rewind := j.markStdin()
-	for rerun := 1; ; rerun++ {
+	for reruns := 0; ; reruns++ {
 		result := signals.Run(command)
 		// Start a new line after the command's last words, or after the "^C" that a terminal has echoed.
 		if result.MidLine || result.Signalled && !j.Watch {
 			fmt.Fprintln(j.Console)
 		}
-		if result.Code == 0 || result.Signalled || result.Err != nil || rerun > j.Reruns {
-			return result
-		}
 		s.settle()
-		if !s.conclude(result) || signals.Pending() != nil {
-			return result
+		transient := s.conclude(result)
+		if result.Code == 0 || result.Signalled || result.Err != nil || reruns == j.Reruns || !transient || signals.Pending() != nil {
+			return ending{Result: result, reruns: reruns}
 		}
-		j.Console.say("the command failed with exit code %d after a TLS fault; running it again (%d of %d)", result.Code, rerun, j.Reruns)
+		j.Console.say("the command failed with exit code %d after a TLS fault; running it again (%d of %d)", result.Code, reruns+1, j.Reruns)
 		rewind()
 	}
 }

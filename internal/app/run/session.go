@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/internal/app"
+	"github.com/tlsmedic/tlsmedic/internal/app/handover"
 	"github.com/tlsmedic/tlsmedic/internal/app/run/child"
 	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/finding/stderrscan"
@@ -35,6 +36,8 @@ type session struct {
 	// dir holds the bundle. It is empty when nothing is intercepted.
 	dir     string
 	tracker *stderrscan.Tracker
+	ledger  *ledger
+	sender  *handover.Sender
 }
 
 // ownVariables belong to this run alone: they are secret, or a run inside it would apply them a second time.
@@ -44,7 +47,7 @@ func ownVariables() []environ.Change {
 		config.KeyVariable, "TLSMEDIC_KEY_LOG_FILE",
 		"TLSMEDIC_UPSTREAM_PROXY", "TLSMEDIC_UPSTREAM_PAC", "TLSMEDIC_UPSTREAM_AUTH_FILE", "TLSMEDIC_LINK_KEY_FILE",
 		"TLSMEDIC_NO_PROXY", "TLSMEDIC_FALLBACK_DIRECT",
-		"TLSMEDIC_RERUN", "TLSMEDIC_REPORT", "TLSMEDIC_METRICS_FILE", "TLSMEDIC_PUSH_URL",
+		"TLSMEDIC_RERUN", "TLSMEDIC_REPORT", "TLSMEDIC_METRICS_FILE", "TLSMEDIC_PUSH_URL", "TLSMEDIC_REPORT_TO",
 	} {
 		changes = append(changes, environ.Change{Name: name})
 	}
@@ -56,13 +59,18 @@ func (j Job) start(listener net.Listener) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{app: a, tracker: new(stderrscan.Tracker)}
+	s := &session{
+		app:     a,
+		tracker: &stderrscan.Tracker{OnDamage: a.NoteDamage, Resolver: a.Config.Resolver},
+		ledger:  &ledger{counts: a},
+		sender:  &handover.Sender{To: j.Outputs.ReportTo, Resolver: a.Config.Resolver, Roots: a.Config.Roots},
+	}
 	if err := j.prepareEnvironment(s, listener.Addr()); err != nil {
 		s.close()
 		return nil, err
 	}
 	s.clients.route(&a.Config)
-	s.served = a.Start(listener, a, s.tracker)
+	s.served = a.Start(listener, s.ledger, s.tracker)
 	s.clients.serve(a.Server)
 	return s, nil
 }
@@ -122,16 +130,17 @@ func (s *session) settle() {
 	}
 }
 
-// conclude records what the command's stderr adds, and reports whether another run might succeed.
+// conclude judges the try that has just ended, and reports whether another might succeed.
 func (s *session) conclude(result child.Result) (transient bool) {
+	if result.Signalled {
+		s.tracker.Interrupt()
+	}
 	conclusion := s.tracker.Conclude(result.Code != 0)
 	for _, finding := range conclusion.Findings {
 		s.app.Log.Observe(finding)
-		s.app.Observe(finding)
-		if s.app.Hosts != nil {
-			s.app.Hosts.Observe(finding)
-		}
+		s.app.Learn(finding)
 	}
+	s.ledger.endTry(conclusion)
 	return conclusion.Transient
 }
 

@@ -65,6 +65,8 @@ func (s Service) Run(ctx context.Context, signals <-chan os.Signal) error {
 	}
 	events := history.Open(s.StateDir, s.historyFailed)
 	defer events.Close()
+	events.SetRun(a.Run)
+	defer collectRuns(a, events).Close()
 	served := a.Start(s.Listener, a, events)
 
 	var draining atomic.Bool

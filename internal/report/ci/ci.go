@@ -30,10 +30,10 @@ const (
 // that getenv tells of. Elsewhere it does nothing.
 func Publish(getenv func(string) string, log io.Writer, r report.Report) error {
 	var github, azure error
-	if strings.EqualFold(getenv("GITHUB_ACTIONS"), "true") {
+	if isSet(getenv, "GITHUB_ACTIONS") {
 		github = publishGitHub(getenv("GITHUB_STEP_SUMMARY"), log, r)
 	}
-	if strings.EqualFold(getenv("TF_BUILD"), "true") {
+	if isSet(getenv, "TF_BUILD") {
 		azure = publishAzure(cmp.Or(getenv("AGENT_TEMPDIRECTORY"), os.TempDir()), log, r)
 	}
 	return errors.Join(github, azure)
@@ -57,9 +57,12 @@ func annotations(r report.Report) (all []annotation) {
 	items, _ := r.Highlights(findingLimit)
 	for _, i := range items {
 		title := fmt.Sprintf("%s on %s", i.Kind, i.Name())
-		if i.Health == report.Healed {
+		switch {
+		case i.Health == report.Healed:
 			add(i.Health, "healed "+title, i.Sentence())
-		} else {
+		case i.Command != "":
+			add(i.Health, title, i.Sentence(), i.Advice, "Run:", i.Command)
+		default:
 			add(i.Health, title, i.Sentence(), i.Advice)
 		}
 	}

@@ -1,0 +1,110 @@
+package handover
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+)
+
+// These bound what is kept of one run. Past them, a hand-over only has less evidence added to it.
+const (
+	hiddenLimit    = 64
+	diagnosisLimit = 16
+	addressLimit   = 64
+)
+
+// A passage is what a parent saw of the connections of a run that has not yet handed its records over.
+//
+// The run's own records are the ones that count: only it can tell a client from a probe,
+// and knows what it healed. But it sees neither DNS nor what the parent spared it.
+type passage struct {
+	// hidden are the faults that the run cannot know of. They count as they are.
+	hidden []inspect.Finding
+	// release counts the hidden faults if no hand-over comes in time. It is nil while there are none.
+	release *time.Timer
+	// diagnoses are the parent's view of failures that the run will also report, one for each host and kind.
+	diagnoses []inspect.Finding
+	addresses map[inspect.Target]string
+}
+
+// hiddenFromRun reports whether f is a fault of which a run behind this proxy sees nothing.
+func hiddenFromRun(f inspect.Finding) bool {
+	return f.Outcome == inspect.Healed ||
+		slices.Contains([]inspect.Kind{inspect.DNSServiceMismatch, inspect.DNSStrayRecord, inspect.PrivateLink}, f.Kind)
+}
+
+func (p *passage) noteAddress(target inspect.Target, address string) {
+	if address == "" || len(p.addresses) == addressLimit {
+		return
+	}
+	if p.addresses == nil {
+		p.addresses = map[inspect.Target]string{}
+	}
+	p.addresses[target] = address
+}
+
+func (p *passage) noteDiagnosis(f inspect.Finding) {
+	if f.Confidence != inspect.Confirmed || f.Severity != inspect.Error || len(p.diagnoses) == diagnosisLimit {
+		return
+	}
+	if !slices.ContainsFunc(p.diagnoses, func(d inspect.Finding) bool { return d.Target == f.Target && d.Kind == f.Kind }) {
+		p.diagnoses = append(p.diagnoses, f)
+	}
+}
+
+// complete adds what only the parent knows to a run's entries.
+func (p *passage) complete(entries []entry) []entry {
+	faulted := map[inspect.Target]bool{}
+	for _, e := range entries {
+		switch {
+		case e.Finding != nil:
+			faulted[e.Finding.Target] = true
+			p.explain(e.Finding)
+		case e.Handshake != nil:
+			e.Handshake.Address = cmp.Or(e.Handshake.Address, p.addresses[e.Handshake.Target])
+		case e.Transfer != nil:
+			e.Transfer.Address = cmp.Or(e.Transfer.Address, p.addresses[e.Transfer.Target])
+		}
+	}
+	for _, f := range p.hidden {
+		entries = append(entries, entry{Finding: &f, Count: 1})
+	}
+	// A transfer that broke while the parent decrypted it may have looked like any other end to the run.
+	for _, f := range p.diagnoses {
+		if !faulted[f.Target] && (f.Kind == inspect.BadRecordMAC || f.Kind == inspect.ConnectionLost) {
+			entries = append(entries, entry{Finding: &f, Count: 1})
+		}
+	}
+	return entries
+}
+
+// explain gives a run's finding the parent's diagnosis of the same fault. What the fault did to the build stays.
+func (p *passage) explain(f *inspect.Finding) {
+	rerun := f.Evidence.Remedy == inspect.RemedyRerun
+	if d, ok := p.diagnosisOf(*f); ok && (f.Severity == inspect.Error || rerun) {
+		f.Kind, f.Confidence, f.Evidence = d.Kind, d.Confidence, d.Evidence
+		if rerun {
+			f.Evidence.Remedy = inspect.RemedyRerun
+		} else {
+			f.Outcome = d.Outcome
+		}
+	}
+	f.Evidence.Address = cmp.Or(f.Evidence.Address, p.addresses[f.Target])
+}
+
+// diagnosisOf prefers the same kind. Another kind will do only where the run could not tell much, as after a 502.
+func (p *passage) diagnosisOf(f inspect.Finding) (diagnosis inspect.Finding, ok bool) {
+	vague := f.Confidence == inspect.Probable || f.Evidence.Cause == inspect.CauseParentRefused
+	for _, d := range p.diagnoses {
+		switch {
+		case d.Target != f.Target:
+		case d.Kind == f.Kind:
+			return d, true
+		case vague && !ok:
+			diagnosis, ok = d, true
+		}
+	}
+	return diagnosis, ok
+}

@@ -1,0 +1,174 @@
+package handover
+
+import (
+	"cmp"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
+	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/proxy"
+)
+
+const (
+	// idLimit is how many runs are remembered, so that one which is sent twice counts once.
+	idLimit = 32 << 10
+	// passageLimit is how many runs can be under way behind this proxy and still get its evidence.
+	passageLimit = 512
+	// holdTime is how long a fault that only this proxy knows of waits to be given its build's name.
+	holdTime = 5 * time.Minute
+)
+
+// Sinks take what a [Receiver] has to count. They are called from many goroutines.
+type Sinks struct {
+	// Run takes each run once. Behind says that its connections came through this proxy.
+	Run func(run report.Run, records []inspect.Record, behind bool)
+	// Record takes a record that counts as this proxy's own.
+	Record func(inspect.Record)
+}
+
+// A Receiver takes hand-overs, and keeps a proxy from counting the connections of those runs as well.
+type Receiver struct {
+	sinks     Sinks
+	admission *admission
+
+	mu       sync.Mutex
+	received *simplelru.LRU[string, struct{}]
+	passages *simplelru.LRU[string, *passage]
+}
+
+// NewReceiver returns a Receiver, which the caller closes once the proxy has stopped.
+func NewReceiver(sinks Sinks) *Receiver {
+	r := &Receiver{sinks: sinks, admission: newAdmission()}
+	// These fail only for a size below 1.
+	r.received, _ = simplelru.NewLRU[string, struct{}](idLimit, nil)
+	r.passages, _ = simplelru.NewLRU(passageLimit, func(_ string, p *passage) { r.releaseHidden(p) })
+	return r
+}
+
+// Close counts what is still waiting for a hand-over.
+func (r *Receiver) Close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.passages.Purge()
+}
+
+// ObserverOf returns what takes the proxy's records of a run's connections. It is nil for an id that no run would send.
+func (r *Receiver) ObserverOf(id string) proxy.Observer {
+	if !runID.MatchString(id) {
+		return nil
+	}
+	return runObserver{r, id}
+}
+
+type runObserver struct {
+	receiver *Receiver
+	id       string
+}
+
+func (o runObserver) Observe(record inspect.Record) {
+	r := o.receiver
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch record := record.(type) {
+	case inspect.Handshake:
+		r.passageOf(o.id).noteAddress(record.Target, record.Address)
+	case inspect.Transfer:
+		// The run has counted these bytes.
+	case inspect.Finding:
+		r.noteFinding(o.id, record)
+	default:
+		r.sinks.Record(record)
+	}
+}
+
+// passageOf needs r.mu. For a run that has been received, it returns a passage that nothing reads.
+func (r *Receiver) passageOf(id string) *passage {
+	p, ok := r.passages.Get(id)
+	if !ok {
+		p = new(passage)
+		if !r.received.Contains(id) {
+			r.passages.Add(id, p)
+		}
+	}
+	return p
+}
+
+// noteFinding needs r.mu.
+func (r *Receiver) noteFinding(id string, f inspect.Finding) {
+	switch p := r.passageOf(id); {
+	case !hiddenFromRun(f):
+		p.noteDiagnosis(f)
+	case r.received.Contains(id), len(p.hidden) == hiddenLimit:
+		r.sinks.Record(f)
+	default:
+		p.hidden = append(p.hidden, f)
+		if p.release == nil {
+			p.release = time.AfterFunc(holdTime, func() {
+				r.mu.Lock()
+				defer r.mu.Unlock()
+				r.releaseHidden(p)
+			})
+		}
+	}
+}
+
+// releaseHidden needs r.mu.
+func (r *Receiver) releaseHidden(p *passage) {
+	for _, f := range p.hidden {
+		r.sinks.Record(f)
+	}
+	if p.release != nil {
+		p.release.Stop()
+	}
+	p.hidden, p.release = nil, nil
+}
+
+// take counts a vetted message, unless its run has been counted.
+func (r *Receiver) take(m Message, sender string) {
+	behind, first := r.claim(&m)
+	if !first || m.head.Elsewhere {
+		return
+	}
+	run := m.head.Run
+	run.Source = cmp.Or(run.Source, sender)
+	passed := run.ExitCode != nil && *run.ExitCode == 0
+	for _, e := range m.entries {
+		// To the run, every client was on loopback.
+		if e.Transfer != nil {
+			e.Transfer.Client = run.Source
+		}
+		if f := e.Finding; f != nil {
+			f.Client = run.Source
+			// The command got over it, as by retrying. That must not wake anybody up.
+			if passed && f.Severity == inspect.Error {
+				f.Severity = inspect.Warning
+			}
+			// Advice gets pasted into terminals, so it is never the sender's.
+			f.Command = ""
+			*f = explain.Finding(*f)
+		}
+	}
+	r.sinks.Run(run, m.records(), behind)
+}
+
+// claim notes that m's run has been received, and completes m with what this proxy saw of it.
+func (r *Receiver) claim(m *Message) (behind, first bool) {
+	id := m.head.Run.ID
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.received.Contains(id) {
+		return false, false
+	}
+	r.received.Add(id, struct{}{})
+	p, behind := r.passages.Peek(id)
+	if behind && !m.head.Elsewhere {
+		m.entries = p.complete(m.entries)
+		p.hidden = nil
+	}
+	r.passages.Remove(id)
+	return behind, true
+}

@@ -1,0 +1,54 @@
+package run
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/app/run/retry"
+	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
+)
+
+// namedLimit is how many decrypted hosts a hint names.
+const namedLimit = 3
+
+// advise ends the verdict on a failed command with what to run next. The findings are those of its last try.
+func (j Job) advise(findings []inspect.Finding, r report.Report) {
+	change := retry.ChangeFor(findings, j.Settings.Intercept)
+	line, changed := change.Apply(j.Line, j.Settings.Intercept)
+	if !changed {
+		j.hintAtClientCertificates(r)
+		return
+	}
+	text, whole := line.Format(environ.UsersShell(j.Env), j.Outputs.Terminal)
+	introduction := "To get past this, run"
+	if !whole {
+		introduction += ", with your own words for " + retry.Omitted
+	}
+	fmt.Fprintf(j.Console, "\n  %s:\n\n      %s\n", introduction, text)
+	if change.Rerun && j.Reruns == 0 {
+		fmt.Fprintln(j.Console, "\n  Leave --rerun out if the command is not safe to repeat.")
+	}
+}
+
+// hintAtClientCertificates covers the one way in which decrypting can fail a command unseen:
+// a server that wants a client certificate for some paths may answer a plain 403.
+func (j Job) hintAtClientCertificates(r report.Report) {
+	var decrypted []string
+	for _, host := range r.Hosts {
+		if host.Health == report.Failed {
+			return
+		}
+		if host.Intercepted && host.Port != 0 {
+			decrypted = append(decrypted, host.Host)
+		}
+	}
+	if len(decrypted) == 0 {
+		return
+	}
+	if len(decrypted) > namedLimit {
+		decrypted = append(decrypted[:namedLimit], retry.Omitted)
+	}
+	fmt.Fprintf(j.Console, "\n  A client certificate cannot pass through a decrypted connection. If the command needs one, add: --no-intercept %s\n", strings.Join(decrypted, ","))
+}

@@ -1,0 +1,148 @@
+package retry
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
+	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
+)
+
+// Omitted stands for words that may hold a secret.
+const Omitted = "…"
+
+// A Line is the command line of a run.
+type Line struct {
+	// Program is how tlsmedic was called.
+	Program string
+	Flags   []Flag
+	Command []string
+}
+
+// A Flag is one of run's, as the user gave it.
+type Flag struct {
+	Name, Value string
+	// Switch marks a flag that takes no value, unless after "=".
+	Switch bool
+	// Inherited marks a flag that came from its variable, which will still be set. It is not printed.
+	Inherited bool
+}
+
+// value returns the last value of a flag, or "".
+func (l Line) value(name string) string {
+	for _, f := range slices.Backward(l.Flags) {
+		if f.Name == name {
+			return f.Value
+		}
+	}
+	return ""
+}
+
+// set returns the line with value as the only one of a flag.
+func (l Line) set(flag Flag) Line {
+	l.Flags = append(slices.DeleteFunc(slices.Clone(l.Flags), func(f Flag) bool { return f.Name == flag.Name }), flag)
+	return l
+}
+
+// extend returns the line with more entries in a flag's list.
+func (l Line) extend(name string, entries ...string) Line {
+	var list []string
+	for _, f := range l.Flags {
+		if f.Name == name && f.Value != "" {
+			list = append(list, f.Value)
+		}
+	}
+	return l.set(Flag{Name: name, Value: strings.Join(append(list, entries...), ",")})
+}
+
+// Format writes the line for a shell, and reports whether it is whole. Unless it goes to
+// a terminal, on which the user has just typed it, it has [Omitted] for what may be secret.
+func (l Line) Format(shell environ.Shell, terminal bool) (text string, whole bool) {
+	words := []string{l.Program, "run"}
+	for _, f := range l.Flags {
+		switch {
+		case f.Inherited:
+		case f.Switch && f.Value == "true":
+			words = append(words, "--"+f.Name)
+		case f.Switch:
+			words = append(words, "--"+f.Name+"="+f.Value)
+		case !isPrintable(f.Value), !terminal && holdsURLSecret(f.Value):
+			words = append(words, "--"+f.Name, Omitted)
+		default:
+			words = append(words, "--"+f.Name, f.Value)
+		}
+	}
+	words = append(words, "--")
+	for i, word := range l.Command {
+		if !isPrintable(word) || !terminal && !isHarmless(l.Command[:i], word) {
+			words = append(words, Omitted)
+			break
+		}
+		words = append(words, word)
+	}
+
+	whole = !slices.Contains(words, Omitted)
+	for i, word := range words {
+		words[i] = quote(shell, word)
+	}
+	// PowerShell takes a quoted first word for a string, and not for a program.
+	if shell == environ.PowerShell && words[0] != l.Program {
+		words[0] = "& " + words[0]
+	}
+	return strings.Join(words, " "), whole
+}
+
+var (
+	bareWord = regexp.MustCompile(`^[\w./:,@+-][\w./:,@+=-]*$`)
+	// On Windows a comma separates, and PowerShell splits a word such as -out=a.plan at its dot.
+	bareOnWindows = regexp.MustCompile(`^(\w[\w./:\\=-]*|\.[\w./\\-]*|-[\w=-]*)$`)
+)
+
+func quote(shell environ.Shell, word string) string {
+	bare := bareWord
+	if shell == environ.PowerShell || shell == environ.Cmd {
+		bare = bareOnWindows
+	}
+	if word == Omitted || bare.MatchString(word) {
+		return word
+	}
+	return shell.Quote(word)
+}
+
+// isPrintable refuses what a terminal or a CI runner would obey.
+func isPrintable(word string) bool {
+	return !strings.Contains(word, "##") && !strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsPrint(r) })
+}
+
+// holdsURLSecret reports whether text has a login, or a URL with more than its host.
+func holdsURLSecret(text string) bool {
+	text = strings.TrimSuffix(text, "/")
+	return strings.ContainsAny(text, "@?") || sanitize.HideURLs(text) != text
+}
+
+// No rule can tell every secret, so these describe the few kinds of word that are shown.
+var (
+	plainProgram = regexp.MustCompile(`^[\w./\\:-]+$`)
+	// plainWord is a subcommand, a target, or a short file name.
+	plainWord = regexp.MustCompile(`^(\.{0,2}/)?[a-z.][a-z.:/_-]{0,23}$|^\d{1,3}$`)
+	// plainOption has no value but a switch's, or a file name.
+	plainOption = regexp.MustCompile(`^-[A-Za-z]{1,5}$|^--?$|^--?[a-z][a-z-]{0,31}(=(true|false|\d{1,3}|[a-z./_-]{1,24}))?$`)
+	hostOnlyURL = regexp.MustCompile(`^https?://[a-z0-9.-]+(:\d+)?/?$`)
+	// secretive finds a word that announces a secret, within it or in the next.
+	secretive = regexp.MustCompile(`(?i)pass|pw|secret|token|key|auth|login|cred|cookie|^-[pua]|^-[A-Za-z]{0,4}[pu]$|^--?(user|var|set|data|header)$`)
+)
+
+func isHarmless(before []string, word string) bool {
+	if len(before) == 0 {
+		return plainProgram.MatchString(word)
+	}
+	if slices.Contains(commonOptions(), word) {
+		return true
+	}
+	return !secretive.MatchString(word) && (plainWord.MatchString(word) || plainOption.MatchString(word) || hostOnlyURL.MatchString(word))
+}
+
+// commonOptions are Terraform's that would be taken for -u or -a with a value attached.
+func commonOptions() []string { return []string{"-upgrade", "-auto-approve"} }

@@ -1,0 +1,98 @@
+package retry
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/config"
+	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
+	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
+)
+
+func fault(host string, kind inspect.Kind, obstacle inspect.Obstacle) inspect.Finding {
+	return inspect.Finding{Target: inspect.Target{Host: host, Port: 443}, Kind: kind, Severity: inspect.Error, Evidence: inspect.Evidence{Obstacle: obstacle}}
+}
+
+func TestFlagsFollowFromTheFindings(t *testing.T) {
+	tunnelled := fault("a.test", inspect.BadRecordMAC, inspect.ObstacleTunnel)
+	healed := tunnelled
+	healed.Outcome = inspect.Healed
+	for name, c := range map[string]struct {
+		flags   []Flag
+		finding inspect.Finding
+		want    string
+	}{
+		"damage in a tunnel":  {nil, tunnelled, "--intercept auto,a.test --rerun 3"},
+		"out of reruns":       {[]Flag{{Name: "intercept", Value: "auto"}, {Name: "rerun", Value: "1"}}, tunnelled, "--rerun 1 --intercept auto,a.test"},
+		"flags are kept":      {[]Flag{{Name: "quiet", Value: "true", Switch: true}, {Name: "intercept", Value: "b.test"}}, tunnelled, "--quiet --intercept b.test,auto,a.test --rerun 3"},
+		"so are variables":    {[]Flag{{Name: "dns", Value: "::1", Inherited: true}, {Name: "intercept", Value: "b.test", Inherited: true}}, tunnelled, "--intercept b.test,auto,a.test --rerun 3"},
+		"an exception stands": {[]Flag{{Name: "no-intercept", Value: "a.test"}}, tunnelled, "--no-intercept a.test --rerun 3"},
+		"a damaged write":     {nil, fault("a.test", inspect.BadRecordMAC, inspect.ObstacleEffect), "--rerun 3"},
+		"only observing":      {[]Flag{{Name: "observe-only", Value: "true", Inherited: true}}, fault("a.test", inspect.WrongCertificate, inspect.ObstacleObserveOnly), "--observe-only=false"},
+		"a refused CA":        {[]Flag{{Name: "intercept", Value: "all"}}, fault("::1", inspect.CANotTrusted, ""), "--intercept all --no-intercept '[::1]'"},
+		"a client's own key":  {[]Flag{{Name: "intercept", Value: "all"}}, fault("a.test", inspect.ConnectionLost, inspect.ObstacleNeedsTunnel), "--intercept all --no-intercept a.test"},
+		"the system's store":  {nil, fault("a.test", inspect.BadRecordMAC, inspect.ObstacleUntrustedCA), "--trust-ca"},
+		"no flag mends DNS":   {nil, fault("a.test", inspect.DNSFailure, ""), ""},
+		"it was healed":       {nil, healed, ""},
+	} {
+		line := Line{Program: "tlsmedic", Flags: c.flags, Command: []string{"make"}}
+		var intercept config.Interception
+		if err := intercept.Add(line.value("intercept")); err != nil {
+			t.Fatal(err)
+		}
+		intercept.Except, _ = pattern.Parse(line.value("no-intercept"))
+		line, changed := ChangeFor([]inspect.Finding{c.finding, c.finding}, intercept).Apply(line, intercept)
+		if text, _ := line.Format(environ.Sh, false); changed != (c.want != "") || changed && text != "tlsmedic run "+c.want+" -- make" {
+			t.Errorf("%s: %s", name, text)
+		}
+	}
+}
+
+func TestLogGetsOnlyWordsThatHoldNoSecret(t *testing.T) {
+	for command, want := range map[string]string{
+		"terraform init -upgrade -input=false -no-color": "",
+		"./gradlew app:build --no-daemon":                "",
+		"npm ci --no-audit":                              "",
+		"curl -sSf -o out https://a.test:8443/":          "",
+		"curl -s https://a.test/hunter2":                 "curl -s …",
+		"curl https://a.test?sig=x":                      "curl …",
+		"git clone https://me:pw@a.test":                 "git clone …",
+		"curl -su me:hunter":                             "curl …",
+		"mysql -phunter":                                 "mysql …",
+		"vault login hunter":                             "vault …",
+		"terraform plan -var db=hunter":                  "terraform plan …",
+		"deploy --api-token hunter":                      "deploy …",
+		"deploy ghp_Ab12Cd34":                            "deploy …",
+		"env DB=hunter make":                             "env …",
+	} {
+		text, whole := Line{Program: "t", Command: strings.Fields(command)}.Format(environ.Sh, false)
+		if whole != (want == "") || !whole && text != "t run -- "+want || whole && text != "t run -- "+command {
+			t.Errorf("%s became %s", command, text)
+		}
+	}
+	line := Line{Program: "t", Flags: []Flag{{Name: "upstream-proxy", Value: "me:pw@proxy"}, {Name: "report", Value: "out/my tls.html"}}, Command: []string{"make"}}
+	if text, whole := line.Format(environ.Sh, false); whole || text != "t run --upstream-proxy … --report 'out/my tls.html' -- make" {
+		t.Error(text)
+	}
+}
+
+func TestPowerShellGetsItsOwnQuotes(t *testing.T) {
+	line := Line{Program: `C:\My Tools\t.exe`, Flags: []Flag{{Name: "intercept", Value: "auto,a.test"}}, Command: []string{"terraform", "plan", "-out=a.plan", "it's"}}
+	if text, _ := line.Format(environ.PowerShell, true); text != `& 'C:\My Tools\t.exe' run --intercept 'auto,a.test' -- terraform plan '-out=a.plan' 'it''s'` {
+		t.Error(text)
+	}
+}
+
+func TestShellReadsBackTheSameWords(t *testing.T) {
+	if _, err := exec.LookPath("sh"); err != nil {
+		t.Skip("no sh")
+	}
+	words := []string{"a b", "", "it's", "$HOME", "*", "~", "a;b", `\`, "`id`", "#", "-x=1,2", "é"}
+	text, whole := Line{Program: "show", Command: words}.Format(environ.Sh, true)
+	out, err := exec.Command("sh", "-c", `show() { printf '%s|' "$@"; }; `+text).Output()
+	if want := "run|--|" + strings.Join(words, "|") + "|"; !whole || err != nil || string(out) != want {
+		t.Errorf("%s gave %s, %v", text, out, err)
+	}
+}
