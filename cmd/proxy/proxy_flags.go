@@ -40,7 +40,7 @@ type proxyFlags struct {
 
 func (f *proxyFlags) register(cmd *cobra.Command, logLevel string) {
 	flags := cmd.Flags()
-	flags.Var(value{kind: "HOSTS", set: f.intercept.Add}, "intercept", `decrypt and heal these: "auto" (those that show damage), names, *.suffix, a preset or "all"`)
+	flags.Var(value{kind: "HOSTS", set: f.intercept.Add}, "intercept", `decrypt and heal these: "auto", names, *.suffix, a preset or "all"`)
 	flags.Var(repeated(&f.intercept.Except, "HOSTS", pattern.Parse), "no-intercept", "never decrypt these")
 	registerAssumeTrusted(flags, &f.trust)
 	flags.Var(repeated(&f.noProbe, "HOSTS", pattern.Parse), "no-probe", "make no handshake of our own with these")

@@ -57,6 +57,7 @@ Presets for --intercept: ` + strings.Join(pattern.Presets(), ", ") + ".",
 	registerTrustCA(flags, &f.trust)
 	flags.Var(single(&f.outputs.ReportTo, "URL", "", run.ParseReportTo), "report-to", "hand the records to the serve at this proxy address")
 	f.register(cmd, "warn")
+	cmd.SetUsageFunc(usageByTopic)
 	return cmd
 }
 

@@ -33,12 +33,13 @@ func newServeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the proxy as a daemon or a sidecar",
-		Long: `Run the proxy until SIGTERM, keeping history in the state folder.
+		Long: `Run the proxy until SIGTERM, keeping history in the state folder. It also counts
+the records of each run that goes through it or names it with --report-to.
 The admin listener has /metrics, /healthz, /readyz, /api/v1/report and a live page.`,
 		Example: `  tlsmedic serve &
   eval "$(tlsmedic env)"
 
-  tlsmedic serve --intercept downloads
+  tlsmedic serve --intercept auto
   tlsmedic serve --listen :8899 --admin :9899 --allow-from 10.0.0.0/8`,
 		Args: noArguments,
 		RunE: f.serve,
@@ -51,6 +52,7 @@ The admin listener has /metrics, /healthz, /readyz, /api/v1/report and a live pa
 	flags.Var(repeated(&f.allowFrom, "CIDR", each(parseNetwork)), "allow-from", "accept clients from these networks only")
 	flags.Var(single(&f.drainTimeout, "TIME", defaultDrainTimeout, parseDuration), "drain-timeout", "after SIGTERM, wait this long for open connections")
 	f.register(cmd, "info")
+	cmd.SetUsageFunc(usageByTopic)
 	return cmd
 }
 
@@ -125,7 +127,8 @@ func (f *serveFlags) loadGuarded() (upstream, error) {
 }
 
 func (f *serveFlags) listeners() (listener, admin net.Listener, err error) {
-	if listener, err = serve.Listen(f.listen, "--listen"); err != nil || !f.admin.IsValid() {
+	listener, err = serve.Listen(f.listen, "--listen")
+	if err != nil || !f.admin.IsValid() {
 		return listener, nil, err
 	}
 	if admin, err = serve.Listen(f.admin, "--admin"); err != nil {

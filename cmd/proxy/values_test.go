@@ -94,7 +94,8 @@ func TestManualListsEveryCommandAndFlag(t *testing.T) {
 			t.Errorf("no row for the command %s", cmd.Name())
 		}
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			if defined = append(defined, flag.Name); !slices.Contains(documented, flag.Name) {
+			defined = append(defined, flag.Name)
+			if !slices.Contains(documented, flag.Name) {
 				t.Errorf("no row for %s --%s", cmd.Name(), flag.Name)
 			}
 		})

@@ -69,7 +69,7 @@ func (q *queue) drain() {
 			_, _ = q.out.Write(line) // there is nowhere left to report to
 		}
 		if dropped > 0 {
-			q.admit(dropped)
+			q.reportDropped(dropped)
 		}
 		if closed {
 			return
@@ -77,7 +77,7 @@ func (q *queue) drain() {
 	}
 }
 
-func (q *queue) admit(dropped int) {
+func (q *queue) reportDropped(dropped int) {
 	entry := zapcore.Entry{Level: zap.WarnLevel, Time: time.Now(), Message: "log lines were dropped, because nothing read them in time"}
 	if line, err := q.encoder.EncodeEntry(entry, []zap.Field{zap.Int("lines", dropped)}); err == nil {
 		_, _ = q.out.Write(line.Bytes())

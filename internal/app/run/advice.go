@@ -6,6 +6,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/app/run/retry"
+	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 )
@@ -35,12 +36,13 @@ func (j Job) advise(findings []inspect.Finding, r report.Report) {
 // hintAtClientCertificates covers the one way in which decrypting can fail a command unseen:
 // a server that wants a client certificate for some paths may answer a plain 403.
 func (j Job) hintAtClientCertificates(r report.Report) {
+	public, _ := pattern.Parse(strings.Join(pattern.Presets(), ",")) // None of these wants a client certificate.
 	var decrypted []string
 	for _, host := range r.Hosts {
 		if host.Health == report.Failed {
 			return
 		}
-		if host.Intercepted && host.Port != 0 {
+		if host.Intercepted && host.Port != 0 && !public.Match(host.Target) {
 			decrypted = append(decrypted, host.Host)
 		}
 	}

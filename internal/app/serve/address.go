@@ -68,7 +68,8 @@ func Listen(address netip.AddrPort, flag string) (net.Listener, error) {
 	remedy := "give " + flag + " an address of this machine"
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		const windowsInUse = 10048 // WSAEADDRINUSE
-		switch err = errno; {
+		err = errno
+		switch {
 		case errno == syscall.EADDRINUSE, errno == windowsInUse:
 			remedy = "stop what listens there (another tlsmedic?), or give " + flag + " another port"
 		case errors.Is(errno, os.ErrPermission):

@@ -9,28 +9,30 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
 const (
 	// period is how soon a burst gets more threads, and how soon after it memory goes back.
 	period = 200 * time.Millisecond
-	// A second thread spins for work at every wake-up, so there is one only while
-	// the others are busy for more than growAt of the time. It goes below shrinkAt.
+	// An idle thread spins for work at every wake-up. So threads are added only when those
+	// there are busy for more than growAt of the time, and are taken away below shrinkAt.
 	growAt   = 0.85
 	shrinkAt = 0.3
 	// heapFloor is how large the heap may grow before a collection, however little of it is live.
 	heapFloor = 16 << 20
 	// runtimeFloor is the runtime's own floor at GOGC=100, which it scales with GOGC.
 	runtimeFloor = 4 << 20
-	// A period is quiet if it allocates less than quietBytes. Memory goes back in
-	// the first one, if returnAfter has been allocated since it last did.
+	// Memory goes back to the system in a period that allocates less than quietBytes,
+	// provided that returnAfter bytes have been allocated since it last did.
 	quietBytes  = 64 << 10
 	returnAfter = 8 << 20
 )
 
 // Start tunes the runtime for the rest of the process's life.
 func Start() {
-	followContainerLimit()
+	followMemoryLimit(memlimit.FromCgroup)
 	t := &tuner{mostThreads: runtime.GOMAXPROCS(0), tuneHeap: os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == ""}
 	if _, measurable := cpuTime(); measurable && os.Getenv("GOMAXPROCS") == "" {
 		t.threads = 1

@@ -1,6 +1,11 @@
 package tuning
 
-import "testing"
+import (
+	"runtime/debug"
+	"testing"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
 
 func TestThreadsFollowTheLoad(t *testing.T) {
 	threads := 1
@@ -18,6 +23,23 @@ func TestOnlyASmallHeapGetsMoreRoom(t *testing.T) {
 	for live, want := range map[uint64]int{0: 400, 3 << 20: 400, 7 << 20: 200, 12 << 20: 100, 1 << 30: 100} {
 		if got := percentFor(live); got != want {
 			t.Errorf("%d live bytes: GOGC %d, want %d", live, got, want)
+		}
+	}
+}
+
+func TestMemoryLimitFollowsTheContainerUnlessTheUserSetOne(t *testing.T) {
+	const before = 1 << 40
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(-1))
+	for _, c := range []struct {
+		variable string
+		err      error
+		want     int64
+	}{{"", nil, 800 << 20}, {"", memlimit.ErrNoLimit, before}, {"1GiB", nil, before}} {
+		t.Setenv("GOMEMLIMIT", c.variable)
+		debug.SetMemoryLimit(before)
+		followMemoryLimit(func() (uint64, error) { return 1000 << 20, c.err })
+		if got := debug.SetMemoryLimit(-1); got != c.want {
+			t.Errorf("%+v: got %d", c, got)
 		}
 	}
 }
