@@ -32,6 +32,8 @@ type Answer struct {
 	// Failure says why there are no Addresses, and is empty if there are some. Detail adds to it.
 	Failure inspect.Cause
 	Detail  string
+	// Diagnosis says what is behind a Failure or a slow answer, if that is known.
+	Diagnosis inspect.Diagnosis
 	// Withheld marks the failure of a reference resolver that was not asked, because the name is local.
 	Withheld bool
 	// Took is how long the query took. Of all the callers that get one query's
@@ -85,6 +87,9 @@ func answerFor(name string, from inspect.Provenance) Answer {
 func (a Answer) denied() bool {
 	return a.Failure == inspect.CauseNoSuchName || a.Failure == inspect.CauseNoAddress
 }
+
+// outOfDescriptors goes by the text, which is all that Go's resolver keeps of an error.
+func (a Answer) outOfDescriptors() bool { return strings.Contains(a.Detail, "too many open files") }
 
 // addStrays takes over the strays of another reply to the same look-up.
 func (a *Answer) addStrays(other Answer) {

@@ -45,6 +45,8 @@ func defaultPace() pace {
 type client struct {
 	server string
 	pace   pace
+	// unchecked asks the server not to validate DNSSEC.
+	unchecked bool
 }
 
 // search tries host under each suffix until one has an address. If none has,
@@ -143,6 +145,7 @@ func (c client) follow(ctx context.Context, name string, qtype uint16) Answer {
 	for {
 		reply, trouble := c.ask(ctx, w.question())
 		w.answer.addStrays(trouble)
+		w.answer.Diagnosis = trouble.Diagnosis
 		if reply == nil {
 			w.fail(trouble.Failure, trouble.Detail)
 			return w.answer

@@ -9,7 +9,7 @@ import (
 )
 
 // CrossCheck returns what is suspect in an answer: a chain that ends in another
-// cloud service than the host's, and stray records. Like [Failure] and
+// cloud service than the host's, stray records, and a wait for a dead server. Like [Failure] and
 // [PublicPath] it leaves a finding's Time, Target, Summary and Advice to the caller.
 func CrossCheck(a Answer) []inspect.Finding {
 	var findings []inspect.Finding
@@ -18,6 +18,11 @@ func CrossCheck(a Answer) []inspect.Finding {
 	}
 	if len(a.Strays) > 0 {
 		findings = append(findings, strays(a))
+	}
+	if a.Diagnosis.Reason == inspect.ReasonDeadFirstResolver && a.Took >= slowLookup {
+		f := a.finding(inspect.DNSFailure, inspect.Warning)
+		f.Evidence.Cause, f.Evidence.Diagnosis = inspect.CauseResolverSilent, a.Diagnosis
+		findings = append(findings, f)
 	}
 	return findings
 }
@@ -53,7 +58,11 @@ func strays(a Answer) inspect.Finding {
 // The system's resolver hides the chain, so pass its answers through [Resolver.Trace] first.
 func Failure(a Answer) inspect.Finding {
 	f := a.finding(inspect.DNSFailure, inspect.Error)
-	f.Evidence.Cause, f.Evidence.Detail = a.Failure, a.Detail
+	if a.outOfDescriptors() {
+		f.Kind, f.Evidence = inspect.HandshakeFailed, inspect.Evidence{Cause: inspect.CauseNoDescriptors}
+		return f
+	}
+	f.Evidence.Cause, f.Evidence.Detail, f.Evidence.Diagnosis = a.Failure, a.Detail, a.Diagnosis
 	end := a.Host
 	if len(a.Chain) > 0 {
 		end = a.Chain[len(a.Chain)-1]
@@ -81,7 +90,7 @@ func PublicPath(a Answer, addr netip.Addr) (inspect.Finding, bool) {
 	}
 	f := a.finding(inspect.PrivateLink, inspect.Warning)
 	f.Confidence = inspect.Probable // a 403 may also mean a missing role
-	f.Evidence.Cause, f.Evidence.Address = inspect.CausePublicPath, addr.String()
+	f.Evidence.Cause, f.Evidence.Detail, f.Evidence.Address = inspect.CausePublicPath, "403", addr.String()
 	return f, true
 }
 

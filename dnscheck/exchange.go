@@ -69,6 +69,9 @@ func (x *exchange) run(ctx context.Context) *dns.Msg {
 			wait = x.pace.lookup
 		}
 		reply := x.send(ctx, attempt{tcp: try.tcp, edns: try.edns && edns}, wait)
+		if reply != nil && saysFiltered(reply) {
+			x.trouble.Diagnosis.Reason = inspect.ReasonDNSFilter
+		}
 		switch {
 		case reply == nil:
 		case reply.Rcode == dns.RcodeSuccess, reply.Rcode == dns.RcodeNameError:
@@ -90,7 +93,7 @@ func (x *exchange) run(ctx context.Context) *dns.Msg {
 
 // send makes one attempt. A truncated reply is asked for again over TCP and, failing that, used for what it holds.
 func (x *exchange) send(ctx context.Context, try attempt, wait time.Duration) *dns.Msg {
-	query := &dns.Msg{MsgHdr: dns.MsgHdr{Id: x.id, RecursionDesired: true}, Question: []dns.Question{x.question}}
+	query := &dns.Msg{MsgHdr: dns.MsgHdr{Id: x.id, RecursionDesired: true, CheckingDisabled: x.unchecked}, Question: []dns.Question{x.question}}
 	if try.edns {
 		query.SetEdns0(ednsSize, false)
 	}
@@ -201,6 +204,10 @@ func wholeRecords(packet []byte, count int) (records []dns.RR) {
 func (x *exchange) noteError(err error) {
 	if x.trouble.Failure != inspect.CauseResolverSilent || os.IsTimeout(err) || errors.Is(err, net.ErrClosed) || errors.Is(err, context.Canceled) {
 		return
+	}
+	// A closed UDP port shows as a refusal, and on Windows as a reset.
+	if cause := inspect.Classify(err).Cause; cause == inspect.CauseRefused || cause == inspect.CauseReset {
+		x.trouble.Diagnosis.Reason = inspect.ReasonResolverStopped
 	}
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)

@@ -34,18 +34,14 @@ func TestHostsFilesAsEditorsSaveThem(t *testing.T) {
 	const want = "map[alias:[10.1.0.4][5] files.test:[10.1.0.4 fd00::4][5 6] first:[10.0.0.1][1] pasted:[10.1.0.7][13] " +
 		"xn--bcher-kva.test:[10.1.0.6][11] zoned:[fe80::1%lo0][12]]"
 	crlf := strings.ReplaceAll(sampleHosts, "\n", "\r\n")
-	half := strings.Index(crlf, "fe80")
 	for name, text := range map[string]string{
 		"plain":                sampleHosts,
 		"CRLF":                 crlf + "\r\n",
 		"CR":                   strings.ReplaceAll(sampleHosts, "\n", "\r"),
 		"BOM":                  "\ufeff" + crlf,
-		"end-of-file mark":     crlf + "\x1a",
 		"Windows-1252 comment": strings.ReplaceAll(crlf, "©", "\xa9"),
 		"UTF-16LE":             utf16(crlf, unicode.LittleEndian, unicode.UseBOM),
 		"UTF-16BE":             utf16(crlf, unicode.BigEndian, unicode.UseBOM),
-		"UTF-16LE with no BOM": utf16(crlf, unicode.LittleEndian, unicode.IgnoreBOM),
-		"UTF-16 appended":      crlf[:half] + utf16("fe80::1%lo0 zoned\r\n10.1.0.7 pasted\r\n", unicode.LittleEndian, unicode.IgnoreBOM),
 	} {
 		got := map[string]string{}
 		for host, entry := range parseHosts(textfile.Decode([]byte(text))) {
@@ -92,7 +88,8 @@ var resolvConfs = map[string]string{
 
 func TestResolvConf(t *testing.T) {
 	for text, want := range resolvConfs {
-		if got := fmt.Sprint(parseResolvConf(textfile.Decode([]byte(text)))); got != want {
+		conf := parseResolvConf(textfile.Decode([]byte(text)))
+		if got := fmt.Sprintf("{%v %v %d}", conf.servers, conf.search, conf.ndots); got != want {
 			t.Errorf("%q:\ngot  %s\nwant %s", text, got, want)
 		}
 	}

@@ -2,11 +2,9 @@ package dnscheck
 
 import (
 	"context"
-	"net"
 	"net/netip"
 	"os"
 	"os/exec"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -20,13 +18,6 @@ const getentLimit = 16
 // A lookupFunc is shaped like [net.Resolver.LookupNetIP].
 type lookupFunc func(ctx context.Context, network, name string) ([]netip.Addr, error)
 
-func systemLookup() lookupFunc {
-	if runtime.GOOS != "linux" {
-		return net.DefaultResolver.LookupNetIP
-	}
-	return newNameService("/etc/nsswitch.conf", getent, net.DefaultResolver.LookupNetIP).lookup
-}
-
 // A nameService reaches the modules of nsswitch.conf(5), which a static binary cannot load, through getent(1).
 type nameService struct {
 	modules *watched[[]string]
@@ -39,9 +30,13 @@ func newNameService(path string, getent func(context.Context, string) []netip.Ad
 	return nameService{watchFile(path, parseNSSwitch), semaphore.NewWeighted(getentLimit), getent, builtIn}
 }
 
+func (n nameService) needed(name string) bool {
+	return needsModule(n.modules.get(time.Now(), false), name)
+}
+
 // lookup leaves a failure to Go's own resolver, since getent does not say why it found nothing.
 func (n nameService) lookup(ctx context.Context, network, name string) ([]netip.Addr, error) {
-	if needsModule(n.modules.get(time.Now(), false), name) && n.running.Acquire(ctx, 1) == nil {
+	if n.needed(name) && n.running.Acquire(ctx, 1) == nil {
 		addresses := n.getent(ctx, name)
 		n.running.Release(1)
 		if len(addresses) > 0 {

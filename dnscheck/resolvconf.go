@@ -21,6 +21,17 @@ type settings struct {
 	servers []string // "ip:port"
 	search  []string
 	ndots   int
+	splits  []split
+	// file is where the settings came from, on a system that keeps them in one.
+	file string
+}
+
+func watchResolvConf(path string) *watched[settings] {
+	return watchFile(path, func(text string) settings {
+		conf := parseResolvConf(text)
+		conf.file = path
+		return conf
+	})
 }
 
 // parseResolvConf reads resolv.conf(5). Like the system, it skips what it cannot understand.

@@ -3,6 +3,7 @@ package dnscheck
 import (
 	"cmp"
 	"context"
+	"net"
 	"net/netip"
 	"strings"
 	"time"
@@ -41,6 +42,7 @@ type Resolver struct {
 	answers    *cache
 	traces     *cache
 	neighbours *neighbours
+	nss        nameService
 
 	// Tests replace these.
 	now    func() time.Time
@@ -57,11 +59,12 @@ func NewResolver(config Config) *Resolver {
 		settings:   systemSettings(),
 		neighbours: newNeighbours(),
 		now:        time.Now,
-		system:     systemLookup(),
+		nss:        newNameService("/etc/nsswitch.conf", getent, net.DefaultResolver.LookupNetIP),
 		pace:       defaultPace(),
 	}
+	r.system = r.nss.lookup
 	if config.ResolvConf != "" {
-		r.settings = watchFile(config.ResolvConf, parseResolvConf)
+		r.settings = watchResolvConf(config.ResolvConf)
 	}
 	now := func() time.Time { return r.now() }
 	r.answers, r.traces = newCache(now), newCache(now)
@@ -113,7 +116,7 @@ func (r *Resolver) withoutQuery(host string, fresh bool) (Answer, bool) {
 	}
 	now := r.now()
 	if r.config.Reference {
-		if !localOnly(host, r.settings.get(now, false).search) {
+		if !localOnly(host, r.settings.get(now, false).privateDomains()) {
 			return Answer{}, false
 		}
 		return Answer{
@@ -161,7 +164,7 @@ func (r *Resolver) query(ctx context.Context, name string) Answer {
 	if conf := r.settings.get(r.now(), false); !r.config.Reference && conf.short(name) {
 		suffixes = conf.suffixes(name)
 	}
-	answer := client{r.config.Server, r.pace}.search(ctx, name, suffixes)
+	answer := client{server: r.config.Server, pace: r.pace}.search(ctx, name, suffixes)
 	answer.Source = r.provenance().Source
 	return answer
 }

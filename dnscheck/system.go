@@ -63,23 +63,27 @@ func systemFailure(err error) (inspect.Cause, string) {
 
 // Trace adds what the system's resolver does not tell to one of its answers: the
 // server, the search domain, the chain, the TTL and any strays. It asks the
-// system's DNS servers itself, for about a second at most, so keep it off the hot path.
+// system's DNS servers itself, for a second or two at most, so keep it off the hot path.
+// It follows the rules of split DNS, and tells a public server no name that the system may have kept from it.
 //
 // It never changes Addresses. The answer comes back as it was if it is not the
 // system's, or if the servers tell another story than the system did.
 func (r *Resolver) Trace(ctx context.Context, a Answer) Answer {
-	if a.Source != inspect.SourceSystem || a.Resolver != "" {
+	if a.Source != inspect.SourceSystem || a.Resolver != "" || a.outOfDescriptors() {
 		return a
 	}
 	outdated := !overlap(r.traces.last(a.Name()).tracedFor, a.Addresses)
 	trace, ok := r.traces.fetch(ctx, a.Name(), outdated, func(ctx context.Context) (Answer, time.Duration) {
-		trace := r.askSystemServers(ctx, a.Name())
+		trace := r.trace(ctx, a)
 		trace.tracedFor = a.Addresses
 		if a.Failure != "" {
 			return trace, shortLife
 		}
 		return trace, traceLife
 	})
+	if trace.Diagnosis.Reason == inspect.ReasonNoResolver && a.Failure != "" {
+		a.Diagnosis = trace.Diagnosis
+	}
 	if !ok || !sameStory(a, trace) {
 		return a
 	}
@@ -87,7 +91,7 @@ func (r *Resolver) Trace(ctx context.Context, a Answer) Answer {
 		r.answers.forget(a.Name()) // the next look-up leaves them out
 	}
 	a.Provenance = trace.Provenance
-	a.Source = inspect.SourceSystem
+	a.Source, a.Diagnosis = inspect.SourceSystem, trace.Diagnosis
 	a.addStrays(trace)
 	if a.Failure != "" {
 		a.Failure, a.Detail = trace.Failure, trace.Detail
@@ -95,15 +99,37 @@ func (r *Resolver) Trace(ctx context.Context, a Answer) Answer {
 	return a
 }
 
-// askSystemServers repeats the system's look-up, giving each of its servers a share of the time.
-func (r *Resolver) askSystemServers(ctx context.Context, host string) Answer {
+// trace repeats the system's look-up of a, with the servers that the system uses for that name.
+func (r *Resolver) trace(ctx context.Context, a Answer) Answer {
 	conf := r.settings.get(r.now(), false)
+	servers, suffixes := conf.route(a.Name())
+	// Without resolv.conf, or beside it, the system may have ways to resolve that its settings do not show.
+	hidden := conf.file == "" || r.nss.needed(a.Host)
+	internal := slices.ContainsFunc(a.Addresses, Private) || localOnly(a.Host, conf.privateDomains())
+	if len(servers) == 0 && !hidden {
+		return Answer{Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonNoResolver, Observed: conf.file}}
+	}
+	if hidden && internal {
+		servers = slices.DeleteFunc(slices.Clone(servers), publicServer)
+	}
+	trace := r.askInTurn(ctx, a.Name(), servers, suffixes)
+	if a.Failure != "" && trace.Failure != "" && trace.Diagnosis.Reason == "" {
+		trace.Diagnosis = r.experiment(ctx, trace, servers, suffixes)
+	}
+	return trace
+}
+
+// askInTurn gives each server a share of the time.
+func (r *Resolver) askInTurn(ctx context.Context, name string, servers, suffixes []string) Answer {
 	deadline := time.Now().Add(r.pace.trace)
 	var first Answer
-	for i, server := range conf.servers {
-		share, cancel := context.WithTimeout(ctx, time.Until(deadline)/time.Duration(len(conf.servers)-i))
-		answer := client{server, r.pace}.search(share, host, conf.suffixes(host))
+	for i, server := range servers {
+		share, cancel := context.WithTimeout(ctx, time.Until(deadline)/time.Duration(len(servers)-i))
+		answer := client{server: server, pace: r.pace}.search(share, name, suffixes)
 		cancel()
+		if answer.Failure == "" && first.Failure == inspect.CauseResolverSilent && first.Detail == "" {
+			answer.Diagnosis = inspect.Diagnosis{Reason: inspect.ReasonDeadFirstResolver, Observed: first.Resolver}
+		}
 		if answer.Failure == "" || answer.denied() {
 			return answer
 		}

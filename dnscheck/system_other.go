@@ -1,7 +1,7 @@
-//go:build !windows
+//go:build !windows && !darwin
 
 package dnscheck
 
 func systemHostsFile() string { return "/etc/hosts" }
 
-func systemSettings() *watched[settings] { return watchFile("/etc/resolv.conf", parseResolvConf) }
+func systemSettings() *watched[settings] { return watchResolvConf("/etc/resolv.conf") }

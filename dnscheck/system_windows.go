@@ -46,7 +46,37 @@ func adapterSettings() settings {
 			}
 		}
 	}
+	for _, path := range policyKeys {
+		conf.addPolicies(path)
+	}
 	return conf
+}
+
+// policyKeys hold the Name Resolution Policy Table: the rules of group policy, and then local ones such as a VPN's.
+var policyKeys = []string{
+	`SOFTWARE\Policies\Microsoft\Windows NT\DNSClient\DnsPolicyConfig`,
+	`SYSTEM\CurrentControlSet\Services\Dnscache\Parameters\DnsPolicyConfig`,
+}
+
+func (s *settings) addPolicies(path string) {
+	table, err := registry.OpenKey(registry.LOCAL_MACHINE, path, registry.ENUMERATE_SUB_KEYS)
+	if err != nil {
+		return
+	}
+	defer table.Close()
+	names, _ := table.ReadSubKeyNames(0)
+	for _, name := range names {
+		rule, err := registry.OpenKey(table, name, registry.QUERY_VALUE)
+		if err != nil {
+			continue
+		}
+		domains, _, _ := rule.GetStringsValue("Name")
+		servers, _, _ := rule.GetStringValue("GenericDNSServers")
+		rule.Close()
+		for _, domain := range domains {
+			s.addSplit(domain, strings.Split(servers, ";"))
+		}
+	}
 }
 
 func siteLocal(addr netip.Addr) bool { return netip.MustParsePrefix("fec0::/10").Contains(addr) }

@@ -10,23 +10,26 @@ const (
 	CauseResolverSilent Cause = "resolver_silent" // no usable reply came
 	CauseResolverError  Cause = "resolver_error"  // SERVFAIL, REFUSED or the like, in Detail
 	CauseWrongQuestion  Cause = "wrong_question"  // a reply answered another question
-	CausePublicPath     Cause = "public_path"     // a private-link name led to a public address that answers 403
+	CausePublicPath     Cause = "public_path"     // a private-link name led to a public address; Detail is "403" if that was its answer
 )
 
 // Causes of [HandshakeFailed], [LargeHelloDropped] and [ConnectionLost].
 const (
-	CauseRefused       Cause = "refused"        // nothing listens there
-	CauseUnreachable   Cause = "unreachable"    // no route, or no answer to the TCP handshake
-	CauseReset         Cause = "reset"          // a TCP reset
-	CauseCut           Cause = "cut"            // closed too early
-	CauseSilent        Cause = "silent"         // no answer to a hello, or a stall in a body
-	CauseServerAlert   Cause = "server_alert"   // the alert's name is in Detail
-	CauseClientAlert   Cause = "client_alert"   // the alert's name is in Detail, if it was sent in the clear
-	CauseNotTLS        Cause = "not_tls"        // the server answered a hello with something else
-	CauseStreamReset   Cause = "stream_reset"   // an HTTP/2 stream ended in an error, named in Detail
-	CauseUnterminated  Cause = "unterminated"   // a close-delimited body ended with no close_notify
-	CauseNoDescriptors Cause = "no_descriptors" // the proxy itself ran out of file descriptors
-	CauseOther         Cause = "other"          // see Detail
+	CauseRefused        Cause = "refused"          // nothing listens there
+	CauseUnreachable    Cause = "unreachable"      // no route, or no answer to the TCP handshake
+	CauseReset          Cause = "reset"            // a TCP reset
+	CauseCut            Cause = "cut"              // closed too early
+	CauseSilent         Cause = "silent"           // no answer to a hello, or a stall in a body
+	CauseServerAlert    Cause = "server_alert"     // the alert's name is in Detail
+	CauseClientAlert    Cause = "client_alert"     // the alert's name is in Detail, if it was sent in the clear
+	CauseNotTLS         Cause = "not_tls"          // the server answered a hello with something else
+	CauseStreamReset    Cause = "stream_reset"     // an HTTP/2 stream ended in an error, named in Detail
+	CauseSlow           Cause = "slow"             // the client ran out of time on a download that was still flowing
+	CauseUnterminated   Cause = "unterminated"     // a close-delimited body ended with no close_notify
+	CauseNoDescriptors  Cause = "no_descriptors"   // the proxy itself ran out of file descriptors
+	CauseForbidden      Cause = "forbidden"        // this machine's firewall or sandbox denied the connection
+	CauseNoLocalAddress Cause = "no_local_address" // this machine had no address or port to connect from
+	CauseOther          Cause = "other"            // see Detail
 )
 
 // Causes of [HandshakeFailed] that lie with a parent proxy.
@@ -54,6 +57,7 @@ const (
 	CauseBadHeader   Cause = "bad_header"   // a record's type, version or length was damaged
 	CauseTwoAlerts   Cause = "two_alerts"   // a tunnel ended the way Go ends one after a bad MAC
 	CauseCommandSaid Cause = "command_said" // the command's stderr told of a bad MAC
+	CauseDropped     Cause = "dropped"      // the client left in the middle of a download, and the command failed
 	CauseNoRequest   Cause = "no_request"   // the client keeps closing without a request
 )
 
@@ -71,17 +75,18 @@ type Remedy string
 
 // The remedies.
 const (
-	RemedyOtherAddress Remedy = "other_address" // moved to BetterAddress
-	RemedyReconnect    Remedy = "reconnect"     // a new connection to the same place
-	RemedyResend       Remedy = "resend"        // the request was sent again before the client had seen any reply
-	RemedyRange        Remedy = "range"         // the rest of the body was fetched with a Range
-	RemedyRepeat       Remedy = "repeat"        // the body was fetched again, and its prefix checked and skipped
-	RemedyResumeUpload Remedy = "resume_upload" // a registry upload went on from where the registry had it
-	RemedyNewUpload    Remedy = "new_upload"    // a layer was sent again in a new upload
-	RemedyNextParent   Remedy = "next_parent"   // the next proxy on the list was used
-	RemedyDirect       Remedy = "direct"        // the connection was made with no parent
-	RemedyLink         Remedy = "link"          // the protected link sent damaged packets again
-	RemedyRerun        Remedy = "rerun"         // the command passed when it was run again
+	RemedyOtherAddress  Remedy = "other_address"  // moved to BetterAddress
+	RemedyReconnect     Remedy = "reconnect"      // a new connection to the same place
+	RemedySmallSegments Remedy = "small_segments" // a new connection with a smaller TCP segment size
+	RemedyResend        Remedy = "resend"         // the request was sent again before the client had seen any reply
+	RemedyRange         Remedy = "range"          // the rest of the body was fetched with a Range
+	RemedyRepeat        Remedy = "repeat"         // the body was fetched again, and its prefix checked and skipped
+	RemedyResumeUpload  Remedy = "resume_upload"  // a registry upload went on from where the registry had it
+	RemedyNewUpload     Remedy = "new_upload"     // a layer was sent again in a new upload
+	RemedyNextParent    Remedy = "next_parent"    // the next proxy on the list was used
+	RemedyDirect        Remedy = "direct"         // the connection was made with no parent
+	RemedyLink          Remedy = "link"           // the protected link sent damaged packets again
+	RemedyRerun         Remedy = "rerun"          // the command passed when it was run again
 )
 
 // An Obstacle is why a fault was not healed.

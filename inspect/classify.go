@@ -28,6 +28,9 @@ var errnoCauses = map[syscall.Errno]Cause{
 	syscall.EHOSTUNREACH: CauseUnreachable, 10065: CauseUnreachable,
 	syscall.EMFILE: CauseNoDescriptors, 10024: CauseNoDescriptors,
 	syscall.ENFILE: CauseNoDescriptors,
+	syscall.EPERM:  CauseForbidden, syscall.EACCES: CauseForbidden, 10013: CauseForbidden,
+	syscall.EADDRNOTAVAIL: CauseNoLocalAddress, 10048: CauseNoLocalAddress, 10055: CauseNoLocalAddress,
+	syscall.EAFNOSUPPORT: CauseUnreachable, 10047: CauseUnreachable,
 }
 
 // A Symptom is an error, classified.

@@ -91,7 +91,8 @@ type Evidence struct {
 
 	Cause Cause `json:"cause,omitempty"`
 	// Detail adds to Cause: an alert's name, a DNS response code, an HTTP status or an error's text.
-	Detail   string   `json:"detail,omitempty"`
+	Detail string `json:"detail,omitempty"`
+	Diagnosis
 	Remedy   Remedy   `json:"remedy,omitempty"`
 	Obstacle Obstacle `json:"obstacle,omitempty"`
 	// ProxyStatus is the 502 or 504 that the proxy gave the client for this fault.
@@ -121,6 +122,8 @@ type Evidence struct {
 	// Offset is how many bytes had passed when the fault struck, and Total the body's length, if known.
 	Offset int64 `json:"offset_bytes,omitempty"`
 	Total  int64 `json:"total_bytes,omitempty"`
+	// Quiet is how long the server had been silent when the client left.
+	Quiet time.Duration `json:"quiet_ns,omitempty"`
 	// Recovery runs from the fault to the next new byte.
 	Recovery time.Duration `json:"recovery_ns,omitempty"`
 	// Tries counts the attempts or handshakes that were made, and CleanRun is the mean number of bytes between their faults.

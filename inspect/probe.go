@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
 	"io"
 	"net"
 	"time"
@@ -31,14 +33,15 @@ type Sighting struct {
 	Session
 	Verdict
 	WantsClientCertificate bool
+	// ClientIssuer is the first authority that the server named for client certificates.
+	ClientIssuer string
 }
 
 // Run shakes hands over conn and sends no request. The sighting is nil if no
 // certificate was seen, and may be set beside an error.
 //
 // The TLS connection is returned only if it can carry requests on a client's
-// behalf: verified in full, TLS 1.2 or later, and with no client certificate
-// asked for. Otherwise Run closes conn.
+// behalf: see [Sighting.Usable]. Otherwise Run closes conn.
 func (p Probe) Run(ctx context.Context, conn net.Conn) (*tls.Conn, *Sighting, error) {
 	var seen *Sighting
 	config := &tls.Config{
@@ -52,8 +55,8 @@ func (p Probe) Run(ctx context.Context, conn net.Conn) (*tls.Conn, *Sighting, er
 			seen.Session = sessionOf(state)
 			return nil
 		},
-		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			seen.WantsClientCertificate = true
+		GetClientCertificate: func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			seen.WantsClientCertificate, seen.ClientIssuer = true, firstAuthority(request)
 			return new(tls.Certificate), nil
 		},
 	}
@@ -78,10 +81,24 @@ func (p Probe) Run(ctx context.Context, conn net.Conn) (*tls.Conn, *Sighting, er
 	return secured, seen, nil
 }
 
-// Usable reports whether the proxy may speak to such a server in a client's place.
+// Usable reports whether the proxy may speak to such a server in a client's place: verified
+// in full, with no flaw that common clients refuse, TLS 1.2 or later, and no client certificate asked for.
 func (s *Sighting) Usable() bool {
 	modern := s.Version != tls.VersionName(tls.VersionTLS10) && s.Version != tls.VersionName(tls.VersionTLS11)
-	return s.Fault() == "" && modern && !s.WantsClientCertificate
+	return s.Fault() == "" && !s.Diagnosis.Unsafe() && modern && !s.WantsClientCertificate
+}
+
+func firstAuthority(request *tls.CertificateRequestInfo) string {
+	if len(request.AcceptableCAs) == 0 {
+		return ""
+	}
+	var parts pkix.RDNSequence
+	if _, err := asn1.Unmarshal(request.AcceptableCAs[0], &parts); err != nil {
+		return ""
+	}
+	var name pkix.Name
+	name.FillFromRDNSequence(&parts)
+	return nameOf(name)
 }
 
 func sessionOf(state tls.ConnectionState) Session {
@@ -90,7 +107,7 @@ func sessionOf(state tls.ConnectionState) Session {
 		Version: tls.VersionName(state.Version),
 		Cipher:  tls.CipherSuiteName(state.CipherSuite),
 		ALPN:    sanitize.Text(state.NegotiatedProtocol),
-		Issuer:  issuerOf(leaf),
+		Issuer:  nameOf(leaf.Issuer),
 		Expiry:  leaf.NotAfter.UTC(),
 	}
 	if state.CurveID != 0 {

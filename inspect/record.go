@@ -103,6 +103,22 @@ type Transfer struct {
 	Received int64 `json:"received"`
 	// Dropped marks a tunnel that the client left with bytes still on their way to it.
 	Dropped bool `json:"dropped,omitempty"`
+	// End is for observers that weigh a tunnel against how a command ended. It is not stored.
+	End TunnelEnd `json:"-"`
+}
+
+// A TunnelEnd is what the end of a tunnel gave away. None of it is a fault by itself.
+type TunnelEnd struct {
+	// ByServer says that the server's side closed or reset first.
+	ByServer bool
+	// Age is how long the tunnel had lasted, and Quiet for how much of that, at the end, the server was silent.
+	Age, Quiet time.Duration
+	// Waiting says that more seemed due from the server: it had not answered, or had stopped within a download.
+	Waiting bool
+	// Anonymous says that the server asked for a client certificate, and the client sent none.
+	Anonymous bool
+	// Reported says that the proxy has a finding for this end.
+	Reported bool
 }
 
 // A Credential says that an intercepted request presented a credential, or asked for a new one.

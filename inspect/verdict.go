@@ -1,8 +1,8 @@
 package inspect
 
 import (
-	"bytes"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"errors"
 	"net/url"
 	"strings"
@@ -24,6 +24,8 @@ type Verdict struct {
 	ChainFault Kind
 	// Detail says why a chain from a known issuer was refused.
 	Detail string
+	// Diagnosis explains a ChainFault or, with none, holds a flaw for which other clients than Go's refuse the chain.
+	Diagnosis Diagnosis
 	// Service is the cloud service that the certificate belongs to, if it is a known one.
 	Service string
 	// Certificate describes the leaf. Where an intermediate has expired, the dates are that one's.
@@ -46,8 +48,15 @@ func Judge(chain []*x509.Certificate, name string, roots *x509.CertPool, now tim
 		Service:     string(cloud.OfNames(leaf.DNSNames)),
 		Certificate: describe(chain),
 	}
-	err := verify(chain, roots, now)
+	verified, err := verify(chain, roots, now)
 	if err == nil {
+		// A client may build any of these chains, and needs only one that it likes.
+		for _, path := range verified {
+			verdict.Diagnosis = flawOf(path, chain, name, now)
+			if !verdict.Diagnosis.Unsafe() {
+				break
+			}
+		}
 		return verdict
 	}
 	if lapsed := outOfDate(chain, roots, now); lapsed != nil {
@@ -56,29 +65,46 @@ func Judge(chain []*x509.Certificate, name string, roots *x509.CertPool, now tim
 		return verdict
 	}
 	verdict.ChainFault = UntrustedCertificate
-	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); !unknown {
+	verdict.Diagnosis = firstFlaw(chain, weakSignature, wrongPurpose)
+	_, unknown := errors.AsType[x509.UnknownAuthorityError](err)
+	switch c := verdict.Certificate; {
+	case empty(roots):
+		verdict.Diagnosis = Diagnosis{Reason: ReasonNoRoots}
+	case verdict.Diagnosis.Reason != "":
+	case !unknown:
 		verdict.Detail = sanitize.Error(err)
-	} else if c := verdict.Certificate; c.IssuerHost != "" && !c.SelfSigned && c.Inspector == "" {
+	case c.IssuerHost != "" && !c.SelfSigned && c.Inspector == "":
 		verdict.ChainFault = IncompleteChain
 	}
 	return verdict
 }
 
-func verify(chain []*x509.Certificate, roots *x509.CertPool, at time.Time) error {
+// empty is false for the system's roots on Windows and macOS, which cannot be listed.
+func empty(roots *x509.CertPool) bool {
+	if roots == nil {
+		roots, _ = x509.SystemCertPool() // Nil if they cannot be read.
+	}
+	return roots == nil || roots.Equal(x509.NewCertPool())
+}
+
+func verify(chain []*x509.Certificate, roots *x509.CertPool, at time.Time) ([][]*x509.Certificate, error) {
 	intermediates := x509.NewCertPool()
 	for _, certificate := range chain[1:] {
 		intermediates.AddCert(certificate)
 	}
-	_, err := chain[0].Verify(x509.VerifyOptions{Roots: roots, Intermediates: intermediates, CurrentTime: at})
-	return err
+	return chain[0].Verify(x509.VerifyOptions{Roots: roots, Intermediates: intermediates, CurrentTime: at})
 }
 
 // outOfDate returns the certificate whose dates spoil the chain. Servers send
 // expired extras too, so an intermediate counts only if the chain held while it was valid.
 func outOfDate(chain []*x509.Certificate, roots *x509.CertPool, now time.Time) *x509.Certificate {
+	heldAt := func(at time.Time) bool {
+		_, err := verify(chain, roots, at)
+		return err == nil
+	}
 	for i, certificate := range chain {
-		if now.Before(certificate.NotBefore) && (i == 0 || verify(chain, roots, certificate.NotBefore) == nil) ||
-			now.After(certificate.NotAfter) && (i == 0 || verify(chain, roots, certificate.NotAfter) == nil) {
+		if now.Before(certificate.NotBefore) && (i == 0 || heldAt(certificate.NotBefore)) ||
+			now.After(certificate.NotAfter) && (i == 0 || heldAt(certificate.NotAfter)) {
 			return certificate
 		}
 	}
@@ -90,8 +116,8 @@ func describe(chain []*x509.Certificate) Certificate {
 	names := namesOf(leaf)
 	described := Certificate{
 		NameCount:  len(names),
-		Issuer:     issuerOf(chain[len(chain)-1]),
-		SelfSigned: bytes.Equal(leaf.RawIssuer, leaf.RawSubject),
+		Issuer:     nameOf(chain[len(chain)-1].Issuer),
+		SelfSigned: selfIssued(leaf),
 		Inspector:  inspectorOf(chain),
 		NotBefore:  leaf.NotBefore.UTC(),
 		NotAfter:   leaf.NotAfter.UTC(),
@@ -116,13 +142,13 @@ func namesOf(leaf *x509.Certificate) []string {
 	return names
 }
 
-// issuerOf adds the organisation where the common name does not show it, as in "R11 (Let's Encrypt)".
-func issuerOf(certificate *x509.Certificate) string {
-	name, organisation := certificate.Issuer.CommonName, strings.Join(certificate.Issuer.Organization, ", ")
+// nameOf adds the organisation where the common name does not show it, as in "R11 (Let's Encrypt)".
+func nameOf(owner pkix.Name) string {
+	name, organisation := owner.CommonName, strings.Join(owner.Organization, ", ")
 	firstWord, _, _ := strings.Cut(organisation, " ")
 	switch {
 	case name == "" && organisation == "":
-		name = certificate.Issuer.String()
+		name = owner.String()
 	case name == "":
 		name = organisation
 	case !strings.Contains(name, strings.TrimSuffix(firstWord, ",")):

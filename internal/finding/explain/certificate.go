@@ -67,7 +67,7 @@ func (s story) expired() string {
 	clock := when(!s.clock().IsZero(), " (this machine's clock says "+moment(s.clock())+")")
 	switch {
 	case s.early():
-		return s.server() + " served a certificate that is not valid until " + moment(s.NotBefore) + clock
+		return s.server() + " served a certificate that is not valid until " + moment(s.NotBefore) + ", so this machine's clock, which says " + moment(s.clock()) + ", is probably behind"
 	case s.late():
 		return s.server() + " served a certificate that expired on " + moment(s.NotAfter) + clock
 	}
@@ -75,17 +75,16 @@ func (s story) expired() string {
 }
 
 func (s story) mendExpired() string {
-	const setClock = "(timedatectl set-ntp true, w32tm /resync, or wsl --shutdown for WSL)"
 	content := when(s.content(), "This client does not seem to check dates, but others will.")
 	switch {
 	case s.early():
-		return sentences(content, "This machine's clock is probably behind: set it "+setClock+". If the clock is right, the certificate was deployed too early.")
+		return sentences(content, "Set this machine's clock; that of a VM or WSL often falls behind during sleep. If the clock is right, the certificate was deployed too early.")
 	case s.BetterAddress != "":
 		return "Deploy the current certificate on " + s.server() + " too: " + s.name(s.BetterAddress) + " has a valid one. Or remove " + s.server() + " from " + s.record() + "."
 	case s.late():
-		return sentences(content, "Have the certificate of "+s.host()+" renewed (or its intermediate, if that is the one with this date), and the server reloaded. If this machine's clock is ahead, set it instead "+setClock+".")
+		return sentences(content, "Have the certificate of "+s.host()+" renewed (or its intermediate, if that is the one with this date), and the server reloaded. If this machine's clock is ahead, set it instead.")
 	}
-	return sentences(content, "Have the server send its issuer's current intermediate, and update this machine's ca-certificates. If this machine's clock is wrong, set it instead "+setClock+".")
+	return sentences(content, "Have the server send its issuer's current intermediate, and update this machine's ca-certificates. If this machine's clock is wrong, set it instead.")
 }
 
 func (s story) sniMismatch() string {

@@ -122,7 +122,7 @@ func (s story) privateName() cloud.PrivateName {
 
 func (s story) privateLink() string {
 	if s.Cause == inspect.CausePublicPath {
-		return s.host() + " has a private endpoint, but DNS led to the public one" + when(s.Address != "", " at "+s.name(s.Address)) + ", which answered 403"
+		return s.host() + " has a private endpoint, but DNS led to the public one" + when(s.Address != "", " at "+s.name(s.Address)) + when(s.Detail != "", ", which answered "+s.name(s.Detail))
 	}
 	private := s.privateName()
 	if private.InURL {

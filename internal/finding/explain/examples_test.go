@@ -59,7 +59,7 @@ func says(words ...string) []string { return words }
 
 func examples() []example {
 	var all []example
-	for _, some := range []func() []example{wrongExamples, certificateExamples, dnsExamples, handshakeExamples, transferExamples} {
+	for _, some := range []func() []example{wrongExamples, certificateExamples, dnsExamples, handshakeExamples, transferExamples, reasonExamples} {
 		all = append(all, some()...)
 	}
 	return all
@@ -115,7 +115,7 @@ func wrongExamples() []example {
 		{"custom domain", wrong("assets.example.com", evidence{Address: "52.218.1.1", ServedService: "aws-s3", Provenance: via("assets.example.com.s3.amazonaws.com", "s3-1-w.amazonaws.com")}),
 			says("alias of assets.example.com.s3.amazonaws.com", "CDN")},
 		{"unknown service", wrong(site, evidence{Certificate: names(100, "a.example.net", "b.example.net", "c.example.net"), Obstacle: inspect.ObstacleObserveOnly}),
-			says("a.example.net, b.example.net and 98 more", "tlsmedic check "+site, "--observe-only")},
+			says("a.example.net, b.example.net and 98 more", "correct the A record", "--observe-only")},
 		{"Common Name only", wrong(site, evidence{Certificate: names(1, site)}), says("Common Name", "subjectAltName")},
 		{"no names", wrong(site, evidence{Obstacle: inspect.ObstacleEarlyData}), says("lists no names", "early data")},
 		{"address in the URL", wrong("10.1.0.4", evidence{Certificate: names(2, site, "www.example.com"), Obstacle: inspect.ObstaclePinned,
@@ -193,7 +193,7 @@ func dnsExamples() []example {
 			says("Unlink the zone")},
 		{"private cluster", failed(inspect.PrivateLink, "c1.0a-b.privatelink.westeurope.azmk8s.io", evidence{Cause: inspect.CauseNoSuchName, Provenance: via()}),
 			says("zone 0a-b.privatelink.westeurope.azmk8s.io")},
-		{"public path", probable(inspect.PrivateLink, blob, evidence{Cause: inspect.CausePublicPath, Address: "20.60.1.4", Provenance: via(private, "blob.ams07prdstr11a.store.core.windows.net")}),
+		{"public path", probable(inspect.PrivateLink, blob, evidence{Cause: inspect.CausePublicPath, Detail: "403", Address: "20.60.1.4", Provenance: via(private, "blob.ams07prdstr11a.store.core.windows.net")}),
 			says("403", "Link the zone privatelink.blob.core.windows.net")},
 	}
 }

@@ -5,6 +5,8 @@ package explain
 
 import (
 	"cmp"
+	"runtime"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
@@ -21,10 +23,11 @@ const (
 	narrowestName = 12
 )
 
-// Finding returns f with its Summary and Advice written from the rest of it.
+// Finding returns f with its Summary, Advice and Command written from the rest of it.
 func Finding(f inspect.Finding) inspect.Finding {
 	f.Summary = fit(f, summaryLimit, story.summary)
 	f.Advice = fit(f, adviceLimit, story.advice)
+	f.Command = story{Finding: f, Evidence: f.Evidence, width: widestName}.commandFor(runtime.GOOS)
 	return f
 }
 
@@ -55,8 +58,16 @@ type script struct {
 	mend func(story) string
 }
 
-func scriptOf(kind inspect.Kind) script {
-	switch kind {
+// script prefers why the fault happened to how it showed itself.
+func (s story) script() script {
+	if script, ok := s.byReason(); ok {
+		return script
+	}
+	return s.byKind()
+}
+
+func (s story) byKind() script {
+	switch s.Kind {
 	case inspect.WrongCertificate:
 		return script{story.wrongCertificate, story.mendWrongCertificate}
 	case inspect.UntrustedCertificate:
@@ -88,11 +99,11 @@ func scriptOf(kind inspect.Kind) script {
 	case inspect.DamagedPackets:
 		return script{story.damagedPackets, story.mendDamagedPackets}
 	}
-	return script{story.unknownKind, story.runCheck}
+	return script{story.unknownKind, story.mendUnknownKind}
 }
 
 func (s story) summary() string {
-	fault := scriptOf(s.Kind).fault(s)
+	fault := s.script().fault(s)
 	if s.Gateway != "" && s.Address != "" {
 		fault += " (seen by " + s.gateway() + ")"
 	}
@@ -104,11 +115,24 @@ func (s story) summary() string {
 
 // advice starts with what is most urgent: after a broken transfer, that is getting the work done.
 func (s story) advice() string {
-	cause, obstacle := scriptOf(s.Kind).mend(s), s.mendObstacle()
+	cause, obstacle := s.script().mend(s), s.mendObstacle()
 	if s.Kind == inspect.BadRecordMAC || s.Kind == inspect.ConnectionLost {
 		cause, obstacle = obstacle, cause
 	}
-	return cmp.Or(sentences(cause, obstacle), "Nothing is needed now.")
+	return sentences(cmp.Or(sentences(cause, obstacle), "Nothing is needed now."), s.whoFails(), s.proxyError())
+}
+
+func (s story) whoFails() string {
+	return when(s.RefusedBy != "", "It affects "+sanitize.Text(s.RefusedBy)+".")
+}
+
+// proxyError is for a client that blames the proxy, having seen only its status.
+func (s story) proxyError() string {
+	return when(s.ProxyStatus != 0, "The client's proxy error ("+strconv.Itoa(s.ProxyStatus)+") is this finding, not a fault of the proxy.")
+}
+
+func (s story) mendUnknownKind() string {
+	return "Read this report with the release of tlsmedic that wrote it."
 }
 
 func (s story) unknownKind() string {
@@ -157,16 +181,6 @@ func (s story) detail() string {
 	}
 	return " (" + s.name(s.Detail) + ")"
 }
-
-// check returns the command that diagnoses the target now.
-func (s story) check() string {
-	if s.Port == 0 || s.Port == 443 {
-		return "tlsmedic check " + s.host()
-	}
-	return "tlsmedic check " + s.name(s.HostPort())
-}
-
-func (s story) runCheck() string { return "Run " + quote(s.check()) + " to try every address." }
 
 // content reports whether the client carried on, whatever tlsmedic thought.
 func (s story) content() bool { return s.Severity == inspect.Info }

@@ -48,12 +48,35 @@ func TestExamplesSayWhatMatters(t *testing.T) {
 				t.Errorf("%s: no %q in %q", e.name, want, text)
 			}
 		}
-		if strings.Contains(f.Summary, ". ") || strings.Contains(text, "  ") || strings.Contains(text, "()") {
+		if strings.Contains(f.Summary, ". ") || strings.Contains(text, "  ") || strings.Contains(text, "()") || strings.Contains(text, "{") {
 			t.Errorf("%s: want one sentence and no gaps: %q", e.name, text)
 		}
-		f.Summary, f.Advice = "", ""
+		f.Summary, f.Advice, f.Command = "", "", ""
 		if diff := cmp.Diff(e.finding, f); diff != "" {
 			t.Errorf("%s: more than the text changed:\n%s", e.name, diff)
+		}
+	}
+}
+
+var systems = []string{"linux", "darwin", "windows"}
+
+func commandOf(f inspect.Finding, system string) string {
+	return story{Finding: f, Evidence: f.Evidence, width: widestName}.commandFor(system)
+}
+
+func TestAdviceFitsEverySystem(t *testing.T) {
+	for _, e := range examples() {
+		f := Finding(e.finding)
+		if stray := regexp.MustCompile(`ethtool|ipconfig|timedatectl|resolvectl|tlsmedic check`).FindString(f.Advice); stray != "" {
+			t.Errorf("%s: %q belongs in the command", e.name, stray)
+		}
+		if line := commandOf(f, "windows"); strings.Contains(line, "sudo") || strings.Contains(line, "export") {
+			t.Errorf("%s: on Windows, %q", e.name, line)
+		}
+		for _, system := range systems {
+			if line := commandOf(withText(f, "a;$(reboot)"), system); strings.Contains(line, "reboot") {
+				t.Errorf("%s: a peer's text is in %q", e.name, line)
+			}
 		}
 	}
 }
@@ -67,7 +90,13 @@ func TestTexts(t *testing.T) {
 		if route := Route(f.Host, f.Evidence); route != "" {
 			fmt.Fprintf(&got, "  DNS   %s\n", route)
 		}
-		fmt.Fprintf(&got, "  Next  %s\n\n", f.Advice)
+		fmt.Fprintf(&got, "  Next  %s\n", f.Advice)
+		for _, system := range systems {
+			if line := commandOf(f, system); line != "" {
+				fmt.Fprintf(&got, "  %s: %s\n", system, line)
+			}
+		}
+		got.WriteString("\n")
 	}
 	if *update {
 		if err := os.WriteFile("testdata/texts.txt", []byte(got.String()), 0o644); err != nil {
@@ -81,7 +110,7 @@ func TestTexts(t *testing.T) {
 
 // declared returns the values of the constants of one type in package inspect.
 func declared(t *testing.T, typeName string) (values []string) {
-	source := read(t, "../../../inspect/cause.go") + read(t, "../../../inspect/finding.go")
+	source := read(t, "../../../inspect/cause.go") + read(t, "../../../inspect/finding.go") + read(t, "../../../inspect/diagnosis.go")
 	for _, match := range regexp.MustCompile(`\s`+typeName+` = "(\w+)"`).FindAllStringSubmatch(source, -1) {
 		values = append(values, match[1])
 	}
@@ -96,9 +125,10 @@ func TestEveryConstantHasAnExample(t *testing.T) {
 	for _, e := range examples() {
 		f := e.finding
 		seen["Kind "+string(f.Kind)], seen["Cause "+string(f.Evidence.Cause)] = true, true
+		seen["Reason "+string(f.Evidence.Reason)] = true
 		seen["Remedy "+string(f.Evidence.Remedy)], seen["Obstacle "+string(f.Evidence.Obstacle)] = true, true
 	}
-	for _, typeName := range []string{"Kind", "Cause", "Remedy", "Obstacle"} {
+	for _, typeName := range []string{"Kind", "Cause", "Reason", "Remedy", "Obstacle"} {
 		for _, value := range declared(t, typeName) {
 			if !seen[typeName+" "+value] {
 				t.Errorf("no example has the %s %s", typeName, value)
@@ -122,7 +152,7 @@ func TestManualCoversEveryKindAndField(t *testing.T) {
 			words = append(words, name)
 		}
 	}
-	for _, typeName := range []string{"Cause", "Remedy", "Obstacle", "Source"} {
+	for _, typeName := range []string{"Cause", "Reason", "Remedy", "Obstacle", "Source"} {
 		words = append(words, declared(t, typeName)...)
 	}
 	for _, word := range words {
@@ -136,7 +166,7 @@ func TestManualCoversEveryKindAndField(t *testing.T) {
 func withText(f inspect.Finding, text string) inspect.Finding {
 	e := &f.Evidence
 	for _, field := range []*string{
-		&e.Address, &e.Parent, &e.Gateway, &e.Detail, &e.BetterAddress, &e.SNI, &e.Neighbour,
+		&e.Address, &e.Parent, &e.Gateway, &e.Observed, &e.Offered, &e.Detail, &e.BetterAddress, &e.SNI, &e.Neighbour,
 		&e.Issuer, &e.IssuerHost, &e.Inspector, &e.HostsFile, &e.Resolver, &e.SearchDomain,
 	} {
 		if *field != "" {

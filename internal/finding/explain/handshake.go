@@ -28,6 +28,12 @@ func (s story) handshakeFailed() string {
 		return "The client broke off the TLS handshake with " + s.server() + s.detail()
 	case inspect.CauseNotTLS:
 		return s.server() + " answered on " + s.port() + " with something that is not TLS"
+	case inspect.CauseNoRequest:
+		return "The client closed its connection to " + s.server() + " right after the TLS handshake, with no request"
+	case inspect.CauseForbidden:
+		return "A firewall or sandbox on this machine forbade the connection to " + s.server() + " on " + s.port()
+	case inspect.CauseNoLocalAddress:
+		return "This machine had no free local port or address from which to connect to " + s.server()
 	case inspect.CauseNoDescriptors:
 		return "tlsmedic ran out of file descriptors, and could not connect to " + s.server()
 	}
@@ -41,10 +47,14 @@ func (s story) mendHandshakeFailed() string {
 	switch s.Cause {
 	case inspect.CauseServerAlert:
 		return s.mendAlert()
-	case inspect.CauseClientAlert:
+	case inspect.CauseClientAlert, inspect.CauseNoRequest:
 		return "The client's own error says why. Most often it does not trust the issuer, or pins another certificate: check its trust store (" + trustVariables + ")."
 	case inspect.CauseNotTLS:
 		return "Check the URL's scheme and port: " + s.port() + " may speak plain HTTP. If they are right, a captive portal or a filter is answering in the server's place."
+	case inspect.CauseForbidden:
+		return "Allow tlsmedic to connect there, in the local firewall, the network policy or the sandbox's profile."
+	case inspect.CauseNoLocalAddress:
+		return "Have the clients reuse their connections, or widen the range of ephemeral ports. For an IPv6 address, see that this machine has one too."
 	case inspect.CauseNoDescriptors:
 		return "Raise the limit on open files (ulimit -n, or LimitNOFILE under systemd) to over twice --max-connections, or lower --max-connections."
 	}
@@ -70,11 +80,11 @@ func (s story) mendPath() string {
 		return "Check the route, VPN and firewall rules from this machine to " + s.server() + ", " + s.port() +
 			". If this network has only a proxy for a way out, name it with --upstream-proxy."
 	case s.Cause == inspect.CauseSilent:
-		return "Look for a firewall that drops TLS to " + s.host() + ", an overloaded server, or a VPN whose MTU is too large. " + s.runCheck()
+		return "Look for a firewall that drops TLS to " + s.host() + ", an overloaded server, or a VPN whose MTU is too large."
 	case s.Cause == inspect.CauseReset, s.Cause == inspect.CauseCut:
-		return "Look for a firewall that filters by server name and does not allow " + s.host() + ", or a load balancer with no healthy server behind it. " + s.runCheck()
+		return "Look for a firewall that filters by server name and does not allow " + s.host() + ", or a load balancer with no healthy server behind it."
 	}
-	return s.runCheck()
+	return "The client's own error, or the server's log, should say more."
 }
 
 // alerts holds advice by a part of the alert's name.
@@ -95,16 +105,17 @@ func (s story) mendAlert() string {
 			return known.advice
 		}
 	}
-	return "The server may share no cipher suite or key exchange with the client, have no certificate for this name, or want a client certificate. " +
-		"Run " + quote(s.check()) + " to see whether another client fares better."
+	return "The server may share no cipher suite or key exchange with the client, have no certificate for this name, or want a client certificate. Its log should say which."
 }
 
 func (s story) largeHello() string {
 	fate := "got no answer from "
 	if s.Cause == inspect.CauseReset || s.Cause == inspect.CauseCut {
 		fate = "was cut off on the way to "
+	} else if s.Cause == inspect.CauseServerAlert {
+		fate = "was refused by "
 	}
-	return "A large TLS hello" + when(s.HelloSize > 0, " ("+strconv.Itoa(s.HelloSize)+" bytes)") + " " + fate + s.server() + ", where a small one works"
+	return "A large, post-quantum TLS hello" + when(s.HelloSize > 0, " ("+strconv.Itoa(s.HelloSize)+" bytes)") + " " + fate + s.server() + ", where a small one works"
 }
 
 func (s story) mendLargeHello() string {

@@ -16,6 +16,8 @@ func (s story) ending() string {
 		return when(s.aboutCertificate(), "the client accepted it")
 	case s.mendParent() != "":
 		return "" // The parent stood in the way, so no address was at fault.
+	case s.Reason != "" && s.Obstacle != inspect.ObstacleObserveOnly && s.Obstacle != inspect.ObstacleWouldGoPublic:
+		return "" // The reason says why no other address would do.
 	case s.Obstacle != "":
 		return s.obstacle()
 	}
@@ -33,6 +35,8 @@ func (s story) remedy() string {
 	switch s.Remedy {
 	case inspect.RemedyReconnect:
 		return "a new connection worked"
+	case inspect.RemedySmallSegments:
+		return "a connection with smaller TCP segments worked"
 	case inspect.RemedyResend:
 		return "sent the request again, and it worked"
 	case inspect.RemedyResumeUpload:

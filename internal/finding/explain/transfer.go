@@ -1,6 +1,10 @@
 package explain
 
-import "github.com/tlsmedic/tlsmedic/inspect"
+import (
+	"cmp"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+)
 
 func (s story) progress() string { return progress(s.Offset, s.Total) }
 
@@ -9,7 +13,7 @@ func (s story) faultDetail() string { return when(s.Obstacle != inspect.Obstacle
 
 // tunnelled reports whether the fault struck where tlsmedic could not see the request.
 func (s story) tunnelled() bool {
-	return s.Obstacle == inspect.ObstacleTunnel || s.Cause == inspect.CauseTwoAlerts || s.Cause == inspect.CauseCommandSaid
+	return s.Obstacle == inspect.ObstacleTunnel || s.Cause == inspect.CauseTwoAlerts || s.Cause == inspect.CauseCommandSaid || s.Cause == inspect.CauseDropped
 }
 
 func (s story) badRecord() string {
@@ -25,6 +29,8 @@ func (s story) badRecord() string {
 		return record + " probably arrived damaged" + within + ", to judge by how the client hung up"
 	case inspect.CauseCommandSaid:
 		return record + " probably arrived damaged" + within + ", since the command reported a bad record MAC"
+	case inspect.CauseDropped:
+		return "The client broke off a download from " + s.server() + s.progress() + " with more on its way, and the command failed, as happens when a TLS record arrives damaged"
 	case inspect.CauseBadHeader:
 		return record + " arrived with a damaged header" + s.progress()
 	}
@@ -61,7 +67,9 @@ func (s story) connectionLost() string {
 	case inspect.CauseCut:
 		return connection + " was closed too early" + s.progress()
 	case inspect.CauseSilent:
-		return connection + " stalled" + s.progress()
+		return connection + " stalled" + s.progress() + when(s.Quiet > 0, ", and was silent for "+duration(s.Quiet)+" until the client gave up")
+	case inspect.CauseSlow:
+		return "The client timed out on a download from " + s.server() + s.progress() + " that was slow but still flowing" + s.faultDetail()
 	case inspect.CauseLinkRestarted:
 		return s.parentFault()
 	case inspect.CauseLinkSilent:
@@ -82,9 +90,11 @@ func (s story) mendConnectionLost() string {
 	switch s.Cause {
 	case inspect.CauseUnterminated:
 		return "Check the result against a checksum. Have the server send a Content-Length, or use chunked encoding, so that a cut can be told from the end."
+	case inspect.CauseSlow:
+		return "Raise the client's timeout, or fetch from a nearer mirror or cache."
 	case inspect.CauseSilent:
 		cause = "Look for a NAT gateway or firewall that forgets idle connections (Azure's does after 4 minutes), or a VPN whose MTU is too large. " +
-			"If the server is merely slow, raise --stall-timeout."
+			"If the server is merely slow, raise " + cmp.Or(when(s.tunnelled(), "the client's timeout"), "--stall-timeout") + "."
 	case inspect.CauseStreamReset:
 		cause = "The server or its load balancer gave the request up: its log should say why."
 	default:

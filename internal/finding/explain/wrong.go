@@ -19,12 +19,14 @@ func (s story) wrongCertificate() string {
 	wanted := s.name(cmp.Or(s.SNI, s.Host))
 	expected, served := s.expected().Title(), s.served().Title()
 	switch {
+	case s.fallbackOf() != "":
+		return s.server() + " served the default certificate of " + s.fallbackOf() + ", which has none of its own for " + wanted
 	case served != "" && expected != "" && served != expected:
 		return s.server() + " served " + a(served) + " certificate for " + a(expected) + " host"
 	case served != "":
 		return s.server() + " served " + a(served) + " certificate that does not cover " + wanted
 	case s.commonNameOnly():
-		return s.server() + " served a certificate that has " + wanted + " only as its Common Name, which most clients ignore"
+		return s.server() + " served a certificate that has " + wanted + " only as its Common Name, with no subject alternative name: Go, browsers and current Python refuse that, though curl does not"
 	case len(s.Names) > 0:
 		return s.server() + " served a certificate for " + s.some(s.Names, s.NameCount) + ", not for " + wanted
 	}
@@ -34,7 +36,7 @@ func (s story) wrongCertificate() string {
 // mendWrongCertificate gives the advice of the first cause that fits the evidence, the surest first.
 func (s story) mendWrongCertificate() string {
 	for _, cause := range []func() string{
-		s.noAlternativeName, s.otherSNI, s.privateNameInURL, s.dottedBucket, s.addressInURL, s.staleHostsFile,
+		s.noAlternativeName, s.otherSNI, s.missingIngressCertificate, s.privateNameInURL, s.dottedBucket, s.addressInURL, s.staleHostsFile,
 		s.shortNameInURL, s.catchAll, s.strayAddress, s.aliasOfOtherService, s.blockPage, s.missingEndpoint,
 		s.wrongPrivateRecord, s.customDomain, s.wrongAtParent, s.staleProvidersRecord, s.badAddressInPool, s.wrongRecord,
 	} {
@@ -46,6 +48,18 @@ func (s story) mendWrongCertificate() string {
 		}
 	}
 	return ""
+}
+
+// fallbacks holds ingress controllers by the subject of the certificate that they serve for a host with none.
+var fallbacks = map[string]string{"Kubernetes Ingress Controller Fake Certificate": "ingress-nginx", "TRAEFIK DEFAULT CERT": "Traefik"}
+
+func (s story) fallbackOf() string {
+	subject, _, _ := strings.Cut(s.Issuer, " (")
+	return fallbacks[subject]
+}
+
+func (s story) missingIngressCertificate() string {
+	return when(s.fallbackOf() != "", "See that the ingress lists "+s.host()+" under tls, and that its secret exists in the same namespace with a certificate for that name.")
 }
 
 // commonNameOnly reports whether the certificate's one name fits, which means that it is in the wrong field.
@@ -172,11 +186,11 @@ func (s story) badAddressInPool() string {
 
 func (s story) wrongRecord() string {
 	if s.expected() == "" {
-		return "If " + s.server() + " is the right server, add " + s.host() + " to its certificate. If not, correct " + s.record() + ". " + s.runCheck()
+		return "If " + s.server() + " is the right server, add " + s.host() + " to its certificate. If not, correct " + s.record() + "."
 	}
 	return "Correct " + s.record() + ", most likely in a private DNS zone. If the record is right, a cache is stale: " + s.flush() + "."
 }
 
 func (s story) flush() string {
-	return "flush this machine's (ipconfig /flushdns, resolvectl flush-caches) and that of " + cmp.Or(when(s.Resolver != "", s.resolver()), "its DNS server")
+	return "flush this machine's and that of " + cmp.Or(when(s.Resolver != "", s.resolver()), "its DNS server")
 }

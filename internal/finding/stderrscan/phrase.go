@@ -1,27 +1,83 @@
 package stderrscan
 
-import (
-	"bytes"
+import "bytes"
 
-	"github.com/tlsmedic/tlsmedic/inspect"
+// A sign is a set of things that a command has complained of.
+type sign uint
+
+const (
+	damagedDownload sign = 1 << iota
+	damagedUpload
+	streamReset
+	cutShort
+	timedOut
+	forbidden
+	badRequest
+	badCertificate
+	// ownTrouble explains a dropped download with no help from the network.
+	ownTrouble
+
+	damage = damagedDownload | damagedUpload
 )
 
-// A phrase is how a TLS library tells of a damaged record, in lower case and with spaces for underscores.
-type phrase struct {
-	text      string
-	direction inspect.Direction
-}
+// phrases are in lower case, with spaces for underscores. A server's alert comes first, since it holds the client's own words too.
+var phrases = []struct {
+	text string
+	sign sign
+}{
+	{"remote error: tls: bad record mac", damagedUpload}, // Go
+	{"alert bad record mac", damagedUpload},              // OpenSSL
+	{"fatal alert: bad record mac", damagedUpload},       // Java
 
-// phrases lists the server's alert first, since it holds the client's own words too.
-func phrases() []phrase {
-	return []phrase{
-		{"remote error: tls: bad record mac", inspect.Upload}, // Go
-		{"alert bad record mac", inspect.Upload},              // OpenSSL
-		{"fatal alert: bad record mac", inspect.Upload},       // Java
-		{"bad record mac", inspect.Download},                  // Go, OpenSSL, Node
-		{"decryption has failed", inspect.Download},           // GnuTLS
-		{"tag mismatch", inspect.Download},                    // Java
-	}
+	{"bad record mac", damagedDownload},              // Go, OpenSSL, Node
+	{"record layer failure", damagedDownload},        // OpenSSL 3.2, as in the AWS CLI
+	{"decryption has failed", damagedDownload},       // GnuTLS
+	{"tag mismatch", damagedDownload},                // Java
+	{"decryption operation failed", damagedDownload}, // .NET
+	{"sec e decrypt failure", damagedDownload},       // Schannel
+	{"sec e message altered", damagedDownload},
+	{"cannot decrypt peer's message", damagedDownload}, // rustls
+
+	{"was not closed cleanly", streamReset}, // curl and git
+	{"http/2 stream", streamReset},
+	{"stream error", streamReset}, // Go, Node and hyper
+	{"rst stream", streamReset},   // Java and gRPC
+
+	{"unexpected eof", cutShort},
+	{"early eof", cutShort},       // git
+	{"transfer closed", cutShort}, // curl
+	{"bytes missing", cutShort},   // curl 8.6
+	{"empty reply", cutShort},     // curl
+	{"incompleteread", cutShort},  // Python
+	{"remotedisconnected", cutShort},
+	{"premature", cutShort}, // Java, Node and .NET
+	{"connection reset", cutShort},
+	{"econnreset", cutShort},
+	{"socket hang up", cutShort},
+	{"forcibly closed", cutShort}, // Windows
+
+	{"timed out after", timedOut}, // curl
+	{"too slow", timedOut},        // curl and git
+	{"read timed out", timedOut},  // Python and Java
+	{"read timeout", timedOut},
+	{"operation timed out", timedOut},
+	{"client.timeout", timedOut}, // Go
+	{"etimedout", timedOut},      // Node
+
+	{"error: 403", forbidden},
+	{"=403", forbidden},
+	{"forbidden", forbidden},
+	{"authorizationfailure", forbidden},
+	{"error: 400", badRequest},
+	{"400 bad request", badRequest},
+	{"certificate", badCertificate},
+	{" cert ", badCertificate},
+
+	{"no space left", ownTrouble},
+	{"failure writing output", ownTrouble}, // curl
+	{"failed writing", ownTrouble},
+	{"maximum file size", ownTrouble},
+	{"context canceled", ownTrouble},
 }
 
 // overlap is longer than any phrase, so that one split between writes is still found.
@@ -34,29 +90,36 @@ type scanner struct {
 	inColor bool
 }
 
-// scan returns the direction of the damage that text tells of, or "".
-func (s *scanner) scan(text []byte) inspect.Direction {
+// scan returns the signs of the phrases that end in text.
+func (s *scanner) scan(text []byte) (found sign) {
+	old := len(s.window)
 	for _, c := range text {
-		switch {
-		case c == '\x1b', s.inColor:
-			s.inColor = c == '\x1b' || c == '[' || c == ';' || c >= '0' && c <= '9'
-			continue
-		case c >= 'A' && c <= 'Z':
-			c += 'a' - 'A'
-		case c == '_', c == '\n', c == '\r', c == '\t', c == '|', c >= 0x80:
-			// Terraform wraps its errors, and draws a rule before each line.
-			c = ' '
-		}
-		if c != ' ' || !bytes.HasSuffix(s.window, []byte{' '}) {
-			s.window = append(s.window, c)
-		}
+		s.add(c)
 	}
-	for _, p := range phrases() {
-		if bytes.Contains(s.window, []byte(p.text)) {
-			s.window = s.window[:0]
-			return p.direction
+	for _, p := range phrases {
+		if bytes.Contains(s.window[max(0, old-len(p.text)+1):], []byte(p.text)) {
+			found |= p.sign
 		}
 	}
 	s.window = append(s.window[:0], s.window[max(0, len(s.window)-overlap):]...)
-	return ""
+	if found&damagedUpload != 0 {
+		found &^= damagedDownload
+	}
+	return found
+}
+
+func (s *scanner) add(c byte) {
+	switch {
+	case c == '\x1b', s.inColor:
+		s.inColor = c == '\x1b' || c == '[' || c == ';' || c >= '0' && c <= '9'
+		return
+	case c >= 'A' && c <= 'Z':
+		c += 'a' - 'A'
+	case c == '_', c == '\n', c == '\r', c == '\t', c == '|', c >= 0x80:
+		// Terraform wraps its errors, and draws a rule before each line.
+		c = ' '
+	}
+	if c != ' ' || !bytes.HasSuffix(s.window, []byte{' '}) {
+		s.window = append(s.window, c)
+	}
 }

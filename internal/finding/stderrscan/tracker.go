@@ -1,83 +1,110 @@
-// Package stderrscan joins what a command says on stderr with what the proxy saw.
-// A tunnel often cannot tell that a record was damaged, and the command does
-// not say on which connection.
+// Package stderrscan weighs what the proxy saw against how a command ended and
+// what it said on stderr. The end of a tunnel is the evidence, and proves little
+// by itself. A failure makes it worth reporting, and the command's words say what it was.
 package stderrscan
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
 )
 
 const (
-	// candidateLimit bounds the tunnels that are remembered. The likelier half stays when it is reached.
+	// candidateLimit bounds the tunnels, and the complaints, that are remembered.
 	candidateLimit = 512
 	// hostLimit bounds the hosts whose certificates are followed. It is far more than one command meets.
 	hostLimit = 4096
-	// nearby is how close the end of a tunnel must be to the complaint to count as its cause.
-	nearby = 2 * time.Second
 )
 
 // A Tracker follows one run of a command. It is an observer of the proxy, and a writer for the command's stderr.
 type Tracker struct {
-	mu      sync.Mutex
-	scanner scanner
-	run     evidence
-
 	// OnDamage, if not nil, is called as soon as the command's words and a tunnel's end together point at a target.
 	OnDamage func(inspect.Target)
 	// Resolver, if not nil, is the proxy's. It gives findings their DNS evidence.
 	Resolver *dnscheck.Resolver
+
+	mu      sync.Mutex
+	scanner scanner
+	run     evidence
 }
 
+// evidence is all that is known of one run.
 type evidence struct {
-	// said is the direction of the damage that the command first told of, at saidAt.
-	said   inspect.Direction
-	saidAt time.Time
-	// tunnels have ended, and may have carried the damage.
-	tunnels []inspect.Transfer
-	// found says that the proxy itself reported damage that reached the client.
-	found       bool
+	// said holds the signs of all complaints, also those that have been forgotten.
+	said       sign
+	complaints []complaint
+	tunnels    []inspect.Transfer
+	// explained says that the proxy itself found a fault, other than a broken tunnel, that reached the client.
+	explained   bool
 	transient   bool
 	interrupted bool
 	// certificates says what each host has served.
 	certificates map[inspect.Target]served
+
+	failed bool
+	ended  time.Time
+}
+
+type complaint struct {
+	sign sign
+	time time.Time
 }
 
 type served struct{ right, wrong bool }
 
-// Write looks for a complaint about a damaged record. It keeps none of the text.
+// Write looks for complaints. It keeps none of the text.
 func (t *Tracker) Write(text []byte) (int, error) {
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.run.said == "" {
-		t.run.said, t.run.saidAt = t.scanner.scan(text), time.Now()
+	var damaged []inspect.Target
+	if found := t.scanner.scan(text); found != 0 {
+		t.run.said |= found
+		t.run.complaints = append(t.run.complaints[max(0, len(t.run.complaints)-candidateLimit+1):], complaint{found, time.Now()})
+		if found&damage != 0 {
+			damaged = t.run.damaged(t.run.tunnels)
+		}
 	}
+	t.mu.Unlock()
+	t.tell(damaged)
 	return len(text), nil
 }
 
 // Observe notes the tunnels that end, and the faults that were not healed.
 func (t *Tracker) Observe(record inspect.Record) {
 	t.mu.Lock()
-	defer t.mu.Unlock()
+	var damaged []inspect.Target
 	switch r := record.(type) {
 	case inspect.Handshake:
 		t.run.follow(r)
 	case inspect.Transfer:
 		if !r.Intercepted && !r.Plain && r.Received > 0 {
 			t.run.remember(r)
+			damaged = t.run.damaged([]inspect.Transfer{r})
 		}
 	case inspect.Finding:
-		if Transient(r) {
-			t.run.transient = true
-			t.run.found = t.run.found || r.Kind == inspect.BadRecordMAC
+		t.run.transient = t.run.transient || Transient(r)
+		brokenTunnel := r.Evidence.Obstacle == inspect.ObstacleTunnel || r.Evidence.Obstacle == inspect.ObstacleUntrustedCA
+		t.run.explained = t.run.explained || r.Severity == inspect.Error && (!brokenTunnel || r.Evidence.Reason != "")
+	}
+	t.mu.Unlock()
+	t.tell(damaged)
+}
+
+func (t *Tracker) tell(damaged []inspect.Target) {
+	for _, target := range damaged {
+		if t.OnDamage != nil {
+			t.OnDamage(target)
 		}
 	}
+}
+
+// Interrupt notes that a signal ended the command, which explains the downloads that it dropped.
+func (t *Tracker) Interrupt() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.run.interrupted = true
 }
 
 // follow counts a wrong certificate as transient if the host has also served the right one, as when DNS rotates.
@@ -95,107 +122,27 @@ func (e *evidence) follow(h inspect.Handshake) {
 	e.transient = e.transient || s.right && s.wrong
 }
 
+// remember makes room by forgetting the older of the tunnels that ended well and, failing those, the oldest.
 func (e *evidence) remember(tunnel inspect.Transfer) {
 	if len(e.tunnels) == candidateLimit {
-		slices.SortFunc(e.tunnels, e.likelierFirst)
-		e.tunnels = e.tunnels[:candidateLimit/2]
+		older, newer := e.tunnels[:candidateLimit/2], e.tunnels[candidateLimit/2:]
+		older = slices.DeleteFunc(older, func(t inspect.Transfer) bool { return !t.Dropped && !t.End.Waiting && !e.near(damage, t) })
+		e.tunnels = slices.Concat(older[max(0, len(older)-candidateLimit/4):], newer)
 	}
 	e.tunnels = append(e.tunnels, tunnel)
-}
-
-// likelierFirst prefers a download that the client dropped, then a tunnel that
-// ended as the command complained, then the one that carried the most.
-func (e *evidence) likelierFirst(a, b inspect.Transfer) int {
-	return slices.Compare(e.likelihood(b), e.likelihood(a))
-}
-
-func (e *evidence) likelihood(tunnel inspect.Transfer) []int64 {
-	var dropped, near int64
-	if tunnel.Dropped && e.said != inspect.Upload {
-		dropped = 1
-	}
-	if e.said != "" && tunnel.Time.Sub(e.saidAt).Abs() < nearby {
-		near = 1
-	}
-	return []int64{dropped, near, e.carried(tunnel)}
-}
-
-func (e *evidence) carried(tunnel inspect.Transfer) int64 {
-	if e.said == inspect.Upload {
-		return tunnel.Sent
-	}
-	return tunnel.Received
-}
-
-// A Conclusion is what one run of the command comes to.
-type Conclusion struct {
-	// Findings holds the damage that the command told of and the proxy missed.
-	Findings []inspect.Finding
-	// Transient says that the command met a fault that another run may not.
-	Transient bool
-
-	failed bool
-}
-
-// Revise returns one of the proxy's own findings of the run in the light of how the command ended.
-// A tunnel can only suspect that a download broke off, and a failed command bears that out.
-func (c Conclusion) Revise(f inspect.Finding) inspect.Finding {
-	if c.failed && f.Kind == inspect.ConnectionLost && f.Severity == inspect.Warning && f.Outcome == "" && Transient(f) {
-		f.Severity = inspect.Error
-	}
-	return f
-}
-
-// Interrupt notes that a signal ended the command, which explains the downloads that it dropped.
-func (t *Tracker) Interrupt() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.run.interrupted = true
-}
-
-// Conclude judges the run that has ended, and starts afresh.
-func (t *Tracker) Conclude(failed bool) Conclusion {
-	t.mu.Lock()
-	run := t.run
-	t.run, t.scanner = evidence{}, scanner{}
-	t.mu.Unlock()
-
-	conclusion := Conclusion{failed: failed, Transient: run.transient || run.said != ""}
-	if run.said == "" || run.found || len(run.tunnels) == 0 {
-		return conclusion
-	}
-	// A command that succeeded, and dropped nothing, was only quoting the words.
-	if tunnel := slices.MinFunc(run.tunnels, run.likelierFirst); failed || tunnel.Dropped {
-		conclusion.Findings = append(conclusion.Findings, run.finding(tunnel, failed))
-	}
-	return conclusion
-}
-
-func (e *evidence) finding(tunnel inspect.Transfer, failed bool) inspect.Finding {
-	severity := inspect.Warning
-	if failed {
-		severity = inspect.Error
-	}
-	return explain.Finding(inspect.Finding{
-		Time:       cmp.Or(tunnel.Time, e.saidAt),
-		Target:     tunnel.Target,
-		Kind:       inspect.BadRecordMAC,
-		Severity:   severity,
-		Confidence: inspect.Probable,
-		Evidence: inspect.Evidence{
-			Address:   tunnel.Address,
-			Cause:     inspect.CauseCommandSaid,
-			Obstacle:  inspect.ObstacleTunnel,
-			Direction: e.said,
-			Offset:    e.carried(tunnel),
-		},
-	})
 }
 
 // Transient reports whether f is a fault that reached the client and may well not happen again.
 // By itself, a certificate, a DNS record or a parent's refusal gives no sign of that.
 func Transient(f inspect.Finding) bool {
 	if f.Outcome == inspect.Healed || f.Severity == inspect.Info {
+		return false
+	}
+	switch f.Evidence.Reason {
+	case inspect.ReasonNotRepeated, inspect.ReasonCertificateVaries, inspect.ReasonPathMTU:
+		return true
+	case "", inspect.ReasonNoHelloWorks: // A server that is starting fails every hello too.
+	default:
 		return false
 	}
 	switch f.Kind {
@@ -206,5 +153,5 @@ func Transient(f inspect.Finding) bool {
 	case inspect.HandshakeFailed:
 		return slices.Contains([]inspect.Cause{inspect.CauseReset, inspect.CauseCut, inspect.CauseSilent}, f.Evidence.Cause)
 	}
-	return false
+	return f.Evidence.Obstacle == inspect.ObstacleNeedsTunnel
 }

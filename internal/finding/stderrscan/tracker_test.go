@@ -7,29 +7,33 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
 
 const goSays = "Error: local error: tls: bad record MAC\n"
 
 func TestPhrasesAreFoundWhereverAWriteEnds(t *testing.T) {
-	for text, want := range map[string]inspect.Direction{
-		goSays: inspect.Download,
-		"curl: (56) OpenSSL SSL_read: error:0A000119:SSL routines::decryption failed or bad record mac": inspect.Download,
-		"npm error code ERR_SSL_DECRYPTION_FAILED_OR_BAD_RECORD_MAC":                                    inspect.Download,
-		"GnuTLS recv error (-24): Decryption has failed.":                                               inspect.Download,
-		"javax.net.ssl.SSLException: Tag mismatch!":                                                     inspect.Download,
-		"\x1b[31m│\x1b[0m \x1b[0mlocal error: tls: bad\n\x1b[31m│\x1b[0m \x1b[0mrecord MAC":             inspect.Download,
-		"write: remote error: tls: bad record MAC":                                                      inspect.Upload,
-		"[SSL: SSLV3_ALERT_BAD_RECORD_MAC]":                                                             inspect.Upload,
-		"bad record in MAC table; a tag; mismatch":                                                      "",
+	for text, want := range map[string]sign{
+		goSays: damagedDownload,
+		"curl: (56) OpenSSL SSL_read: error:0A000119:SSL routines::decryption failed or bad record mac": damagedDownload,
+		"npm error code ERR_SSL_DECRYPTION_FAILED_OR_BAD_RECORD_MAC":                                    damagedDownload,
+		"GnuTLS recv error (-24): Decryption has failed.":                                               damagedDownload,
+		"javax.net.ssl.SSLException: Tag mismatch!":                                                     damagedDownload,
+		"\x1b[31m│\x1b[0m \x1b[0mlocal error: tls: bad\n\x1b[31m│\x1b[0m \x1b[0mrecord MAC":             damagedDownload,
+		"write: remote error: tls: bad record MAC":                                                      damagedUpload,
+		"[SSL: SSLV3_ALERT_BAD_RECORD_MAC]":                                                             damagedUpload,
+		"bad record in MAC table; a tag; mismatch":                                                      0,
+		"SSL: RECORD_LAYER_FAILURE":                                                                     damagedDownload,
+		"HTTP/2 stream 5 was not closed cleanly":                                                        streamReset,
 	} {
 		for cut := range len(text) {
 			var tracker Tracker
 			fmt.Fprint(&tracker, strings.Repeat("noise ", 20)+text[:cut])
 			fmt.Fprint(&tracker, text[cut:])
 			if tracker.run.said != want {
-				t.Fatalf("%q cut at %d: got %q, want %q", text, cut, tracker.run.said, want)
+				t.Fatalf("%q cut at %d: got %b, want %b", text, cut, tracker.run.said, want)
 			}
 		}
 	}
@@ -40,11 +44,11 @@ func FuzzScanner(f *testing.F) {
 	f.Add([]byte(goSays), uint8(3))
 	f.Add([]byte("bad \x1b[1mrecord\n\n|  mac"), uint8(0))
 	f.Fuzz(func(t *testing.T, text []byte, size uint8) {
-		want := new(scanner).scan(text) != ""
+		want := new(scanner).scan(text) != 0
 		var pieces scanner
 		var got bool
 		for piece := range slices.Chunk(text, int(size)+1) {
-			got = pieces.scan(piece) != "" || got
+			got = pieces.scan(piece) != 0 || got
 		}
 		if got != want || len(pieces.window) > overlap {
 			t.Errorf("found in pieces: %v, whole: %v, with %d bytes kept", got, want, len(pieces.window))
@@ -65,34 +69,63 @@ func earlier(t *inspect.Transfer)     { t.Time = t.Time.Add(-time.Hour) }
 func intercepted(t *inspect.Transfer) { t.Intercepted = true }
 func uploaded(t *inspect.Transfer)    { t.Sent = 1 << 20 }
 
+func reported(t *inspect.Transfer)  { t.End.Reported = true }
+func byServer(t *inspect.Transfer)  { t.End.ByServer = true }
+func idle(t *inspect.Transfer)      { t.End.Quiet = time.Minute }
+func waiting(t *inspect.Transfer)   { t.End.Waiting = true }
+func long(t *inspect.Transfer)      { t.End.Age = time.Minute }
+func anonymous(t *inspect.Transfer) { t.End.Anonymous = true }
+
+const large = 1 << 20
+
 func TestConclude(t *testing.T) {
-	damage := inspect.Finding{Kind: inspect.BadRecordMAC, Severity: inspect.Error}
+	damage := inspect.Finding{Kind: inspect.BadRecordMAC, Severity: inspect.Error, Evidence: inspect.Evidence{Obstacle: inspect.ObstacleTunnel}}
 	healed := inspect.Finding{Kind: inspect.BadRecordMAC, Severity: inspect.Warning, Outcome: inspect.Healed}
+	noName := inspect.Finding{Kind: inspect.DNSFailure, Severity: inspect.Error}
 	shook := func(host string, result inspect.Result) inspect.Record {
 		return inspect.Handshake{Target: inspect.Target{Host: host, Port: 443}, Result: result}
 	}
 	const right, wrong = inspect.ResultOK, inspect.ResultWrongCertificate
+	const curlTimeout, curlCut = "Operation timed out after 60000 milliseconds", "transfer closed with 9 bytes remaining"
 	type records = []inspect.Record
 	for name, c := range map[string]struct {
-		stderr    string
-		succeeded bool
-		records   records
-		blamed    string
-		transient bool
+		stderr                 string
+		succeeded, interrupted bool
+		records                records
+		blamed                 string
+		transient              bool
 	}{
-		"an ordinary failure":   {stderr: "no such file", records: records{tunnel("a", 9, dropped)}},
-		"the dropped download":  {stderr: goSays, records: records{tunnel("a", 99), tunnel("b", 9, dropped, earlier)}, blamed: "b error", transient: true},
-		"else the nearest":      {stderr: goSays, records: records{tunnel("a", 99, earlier), tunnel("b", 9), tunnel("c", 1)}, blamed: "b error", transient: true},
-		"an upload":             {stderr: "alert bad record mac", records: records{tunnel("a", 99), tunnel("b", 9, uploaded)}, blamed: "b error", transient: true},
+		"an ordinary failure":   {stderr: "no such file", records: records{tunnel("a", 9, dropped), tunnel("b", large, idle), tunnel("c", large, byServer, anonymous)}},
+		"the dropped download":  {stderr: goSays, records: records{tunnel("a", 99), tunnel("b", 9, dropped, earlier)}, blamed: "b command_said error;", transient: true},
+		"else the busiest":      {stderr: goSays, records: records{tunnel("a", large, earlier), tunnel("b", large), tunnel("c", 1)}, blamed: "b command_said error;", transient: true},
+		"an upload":             {stderr: "alert bad record mac", records: records{tunnel("b", 9, uploaded), tunnel("a", large)}, blamed: "b command_said error;", transient: true},
 		"never a decrypted one": {stderr: goSays, records: records{tunnel("a", 99, intercepted)}, transient: true},
-		"found already":         {stderr: goSays, records: records{damage, tunnel("a", 9, dropped)}, transient: true},
-		"another was healed":    {stderr: goSays, records: records{healed, tunnel("a", 9)}, blamed: "a error", transient: true},
+		"found already":         {stderr: goSays, records: records{damage, tunnel("a", large, dropped, reported), tunnel("b", large)}, transient: true},
+		"every occurrence": {
+			stderr: goSays, records: records{damage, tunnel("a", large, reported), tunnel("b", large, dropped, earlier), tunnel("c", large, dropped)},
+			blamed: "b command_said error;c command_said error;", transient: true,
+		},
+		"another was healed":    {stderr: goSays, records: records{healed, tunnel("a", 9)}, blamed: "a command_said error;", transient: true},
 		"always the wrong name": {records: records{shook("a", right), shook("b", wrong), shook("b", wrong)}},
 		"right, then wrong":     {records: records{shook("a", right), shook("a", wrong)}, transient: true},
 		"wrong, then right":     {records: records{shook("a", wrong), shook("a", right)}, transient: true},
 		"healed alone":          {records: records{healed}},
-		"the command retried":   {stderr: goSays, succeeded: true, records: records{tunnel("a", 9, dropped)}, blamed: "a warning", transient: true},
+		"the command retried":   {stderr: goSays, succeeded: true, records: records{tunnel("a", 9, dropped)}, blamed: "a command_said warning;", transient: true},
 		"the command quoted it": {stderr: goSays, succeeded: true, records: records{tunnel("a", 9)}, transient: true},
+
+		"a silent client":           {records: records{tunnel("a", large, dropped)}, blamed: "a dropped error;", transient: true},
+		"dropped long before":       {records: records{tunnel("a", large, dropped, earlier)}, blamed: "a dropped warning;", transient: true},
+		"dropped, and content":      {succeeded: true, records: records{tunnel("a", large, dropped)}},
+		"dropped for a signal":      {interrupted: true, records: records{tunnel("a", large, dropped)}},
+		"dropped for a full disk":   {stderr: "No space left on device", records: records{tunnel("a", large, dropped)}},
+		"dropped for another host":  {records: records{noName, tunnel("a", large, dropped)}},
+		"hung, and was killed":      {interrupted: true, records: records{tunnel("a", large, idle, waiting)}, blamed: "a silent error;", transient: true},
+		"hung, and said so":         {stderr: curlTimeout, records: records{tunnel("a", large, idle)}, blamed: "a silent error;", transient: true},
+		"too slow":                  {stderr: curlTimeout, records: records{tunnel("a", large, long, dropped)}, blamed: "a slow error;", transient: true},
+		"stream reset":              {stderr: "HTTP/2 stream 5 was not closed cleanly", records: records{tunnel("a", large)}, blamed: "a stream_reset error;", transient: true},
+		"closed between records":    {stderr: curlCut, records: records{tunnel("a", large, byServer), tunnel("b", large)}, blamed: "a cut error;", transient: true},
+		"words with no evidence":    {stderr: curlCut, records: records{tunnel("a", large)}},
+		"nginx wants a certificate": {stderr: "returned error: 400", records: records{tunnel("a", 999, anonymous)}, blamed: "a no_client_certificate error;"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var tracker Tracker
@@ -100,9 +133,12 @@ func TestConclude(t *testing.T) {
 				tracker.Observe(record)
 			}
 			fmt.Fprint(&tracker, c.stderr)
+			if c.interrupted {
+				tracker.Interrupt()
+			}
 			got, blamed := tracker.Conclude(!c.succeeded), ""
 			for _, f := range got.Findings {
-				blamed += f.Host + " " + string(f.Severity)
+				blamed += fmt.Sprintf("%s %s%s %s;", f.Host, f.Evidence.Cause, f.Evidence.Reason, f.Severity)
 				if f.Confidence != inspect.Probable || f.Summary == "" || f.Advice == "" {
 					t.Errorf("%+v", f)
 				}
@@ -114,6 +150,57 @@ func TestConclude(t *testing.T) {
 				t.Errorf("the next run inherits %+v", next)
 			}
 		})
+	}
+}
+
+func TestRevise(t *testing.T) {
+	reset := inspect.Finding{Kind: inspect.ConnectionLost, Severity: inspect.Warning, Evidence: inspect.Evidence{Cause: inspect.CauseReset}}
+	unused := inspect.Finding{Time: time.Now(), Kind: inspect.HandshakeFailed, Severity: inspect.Info, Evidence: inspect.Evidence{Cause: inspect.CauseNoRequest}}
+	for _, c := range []struct {
+		found  inspect.Finding
+		stderr string
+		failed bool
+		want   inspect.Severity
+	}{
+		{reset, "", false, inspect.Warning},
+		{reset, "", true, inspect.Error},
+		{unused, "npm error code SELF_SIGNED_CERT_IN_CHAIN", false, inspect.Info},
+		{unused, "npm error code SELF_SIGNED_CERT_IN_CHAIN", true, inspect.Error},
+		{unused, "", true, inspect.Warning},
+	} {
+		var tracker Tracker
+		fmt.Fprint(&tracker, c.stderr)
+		if got := tracker.Conclude(c.failed).Revise(c.found); got.Severity != c.want {
+			t.Errorf("%+v: %s", c, got.Severity)
+		}
+	}
+}
+
+func TestDamageIsToldAsSoonAsWordsAndTunnelAgree(t *testing.T) {
+	var told []string
+	tracker := Tracker{OnDamage: func(target inspect.Target) { told = append(told, target.Host) }}
+	tracker.Observe(tunnel("before", large, dropped))
+	tracker.Observe(tunnel("idle", large, idle))
+	fmt.Fprint(&tracker, goSays)
+	tracker.Observe(tunnel("after", large))
+	if !slices.Equal(told, []string{"before", "after"}) {
+		t.Errorf("told of %q", told)
+	}
+}
+
+func TestFailedCommandIsToldOfThePublicPath(t *testing.T) {
+	const host = "acct.blob.core.windows.net"
+	l := lab.Start(t)
+	l.DNS.Set(host, lab.Answer{Chain: []string{"acct.privatelink.blob.core.windows.net", "blob.x.store.core.windows.net"}, IPs: []string{"10.1.0.4"}})
+	tracker := Tracker{Resolver: dnscheck.NewResolver(dnscheck.Config{Server: l.DNS.Addr})}
+	tracker.Resolver.Lookup(t.Context(), host)
+	for _, failed := range []bool{false, true} {
+		tracker.Observe(tunnel(host, 999))
+		fmt.Fprint(&tracker, "StatusCode=403")
+		got := tracker.Conclude(failed)
+		if got.Transient || (len(got.Findings) == 1) != failed || failed && (got.Findings[0].Kind != inspect.PrivateLink || len(got.Findings[0].Evidence.Chain) != 2) {
+			t.Errorf("failed %v: %+v", failed, got.Findings)
+		}
 	}
 }
 

@@ -1,0 +1,82 @@
+package explain
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+)
+
+// A command is one step in the shell of each system: PowerShell on Windows. Where an entry is empty, that system has none.
+type command struct{ linux, darwin, windows string }
+
+func everywhere(line string) command { return command{line, line, line} }
+
+func setVariable(name, value string) command {
+	return command{"export " + name + "=" + value, "export " + name + "=" + value, "$env:" + name + " = '" + value + "'"}
+}
+
+// plainWord is what may stand in a command unquoted, in any shell.
+var plainWord = regexp.MustCompile(`^[A-Za-z0-9_:][A-Za-z0-9_.:-]*$`)
+
+// commandFor returns the next step as a line for a system, as runtime.GOOS names it, or "".
+func (s story) commandFor(system string) string {
+	c, address := s.nextCommand(), cmp.Or(s.Address, s.Host)
+	line := map[string]string{"linux": c.linux, "darwin": c.darwin, "windows": c.windows}[system]
+	if s.content() || strings.Contains(line, "{address}") && !plainWord.MatchString(address) {
+		return ""
+	}
+	return strings.ReplaceAll(line, "{address}", address)
+}
+
+func (s story) nextCommand() command {
+	showRoute := command{"ip route get {address}", "route -n get {address}", "Find-NetRoute -RemoteIPAddress {address}"}
+	switch s.Reason {
+	case "":
+	case inspect.ReasonNegativeSerial:
+		return setVariable("GODEBUG", "x509negativeserial=1")
+	case inspect.ReasonNoALPN:
+		return setVariable("GRPC_ENFORCE_ALPN_ENABLED", "false")
+	case inspect.ReasonNoSharedCipher:
+		if s.workaround() != "" {
+			return setVariable("GODEBUG", "tlsrsakex=1")
+		}
+		return command{}
+	case inspect.ReasonPathMTU:
+		return command{
+			`sudo ip link set dev "$(ip -o route get {address} | sed 's/.* dev //; s/ .*//')" mtu 1280`,
+			`sudo ifconfig "$(route -n get {address} | awk '/interface:/ {print $2}')" mtu 1280`,
+			"Set-NetIPInterface -InterfaceIndex (Find-NetRoute -RemoteIPAddress {address})[0].InterfaceIndex -NlMtuBytes 1280",
+		}
+	case inspect.ReasonSubnetOverlap, inspect.ReasonNoRoute, inspect.ReasonOffNetwork:
+		return showRoute
+	case inspect.ReasonNoResolver, inspect.ReasonResolverStopped, inspect.ReasonResolversDisagree, inspect.ReasonDeadFirstResolver:
+		return command{"cat /etc/resolv.conf", "scutil --dns", "Get-DnsClientServerAddress"}
+	default:
+		return command{}
+	}
+
+	switch {
+	case s.Obstacle == inspect.ObstacleUntrustedCA:
+		return everywhere("tlsmedic trust")
+	case s.Kind == inspect.LargeHelloDropped:
+		return setVariable("GODEBUG", "tlsmlkem=0")
+	case s.Kind == inspect.ExpiredCertificate && s.early():
+		return command{"sudo timedatectl set-ntp true", "sudo sntp -sS time.apple.com", "w32tm /resync"}
+	case s.Kind == inspect.WrongCertificate && strings.Contains(s.mendWrongCertificate(), s.flush()):
+		return command{"resolvectl flush-caches", "sudo dscacheutil -flushcache; sudo killall -HUP mDNSResponder", "ipconfig /flushdns"}
+	case s.Kind == inspect.BadRecordMAC && !s.tunnelled() && s.Gateway == "", s.Kind == inspect.DamagedPackets:
+		return command{
+			linux:   `sudo ethtool -K "$(ip -o route show default | sed 's/.* dev //; s/ .*//; q')" rx off tx off gro off tso off`,
+			windows: "Disable-NetAdapterChecksumOffload -Name *",
+		}
+	case s.Cause == inspect.CauseNoDescriptors:
+		return command{linux: `ulimit -n "$(ulimit -Hn)"`, darwin: "ulimit -n 10240"}
+	case s.Cause == inspect.CauseParentNoIdentity:
+		return command{"kinit", "kinit", "klist"}
+	case s.Cause == inspect.CauseUnreachable && s.Address != "" && s.Outcome != inspect.Healed:
+		return showRoute
+	}
+	return command{}
+}
