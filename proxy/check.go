@@ -10,7 +10,10 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
 )
 
 // A Checkup is what [Server.Check] saw of a target.
@@ -35,97 +38,145 @@ type Trial struct {
 	Cause inspect.Cause
 }
 
+// checkLimit is how many addresses are tried at once.
+const checkLimit = 16
+
+// A check is one run of [Server.Check].
+type check struct {
+	server *Server
+	path   dial.Path
+}
+
+// A tried is a trial, and the finding that explains it if it has a fault.
+type tried struct {
+	Trial
+	connected bool
+	finding   inspect.Finding
+}
+
 // Check looks target up afresh and shakes hands with every address, as the
 // proxy would for a client. Observers get a handshake for each of the
 // resolver's own addresses, and the findings.
-func (s *Server) Check(ctx context.Context, target inspect.Target) Checkup {
-	r := s.newRoute("https", target)
-	var checkup Checkup
-	legs := []*leg{{}}
-	if r.parent != nil {
-		checkup.Parent = parent.Target(r.parent).HostPort()
-	} else {
-		checkup.Answers, legs = r.checkDNS(ctx)
+func (s *Server) Check(ctx context.Context, target inspect.Target) (checkup Checkup) {
+	defer s.events.Flush()
+	route := dial.Route{Target: target, Emit: s.events.Emit}
+	if err := s.dialer.Plan(ctx, &route); err != nil {
+		s.unreachable(s.planFailure(route, err), 0)
+		return checkup
 	}
-
-	checkup.Trials = make([]Trial, len(legs))
-	findings := make([]inspect.Finding, len(legs))
-	var all errgroup.Group
-	all.SetLimit(legLimit)
-	for i, l := range legs {
-		all.Go(func() error {
-			checkup.Trials[i], findings[i] = r.try(ctx, l)
-			return nil
-		})
-	}
-	_ = all.Wait() // None returns an error.
-
-	reachable := slices.ContainsFunc(legs, func(l *leg) bool { return l.conn != nil && !l.fromReference() })
-	for i, trial := range checkup.Trials {
-		if !trial.SecondOpinion {
-			r.recordTrial(legs[i], trial, findings[i], reachable)
+	for _, proxy := range route.Parents {
+		c := check{s, route.Via(proxy)}
+		var results []tried
+		checkup, results = c.run(ctx)
+		if proxy == nil || results[0].Cause != inspect.CauseParentUnreachable || proxy == route.Parents[len(route.Parents)-1] {
+			c.record(results)
+			break
 		}
 	}
 	return checkup
 }
 
-// checkDNS asks both resolvers, reports what is wrong with the first answer, and returns a leg for each address.
-func (r *route) checkDNS(ctx context.Context) ([]dnscheck.Answer, []*leg) {
-	answer := r.config.Resolver.Trace(ctx, r.config.Resolver.Fresh(ctx, r.target.Host))
-	r.answer = &answer
-	answers, legs := []dnscheck.Answer{answer}, legsOf(&answer)
+func (c check) run(ctx context.Context) (checkup Checkup, results []tried) {
+	attempts := []diagnose.Attempt{{}}
+	if c.path.Parent != nil {
+		checkup.Parent = parent.Target(c.path.Parent).HostPort()
+	} else {
+		checkup.Answers, attempts = c.lookUp(ctx)
+	}
+	checkup.Trials, results = make([]Trial, len(attempts)), make([]tried, len(attempts))
+	var all errgroup.Group
+	all.SetLimit(checkLimit)
+	for i, attempt := range attempts {
+		all.Go(func() error {
+			results[i] = c.try(ctx, attempt)
+			checkup.Trials[i] = results[i].Trial
+			return nil
+		})
+	}
+	_ = all.Wait() // None returns an error.
+	return checkup, results
+}
+
+// lookUp asks both resolvers, reports what is wrong with the first answer, and returns an attempt for each address.
+func (c check) lookUp(ctx context.Context) (answers []dnscheck.Answer, attempts []diagnose.Attempt) {
+	began, config := time.Now(), &c.server.config
+	add := func(answer dnscheck.Answer) {
+		answers = append(answers, answer)
+		for _, address := range answer.Addresses {
+			if !slices.ContainsFunc(attempts, func(a diagnose.Attempt) bool { return a.Address == address }) {
+				attempts = append(attempts, diagnose.Attempt{Address: address, Answer: &answer})
+			}
+		}
+	}
+	answer := config.Resolver.Trace(ctx, config.Resolver.Fresh(ctx, c.path.Name()))
+	add(answer)
 	var opinion dnscheck.Answer
-	if r.config.Reference != nil && answer.Source != inspect.SourceLiteral {
-		opinion = r.config.Reference.Fresh(ctx, r.target.Host)
-		answers = append(answers, opinion)
-		legs = append(legs, slices.DeleteFunc(legsOf(&opinion), func(l *leg) bool { return slices.Contains(answer.Addresses, l.address) })...)
+	if config.Reference != nil && answer.Source != inspect.SourceLiteral {
+		opinion = config.Reference.Fresh(ctx, c.path.Name())
+		add(opinion)
 	}
 
 	findings := dnscheck.CrossCheck(answer)
 	if len(answer.Addresses) == 0 {
-		findings = append(findings, withOpinion(dnscheck.Failure(answer), opinion))
-		r.emit(inspect.Handshake{Time: time.Now(), Target: r.target, Result: inspect.ResultDNSFailed, Duration: time.Since(r.began)})
+		findings = append(findings, diagnose.WithOpinion(dnscheck.Failure(answer), opinion))
+		c.path.Emit(inspect.Handshake{Time: time.Now(), Target: c.path.Target, Result: inspect.ResultDNSFailed, Duration: time.Since(began)})
 	}
 	for _, found := range findings {
-		r.report(found)
+		c.server.diagnoser.Report(c.path, found)
 	}
-	return answers, legs
+	return answers, attempts
 }
 
-// try returns the trial of l, and the finding that explains it if it has a fault.
-func (r *route) try(ctx context.Context, l *leg) (Trial, inspect.Finding) {
-	ctx, cancel := context.WithTimeout(ctx, probeBudget)
+func (c check) try(ctx context.Context, a diagnose.Attempt) tried {
+	ctx, cancel := context.WithTimeout(ctx, probe.Budget)
 	defer cancel()
-	spec := inspect.Probe{Name: r.target.Host, ALPN: []string{"h2", "http/1.1"}, PostQuantum: true}
+	spec := inspect.Probe{Name: c.path.Target.Host, ALPN: []string{"h2", "http/1.1"}, PostQuantum: true}
 	began := time.Now()
-	r.shakeHands(ctx, l, spec)
-	defer l.close()
-	trial := Trial{Address: l.address, SecondOpinion: l.fromReference(), Seen: l.seen, Took: time.Since(began)}
-	if l.certificateFault() == "" && (l.err == nil || l.seen != nil && l.seen.WantsClientCertificate) {
-		return trial, inspect.Finding{}
+	result := c.server.prober.Run(ctx, c.path, a.Address, dial.Conn{}, spec)
+	defer result.Close()
+	a.Seen = result.Seen
+	t := tried{connected: result.Connected, Trial: Trial{
+		Address: a.Address, SecondOpinion: a.Answer != nil && a.Answer.Source == inspect.SourceReference, Seen: a.Seen, Took: time.Since(began),
+	}}
+	if a.CertificateFault() == "" && (result.Err == nil || a.Seen != nil && a.Seen.WantsClientCertificate) {
+		return t
 	}
-	found := r.finding(l)
-	r.suspectLargeHello(&found, l.address, spec, true)
-	trial.Fault, trial.Cause = found.Kind, found.Evidence.Cause
-	return trial, found
+	if result.Err != nil {
+		a.Symptom = dial.SymptomOf(result.Err, result.Connected)
+	}
+	t.finding = c.server.diagnoser.Finding(c.path, a)
+	c.server.diagnoser.SuspectLargeHello(&t.finding, c.path, a.Address, spec, true)
+	t.Fault, t.Cause = t.finding.Kind, t.finding.Evidence.Cause
+	return t
 }
 
-func (r *route) recordTrial(l *leg, trial Trial, found inspect.Finding, reachable bool) {
-	handshake := inspect.Handshake{Time: time.Now(), Target: r.target, Result: inspect.ResultOK, Address: l.addressText(), Duration: trial.Took}
-	if trial.Seen != nil {
-		handshake.Session = trial.Seen.Session
+func (c check) record(results []tried) {
+	reachable := slices.ContainsFunc(results, func(t tried) bool { return t.connected && !t.SecondOpinion })
+	for _, t := range results {
+		if !t.SecondOpinion {
+			c.recordTrial(t, reachable)
+		}
 	}
-	if trial.Fault != "" {
-		if handshake.Result = resultOf(found); l.conn == nil {
+}
+
+func (c check) recordTrial(t tried, reachable bool) {
+	handshake := inspect.Handshake{Time: time.Now(), Target: c.path.Target, Result: inspect.ResultOK, Address: diagnose.AddressText(t.Address), Duration: t.Took}
+	if t.Seen != nil {
+		handshake.Session = t.Seen.Session
+	}
+	if t.Fault != "" {
+		handshake.Result = diagnose.ResultOf(t.finding)
+		if !t.connected {
 			handshake.Result = inspect.ResultConnectFailed
 		}
 		// Clients move on from an address that takes no connection, and many machines have no IPv6.
-		if l.conn == nil && reachable {
-			if found.Severity = inspect.Warning; l.address.Is6() {
-				found.Severity = inspect.Info
+		if !t.connected && reachable {
+			t.finding.Severity = inspect.Warning
+			if t.Address.Is6() {
+				t.finding.Severity = inspect.Info
 			}
 		}
-		r.report(found)
+		c.server.diagnoser.Report(c.path, t.finding)
 	}
-	r.emit(handshake)
+	c.path.Emit(handshake)
 }

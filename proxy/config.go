@@ -4,6 +4,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
 )
 
 // The defaults of a [Config].
@@ -25,8 +27,8 @@ const (
 	DefaultMaxConnections = 20000
 )
 
-// An Observer receives what the proxy sees. Observe is called from many
-// goroutines, on the data path, and must not block.
+// An Observer receives what the proxy sees, a moment later and in order. One that
+// blocks holds up other observers, and at last loses records, but no connection waits for it.
 type Observer interface {
 	Observe(inspect.Record)
 }
@@ -53,7 +55,14 @@ type Config struct {
 	// Parents takes the place of Parent, and is asked once for each CONNECT or plain
 	// request. It lists the ways to the target in the order to try them; a nil
 	// entry, or none at all, is a direct connection. Its error refuses the client.
+	// The context holds the listener's address under [http.LocalAddrContextKey].
 	Parents func(ctx context.Context, scheme string, target inspect.Target) ([]*url.URL, error)
+	// LinkKeys returns the text of the key file of protected links. It is called at each use, so that keys can change.
+	LinkKeys func() ([]byte, error)
+	// RunID, if not empty, goes to a parent with each request, as the header Tlsmedic-Run.
+	RunID string
+	// OnCollector is called with each parent whose answer says that it takes this run's records. Nil means no call.
+	OnCollector func(parent *url.URL)
 	// Dial opens a TCP connection to an IP address. Nil means the operating system's way.
 	Dial func(ctx context.Context, address netip.AddrPort) (net.Conn, error)
 
@@ -67,6 +76,8 @@ type Config struct {
 	// Signer is the authority, with its Leaf set, that signs for intercepted
 	// hosts. While it is nil or expired, every host is tunnelled.
 	Signer *tls.Certificate
+	// TrustsSigner says whether a client will accept Signer. One that will not is tunnelled. Nil means that all will.
+	TrustsSigner func(client netip.Addr, hello inspect.Hello) bool
 	// FingerprintKey keys the fingerprints of credentials. Nil means that none are recorded.
 	FingerprintKey []byte
 	// StallTimeout is how long a body that can be fetched again may be silent. Zero means [DefaultStallTimeout].
@@ -88,4 +99,35 @@ type Config struct {
 	OwnListeners []netip.AddrPort
 	// Local answers the requests that a permitted client addresses to the proxy itself. Nil refuses them.
 	Local http.Handler
+	// RunObserver returns what takes, in place of Observers, the records of a request that names
+	// its run in the header Tlsmedic-Run. With a nil function or result, the header is ignored.
+	RunObserver func(id string) Observer
+}
+
+func (c Config) withDefaults() Config {
+	c.StallTimeout = cmp.Or(c.StallTimeout, DefaultStallTimeout)
+	c.RetryTime = cmp.Or(c.RetryTime, DefaultRetryTime)
+	c.MaxConnections = cmp.Or(c.MaxConnections, DefaultMaxConnections)
+	none := func(inspect.Target) bool { return false }
+	if c.NoProbe == nil {
+		c.NoProbe = none
+	}
+	if c.Intercept == nil {
+		c.Intercept = none
+	}
+	if c.Resolver == nil {
+		c.Resolver = dnscheck.NewResolver(dnscheck.Config{})
+	}
+	if c.Dial == nil {
+		c.Dial = dial.SystemTCP
+	}
+	if c.Roots == nil {
+		c.Roots = func() *x509.CertPool { return nil }
+	}
+	if parent := c.Parent; c.Parents == nil && parent != nil {
+		c.Parents = func(_ context.Context, scheme string, target inspect.Target) ([]*url.URL, error) {
+			return []*url.URL{parent(scheme, target)}, nil
+		}
+	}
+	return c
 }

@@ -1,112 +1,93 @@
 package proxy
 
 import (
-	"context"
-	"crypto/tls"
 	"errors"
-	"io"
 	"net"
-	"sync"
 	"time"
 
-	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel/relay"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/intercept"
 )
 
-const established = "HTTP/1.1 200 Connection established\r\n\r\n"
-
-// A connection is one CONNECT, from the request until the relay or the decrypter takes the client over.
-type connection struct {
-	*route
-	client net.Conn
-	// sent holds what the client has sent since the request, and hello what that says, if it is one.
-	sent      []byte
-	hello     *inspect.Hello
-	earlyData bool
-	// spec shapes a probe after the hello, and leaf answers it if the host is intercepted.
-	spec inspect.Probe
-	leaf *tls.Certificate
-	// greeted is when the hello went to the first leg, and leg is the best one so far.
-	greeted time.Time
-	leg     *leg
-	// mistrust says that the first leg had a wrong or expired certificate.
-	mistrust bool
-	// culprits are the legs at fault, if a search has failed.
-	culprits []*leg
-
-	// waiting guards the client's read deadline, which the leg's listener cuts short.
-	waiting   sync.Mutex
-	helloOver bool
+// A connectRequest is a CONNECT that has passed the access rules.
+type connectRequest struct {
+	client *client
+	route  dial.Route
+	conn   net.Conn
+	// early holds the bytes that came behind the request.
+	early []byte
+	// answer refuses the request or, with nil, accepts it.
+	answer func(*refusal) error
+	// tunnelOnly keeps it from being intercepted.
+	tunnelOnly bool
 }
 
-// connect serves a CONNECT. It owns client, and the client's place in the count.
-func (s *Server) connect(client net.Conn, early []byte, target inspect.Target) {
-	c := &connection{route: s.newRoute("https", target), client: client, sent: early}
+// connect serves a CONNECT. It owns the connection, and the client's place in the count.
+func (s *Server) connect(r connectRequest) {
 	handedOver := false
-	interrupt := context.AfterFunc(s.ctx, func() { relay.Reset(client) })
 	defer func() {
-		interrupt()
-		if s.notePanic(recover()); !handedOver {
-			relay.Reset(client)
-			if c.leg != nil {
-				c.leg.close()
-			}
-			s.dismiss()
+		if !handedOver {
+			socket.Reset(r.conn)
+			r.client.done()
 		}
 	}()
-	handedOver = c.serve()
+	handedOver = s.connectSteps(r)
 }
 
-// serve reports whether it has handed the client over.
-func (c *connection) serve() bool {
-	// With a fresh verdict, a host that is intercepted needs no connection yet.
-	front, known := c.decrypter.frontOf(c.target)
-	if !known {
-		if refused := c.reach(); refused != nil {
-			refused.send(c.client)
-			return false
+// connectSteps reports whether a tunnel or the forwarder has taken the client over.
+func (s *Server) connectSteps(r connectRequest) bool {
+	began := time.Now()
+	decision := s.policy.Consider(r.route, r.client.address, r.tunnelOnly)
+	handshake := s.steerer.Begin(r.route, r.conn, r.early)
+	defer handshake.Close()
+	connect := func() *refusal {
+		s.forwarder.Vacate(r.route.Target)
+		err := handshake.Connect(s.ctx)
+		if failed, ok := errors.AsType[*diagnose.Failure](err); ok {
+			return s.unreachable(failed, time.Since(began))
 		}
+		return s.forbidden(err)
 	}
-	if _, err := io.WriteString(c.client, established); err != nil {
+
+	// 1. Connect, unless the host is to be decrypted and has verified of late.
+	var refused *refusal
+	if !decision.Verified() {
+		refused = connect()
+	}
+	if r.answer(refused) != nil || refused != nil {
 		return false
 	}
-	c.readHello()
-	if known && c.canAnswer(front) {
-		return c.intercept(front)
+
+	// 2. Read the hello.
+	opening := handshake.ReadHello()
+	decision.SeeClient(opening)
+	if decision.Decrypt() {
+		return s.decrypt(r, decision)
 	}
 
-	if c.restraint == inspect.ObstacleOtherSNI && c.leg != nil && c.leg.answer != c.answer {
-		c.leg.close() // The address was a lesson from other clients, and this one must not be steered.
-		c.leg = nil
+	// 3. Steer it to a sound server.
+	if connect() != nil {
+		return false
 	}
-	if c.leg == nil {
-		if c.reach() != nil {
-			return false
-		}
-		c.leg.listen(func() {})
+	server := handshake.Steer(s.ctx, decision.Possible())
+	decision.SeeServer(server)
+
+	// 4. Decrypt, or tunnel. Both have shared step 3, so falling back costs nothing.
+	if decision.Decrypt() {
+		server.Conn.Close()
+		return s.decrypt(r, decision)
 	}
-	if c.hello == nil {
-		_, _ = c.leg.conn.Write(c.sent) // The relay meets the same error.
-		return c.tunnel()
-	}
-	c.steer()
-	if front, ok := c.verifiedFront(); ok {
-		c.leg.close()
-		return c.intercept(front)
-	}
-	return c.tunnel()
+	server.Undecrypted = decision.Obstacle
+	s.tunnels.Open(r.conn, opening.Sent, server, r.client.done)
+	return true
 }
 
-// reach connects the first leg, or records why it could not.
-func (c *connection) reach() *refusal {
-	var err error
-	c.leg, err = c.open(c.ctx, c.prepareProbe)
-	if failed, ok := errors.AsType[*failure](err); ok && c.ctx.Err() == nil {
-		c.emit(inspect.Handshake{Time: time.Now(), Target: c.target, Result: failed.result, Address: failed.finding.Evidence.Address, Duration: time.Since(c.began)})
-		return refusalFor(c.report(failed.finding))
-	} else if ok {
-		return refusalFor(failed.finding)
+func (s *Server) decrypt(r connectRequest, decision *intercept.Decision) bool {
+	session := decision.Answer(s.ctx, r.conn)
+	if session != nil {
+		s.forwarder.ServeDecrypted(session, r.client.done)
 	}
-	refused, _ := errors.AsType[*refusal](err)
-	return refused
+	return session != nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/tlsmedic/tlsmedic/internal/datapath/task"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
 
@@ -172,7 +173,7 @@ func TestPipelinedRequestsOfEveryKindKeepTheirOrder(t *testing.T) {
 	w := newWorld(t, true)
 	w.Site(site, &lab.Origin{Handler: http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		rw.WriteHeader(http.StatusEarlyHints)
-		time.Sleep(2 * watchAfter)
+		time.Sleep(2 * moment)
 		fmt.Fprintf(rw, "%s %s", r.URL.Path, must(io.ReadAll(r.Body)))
 	})})
 	conn := w.dialTLS()
@@ -191,7 +192,7 @@ func TestOriginLearnsThatTheClientLeftButNotOfAHalfClose(t *testing.T) {
 	w := newWorld(t, true)
 	left := make(chan struct{})
 	w.Site(site, &lab.Origin{Handler: inTurn(
-		http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) { time.Sleep(3 * watchAfter); fmt.Fprint(rw, "hello") }),
+		http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) { time.Sleep(3 * moment); fmt.Fprint(rw, "hello") }),
 		http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 			rw.(http.Flusher).Flush()
 			<-r.Context().Done()
@@ -205,7 +206,7 @@ func TestOriginLearnsThatTheClientLeftButNotOfAHalfClose(t *testing.T) {
 		t.Errorf("%q, %v", got, err)
 	}
 	must(w.transport().RoundTrip(w.get(site))).Body.Close()
-	if !w.eventually(func() bool { return isClosed(left) }) {
+	if !w.eventually(func() bool { return task.Closed(left) }) {
 		t.Error("the origin still serves a client that has gone")
 	}
 }
@@ -214,7 +215,7 @@ func TestReplyThatNobodyAskedForIsNeverPassedOn(t *testing.T) {
 	w := newWorld(t, true)
 	spoke := make(chan struct{}, 2)
 	w.rawOrigin("HTTP/1.1 200 Fine\r\nContent-Length: 5\r\n\r\nhello", func(secured *tls.Conn) {
-		time.Sleep(watchAfter)
+		time.Sleep(moment)
 		fmt.Fprint(secured, "HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n")
 		spoke <- struct{}{}
 		_, _ = secured.Read(make([]byte, 1))
@@ -224,7 +225,7 @@ func TestReplyThatNobodyAskedForIsNeverPassedOn(t *testing.T) {
 			t.Error(resp.Status)
 		}
 		<-spoke
-		time.Sleep(watchAfter)
+		time.Sleep(moment)
 	}
 }
 

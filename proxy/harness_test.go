@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/netip"
@@ -22,6 +23,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/steer"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
 )
@@ -36,7 +38,12 @@ const (
 	blob = "acct.blob.core.windows.net"
 	// deadline ends a test that hangs. Nothing that passes comes near it.
 	deadline = 30 * time.Second
+	// moment is long enough for the proxy to have reacted, where a test wants to see what it does next.
+	moment  = 50 * time.Millisecond
+	silence = steer.Silence
 )
+
+func discardLog() *log.Logger { return log.New(io.Discard, "", 0) }
 
 var (
 	archive = lab.Bytes(1, 2<<20)
@@ -246,6 +253,9 @@ func (w *world) dialTLS() *tls.Conn {
 }
 
 func recorded[T inspect.Record](w *world) (found []T) {
+	if w.server != nil {
+		w.server.events.Flush()
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, record := range w.records {

@@ -163,11 +163,11 @@ func TestAbortsRatherThanGuess(t *testing.T) {
 	}
 }
 
-func TestGivesUpWithoutProgress(t *testing.T) {
+func TestGivesUpSoonWhenDamageStrikesInOnePlace(t *testing.T) {
 	w := newWorld(t, true)
 	shrinking := midway
 	origin := w.Site(site, &lab.Origin{Handler: lab.Chunks(archive), Link: lab.Planned(func() lab.Fault {
-		shrinking -= 40 << 10
+		shrinking -= 1 << 10
 		return lab.Fault{Damage: lab.FlipDown, After: shrinking}
 	})})
 	w.wantAbort(w.get(site), archive)
@@ -259,12 +259,13 @@ func TestDamagedUploads(t *testing.T) {
 		headers  []string
 		obstacle inspect.Obstacle
 	}{
-		"PUT":             {http.MethodPut, archive, nil, ""},
-		"small PUT":       {http.MethodPut, archive[:30<<10], nil, ""},
-		"PUT that waits":  {http.MethodPut, archive, []string{"Expect", "100-continue"}, ""},
-		"conditional PUT": {http.MethodPut, archive, []string{"If-None-Match", "*"}, inspect.ObstacleConditional},
-		"large PUT":       {http.MethodPut, large, nil, inspect.ObstacleTooLarge},
-		"POST":            {http.MethodPost, archive, []string{"Idempotency-Key", "1"}, inspect.ObstacleEffect},
+		"PUT":                       {http.MethodPut, archive, nil, ""},
+		"small PUT":                 {http.MethodPut, archive[:30<<10], nil, ""},
+		"PUT that waits":            {http.MethodPut, archive, []string{"Expect", "100-continue"}, ""},
+		"conditional PUT":           {http.MethodPut, archive, []string{"If-None-Match", "*"}, inspect.ObstacleConditional},
+		"large PUT":                 {http.MethodPut, large, nil, ""},
+		"Azure's PUT of a new blob": {http.MethodPut, archive, []string{"If-None-Match", "*", "X-Ms-Blob-Type", "BlockBlob"}, ""},
+		"POST":                      {http.MethodPost, archive, []string{"Idempotency-Key", "1"}, inspect.ObstacleEffect},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachProtocol(t, func(w *world, http2 bool) {

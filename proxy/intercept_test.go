@@ -16,6 +16,9 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
 )
 
+// silentLimit is how many clients in a row must leave without a request before our CA is suspected.
+const silentLimit = 3
+
 func TestTunnelsWhatItShouldNotDecrypt(t *testing.T) {
 	for name, setUp := range map[string]func(w *world, server, client *tls.Config){
 		"not listed": func(w *world, _, _ *tls.Config) { w.config.Intercept = func(inspect.Target) bool { return false } },
@@ -82,7 +85,9 @@ func TestClosesWithNoRequestAreSuspectOnlyIfNoClientAsks(t *testing.T) {
 			w := newWorld(t, true)
 			w.Site(site, &lab.Origin{})
 			if asks {
-				w.wantBody(w.get(site), hello)
+				conn := w.dialTLS()
+				fmt.Fprint(conn, "GET / HTTP/1.0\r\n\r\n")
+				must(io.ReadAll(conn))
 			}
 			for range silentLimit {
 				w.dialTLS().Close()

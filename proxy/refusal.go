@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -9,6 +10,10 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/steer"
 )
 
 // A client that is refused may have sent more than was read. Closing on unread
@@ -23,39 +28,79 @@ const (
 type refusal struct {
 	status int
 	reason string
-	advice string
+	// finding is why the target could not be reached, if that is the reason.
+	finding *inspect.Finding
 }
-
-func (r *refusal) Error() string { return r.reason }
 
 // refuse returns a refusal of the client, and records it.
 func (s *Server) refuse(status int, why, detail string) *refusal {
-	s.emit(inspect.Notice{Reason: why, Detail: detail})
+	s.events.Emit(inspect.Notice{Reason: why, Detail: detail})
 	return &refusal{status: status, reason: why + ": " + detail}
 }
 
-// refusalFor turns the finding that explains a failure to connect into a 502, or a 504 for silence.
-func refusalFor(f inspect.Finding) *refusal {
-	status := http.StatusBadGateway
-	if cause := f.Evidence.Cause; cause == inspect.CauseResolverSilent || cause == inspect.CauseUnreachable || cause == inspect.CauseSilent {
-		status = http.StatusGatewayTimeout
+// forbidden returns the refusal for an address that the guard objects to, if err is that.
+func (s *Server) forbidden(err error) *refusal {
+	if objection, ok := errors.AsType[*steer.ForbiddenError](err); ok {
+		return s.refuse(http.StatusForbidden, "forbidden", objection.Detail)
 	}
-	return &refusal{status: status, reason: string(f.Kind) + ": " + f.Summary, advice: f.Advice}
+	return nil
 }
 
-// send answers the client and closes its connection.
-func (r *refusal) send(client net.Conn) {
-	defer client.Close()
-	body := strings.TrimSpace("tlsmedic: "+r.reason+"\n"+r.advice) + "\n"
-	challenge := ""
-	if r.status == http.StatusProxyAuthRequired {
-		challenge = "Proxy-Authenticate: Basic realm=\"tlsmedic\"\r\n"
+// unreachable records a target that could not be reached, and returns the refusal that explains it.
+func (s *Server) unreachable(failed *diagnose.Failure, took time.Duration) *refusal {
+	path, found := failed.Path, failed.Finding
+	found.Evidence.ProxyStatus = diagnose.Status(found)
+	if s.ctx.Err() != nil { // It was we who gave up.
+		return refusalFor(diagnose.Complete(path, found))
 	}
-	client.SetDeadline(time.Now().Add(lingerTime))
-	fmt.Fprintf(client, "HTTP/1.1 %d %s\r\n%sContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s",
-		r.status, ascii(r.reason), challenge, len(body), body)
-	if half, ok := client.(halfCloser); ok && half.CloseWrite() == nil {
-		_, _ = io.CopyN(io.Discard, client, lingerLimit) // It ends when the client closes.
+	if !path.Plain {
+		path.Emit(inspect.Handshake{Time: time.Now(), Target: path.Target, Result: failed.Result, Address: found.Evidence.Address, Duration: took})
+	}
+	return refusalFor(s.diagnoser.Report(path, found))
+}
+
+// planFailure explains a route whose parents could not be decided.
+func (s *Server) planFailure(route dial.Route, err error) *diagnose.Failure {
+	path := route.Via(nil)
+	return &diagnose.Failure{Path: path, Finding: s.diagnoser.Finding(path, diagnose.Attempt{Symptom: dial.SymptomOf(err, false)}), Result: inspect.ResultConnectFailed}
+}
+
+func refusalFor(f inspect.Finding) *refusal {
+	return &refusal{status: diagnose.Status(f), reason: string(f.Kind) + ": " + f.Summary, finding: &f}
+}
+
+// answer accepts a CONNECT, or sends the refusal of any request and closes the connection.
+func (c *clientConn) answer(r *refusal) error {
+	fields := ""
+	if c.client.collected {
+		fields = "Tlsmedic-Collector: 1\r\n"
+	}
+	if r == nil {
+		_, err := io.WriteString(c.conn, "HTTP/1.1 200 Connection established\r\n"+fields+"\r\n")
+		return err
+	}
+	defer c.conn.Close()
+	body := "tlsmedic: " + r.reason + "\n"
+	if r.finding != nil {
+		body += r.finding.Advice + "\n"
+	}
+	if r.status == http.StatusProxyAuthRequired {
+		fields += "Proxy-Authenticate: Basic realm=\"tlsmedic\"\r\n"
+	}
+	c.conn.SetWriteDeadline(time.Now().Add(lingerTime))
+	_, err := fmt.Fprintf(c.conn, "HTTP/1.1 %d %s\r\n%sContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s",
+		r.status, ascii(r.reason), fields, len(body), body)
+	linger(c.conn)
+	return err
+}
+
+func (c *clientConn) refuse(r *refusal) { _ = c.answer(r) } // The connection ends either way.
+
+// linger waits briefly for the client to close.
+func linger(client net.Conn) {
+	client.SetReadDeadline(time.Now().Add(lingerTime))
+	if socket.CloseWrite(client) == nil {
+		_, _ = io.CopyN(io.Discard, client, lingerLimit)
 	}
 }
 

@@ -127,24 +127,13 @@ func TestCutWatchThatStartsTheSameIsSoonGivenUp(t *testing.T) {
 	}
 }
 
-func TestReplyThatCannotBeParsedIsNotQuotedAndItsHostIsTunnelled(t *testing.T) {
-	t.Parallel()
-	for _, reply := range []string{
-		"SECRET\r\n\r\n",
-		"HTTP/1.1 200 OK\r\nSet-Cookie SECRET\r\n\r\n",
-		"HTTP/1.1 200 OK\r\n Set-Cookie: SECRET\r\n\r\n",
-		"HTTP/1.1 200 OK\r\nSet-Cookie: SECRET\x01\r\n\r\n",
-		"HTTP/1.1 200 OK\r\nTransfer-Encoding: SECRET, chunked\r\n\r\n",
-	} {
-		t.Run("", func(t *testing.T) {
-			w := newWorld(t, true)
-			w.Site(site, &lab.Origin{Handler: inTurn(verbatim(reply), sized(hello))})
-			w.wantAbort(request(http.MethodPost, w.URL(site, "/"), nil), nil)
-			w.wantBodyVia(w.tunnelled(), w.get(site), hello)
-			if all := fmt.Sprint(w.wantFindings(want{cause: inspect.CauseOther})); strings.Contains(all, "SECRET") {
-				t.Error(all)
-			}
-		})
+func TestBodyThatCannotBeParsedIsNotQuotedOrRepeatedAndItsHostIsTunnelled(t *testing.T) {
+	w := newWorld(t, true)
+	origin := w.Site(site, &lab.Origin{Handler: inTurn(verbatim("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhe\r\nSECRET\r\n"), sized(hello))})
+	w.wantAbort(w.get(site), hello)
+	w.wantBodyVia(w.tunnelled(), w.get(site), hello)
+	if all := fmt.Sprint(w.wantFindings(want{obstacle: inspect.ObstacleNeedsTunnel})); strings.Contains(all, "SECRET") || len(origin.Requests()) != 2 {
+		t.Errorf("%d requests: %s", len(origin.Requests()), all)
 	}
 }
 
@@ -215,10 +204,12 @@ func TestPOSTIsSentAgainOnlyIfTheOriginDeclinedIt(t *testing.T) {
 	}
 }
 
-// The client would change protocols if it saw that code, and net/http cannot pass one on.
+// The client changes protocols when it sees that code.
 func TestOriginThatRequiresHTTP1IsTunnelled(t *testing.T) {
 	w := newWorld(t, true)
 	w.framedOrigin(func(f *http2.Framer) { _ = f.WriteRSTStream(1, http2.ErrCodeHTTP11Required) })
-	w.wantAbort(request(http.MethodPost, w.URL(site, "/"), archive), nil)
+	if _, _, err := fetch(w.transport(), request(http.MethodPost, w.URL(site, "/"), archive)); err == nil || !strings.Contains(err.Error(), "HTTP_1_1_REQUIRED") {
+		t.Errorf("the client got %v", err)
+	}
 	w.wantBodyVia(w.tunnelled(), request(http.MethodPost, w.URL(site, "/"), hello), nil)
 }

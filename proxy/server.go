@@ -1,138 +1,152 @@
 package proxy
 
 import (
-	"cmp"
 	"context"
-	"crypto/x509"
 	"net"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dispatch"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/event"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/forward"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/intercept"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/resume"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel/relay"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/upstream"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/steer"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/task"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel"
 )
 
-const (
-	// drainPoll is how often Shutdown looks whether the last client has left.
-	drainPoll = 2 * time.Millisecond
-	// firstRequestGrace lets a client that is still shaking hands send its request before a drain turns it away.
-	firstRequestGrace = 500 * time.Millisecond
-)
+// deliveryPoll is how often Settle looks at the kernel's queues, which give no signal when they empty.
+const deliveryPoll = 10 * time.Millisecond
 
 // A Server is one proxy. Make it with [New], and end it with [Server.Shutdown].
 type Server struct {
 	config Config
-	roots  func() *x509.CertPool
-	// ctx ends when Shutdown stops waiting.
-	ctx  context.Context
-	stop context.CancelFunc
+	// draining ends when the proxy takes no more clients, and ctx when it stops waiting for those it has.
+	draining, ctx context.Context
+	drain, stop   context.CancelFunc
+	closed        sync.Once
 
-	door      *door
-	guard     *guard
-	relay     *relay.Relay
-	decrypter *decrypter
-	probes    *probes
-	memory    *memory
-	links     upstream.Pool
-	uploads   resume.Memory
+	clients task.Counter
+	tasks   *task.Group
+	events  *event.Queue
 
-	clients atomic.Int64 // connections
-	working atomic.Int64 // jobs that may yet emit a record
-	resting atomic.Int64 // workers that wait on jobs
-	jobs    chan func()
-	tracing atomic.Int64 // cross-checks under way
-	// diagnosing counts the handshakes whose result waits for a probe.
-	diagnosing atomic.Int64
-	closed     sync.Once
+	dispatcher *dispatch.Dispatcher
+	dialer     *dial.Dialer
+	prober     *probe.Prober
+	diagnoser  *diagnose.Diagnoser
+	steerer    *steer.Steerer
+	policy     *intercept.Policy
+	tunnels    *tunnel.Tunnels
+	forwarder  *forward.Forwarder
 }
 
 // New returns a proxy that is ready to serve.
 func New(config Config) *Server {
-	config.StallTimeout = cmp.Or(config.StallTimeout, DefaultStallTimeout)
-	config.MaxConnections = cmp.Or(config.MaxConnections, DefaultMaxConnections)
-	if config.Resolver == nil {
-		config.Resolver = dnscheck.NewResolver(dnscheck.Config{})
-	}
-	if config.Dial == nil {
-		config.Dial = dialTCP
-	}
-	if config.Roots == nil {
-		config.Roots = func() *x509.CertPool { return nil }
-	}
-	s := &Server{
-		config: config, jobs: make(chan func()), roots: sync.OnceValue(config.Roots),
-		guard: newGuard(config.OwnListeners), relay: relay.New(), probes: newProbes(), memory: newMemory(),
-	}
+	config = config.withDefaults()
+	s := &Server{config: config, dispatcher: dispatch.New()}
 	s.ctx, s.stop = context.WithCancel(context.Background())
-	s.door, s.decrypter = newDoor(s), newDecrypter(s)
+	s.draining, s.drain = context.WithCancel(s.ctx)
+	observers := make([]event.Observer, len(config.Observers))
+	for i, observer := range config.Observers {
+		observers[i] = observer.Observe
+	}
+	s.events = event.NewQueue(observers)
+	s.tasks = task.NewGroup(s.ctx, s.events.Emit)
+
+	s.dialer = &dial.Dialer{
+		TCP: config.Dial, Resolver: config.Resolver, Roots: sync.OnceValue(config.Roots), Guard: dial.NewGuard(config.OwnListeners),
+		Parents: config.Parents, LinkKeys: config.LinkKeys, RunID: config.RunID, OnCollector: config.OnCollector, Emit: s.events.Emit,
+	}
+	s.prober = probe.New(probe.Config{Dialer: s.dialer, Tasks: s.tasks, Barred: config.NoProbe, KeyLog: config.KeyLog})
+	s.diagnoser = &diagnose.Diagnoser{Resolver: config.Resolver, Prober: s.prober, Tasks: s.tasks}
+	s.steerer = steer.New(steer.Config{
+		Dialer: s.dialer, Prober: s.prober, Diagnoser: s.diagnoser, Tasks: s.tasks,
+		Resolver: config.Resolver, Reference: config.Reference, AllowPublicFallback: config.AllowPublicFallback, ObserveOnly: config.ObserveOnly,
+	})
+	s.policy = intercept.New(intercept.Config{
+		Signer: config.Signer, TrustsSigner: config.TrustsSigner, Diagnoser: s.diagnoser, Emit: s.events.Emit,
+		Listed: func(t inspect.Target) bool { return config.Intercept(t) && !config.NoProbe(t) },
+	})
+	s.tunnels = tunnel.New(s.diagnoser)
+	s.forwarder = forward.New(forward.Config{
+		Open: s.steerer.Open, Tasks: s.tasks, Draining: s.draining, FingerprintKey: config.FingerprintKey,
+		Config: resume.Config{
+			Diagnoser: s.diagnoser, Budget: budget.ForProcess(),
+			StallTimeout: config.StallTimeout, RetryTime: config.RetryTime, ObserveOnly: config.ObserveOnly,
+		},
+	})
 	return s
 }
 
-// Serve answers clients on listener, which it closes. It returns nil after Shutdown.
+// Serve answers clients on listener, which it closes. It returns nil after Shutdown. It may serve several listeners at once.
 func (s *Server) Serve(listener net.Listener) error {
-	s.guard.listenOn(listener.Addr())
-	return s.door.serve(listener)
+	s.dialer.Guard.ListenOn(listener.Addr())
+	defer listener.Close()
+	defer context.AfterFunc(s.draining, func() { listener.Close() })()
+	return s.accept(listener)
 }
 
 // Connections returns how many clients are connected.
-func (s *Server) Connections() int { return int(s.clients.Load()) }
+func (s *Server) Connections() int { return s.clients.Count() }
+
+// Settle is for a caller whose clients have finished. It waits until none is connected or, if some stay,
+// until none has had bytes on their way to a server for quiet. Then it waits for their diagnoses, and for
+// their records to be observed. If ctx ends first, it returns how many connections still had such bytes.
+func (s *Server) Settle(ctx context.Context, quiet time.Duration) (undelivered int) {
+	defer s.events.Flush()
+	defer await(ctx, &s.diagnoser.Pending)
+	poll := time.NewTicker(deliveryPoll)
+	defer poll.Stop()
+	for busyAt := time.Now(); ; {
+		select {
+		case <-s.clients.Zero():
+			return 0
+		case <-poll.C:
+		}
+		undelivered = s.tunnels.Undelivered() + s.forwarder.Undelivered()
+		if undelivered > 0 {
+			busyAt = time.Now()
+		}
+		if ctx.Err() != nil || undelivered == 0 && time.Since(busyAt) >= quiet {
+			return undelivered
+		}
+	}
+}
 
 // Shutdown stops accepting, and waits for the clients to finish. When ctx ends
 // it resets those that are left, and returns ctx's error. Either way, every
 // record has been observed when it returns.
 func (s *Server) Shutdown(ctx context.Context) (err error) {
-	s.door.drain()
-	s.decrypter.http.SetKeepAlivesEnabled(false)
-	goAway := time.AfterFunc(firstRequestGrace, func() { _ = s.decrypter.http.Shutdown(s.ctx) }) // The count below tells.
-	defer goAway.Stop()
-	for s.clients.Load() > 0 && err == nil {
-		time.Sleep(drainPoll)
+	s.drain()
+	if !await(ctx, &s.clients) {
 		err = ctx.Err()
 	}
-	for s.diagnosing.Load() > 0 && ctx.Err() == nil {
-		time.Sleep(drainPoll)
-	}
-
+	await(ctx, &s.diagnoser.Pending)
 	s.closed.Do(func() {
 		s.stop()
-		s.door.close()
-		s.decrypter.close()
-		s.awaitWork()
-		s.relay.Close()
-		s.links.Close()
-		s.awaitWork()
+		s.forwarder.Close()
+		<-s.tasks.Zero() // Now no tunnel can start.
+		s.tunnels.Close()
+		s.dialer.Close()
+		<-s.clients.Zero()
+		<-s.tasks.Zero()
 	})
+	s.events.Flush()
 	return err
 }
 
-func (s *Server) awaitWork() {
-	for s.working.Load() > 0 {
-		time.Sleep(drainPoll / 4)
+// await reports whether the count has reached zero before ctx has ended.
+func await(ctx context.Context, count *task.Counter) bool {
+	select {
+	case <-count.Zero():
+		return true
+	case <-ctx.Done():
+		return count.Count() == 0
 	}
-}
-
-// admit counts a new client, unless there are too many. Its connection's last owner calls dismiss.
-func (s *Server) admit() bool {
-	if s.clients.Add(1) > int64(s.config.MaxConnections) {
-		s.dismiss()
-		return false
-	}
-	return true
-}
-
-func (s *Server) dismiss() { s.clients.Add(-1) }
-
-func (s *Server) emit(record inspect.Record) {
-	for _, observer := range s.config.Observers {
-		observer.Observe(record)
-	}
-}
-
-// picks applies an optional filter of the Config, for which nil means none.
-func picks(filter func(inspect.Target) bool, target inspect.Target) bool {
-	return filter != nil && filter(target)
 }

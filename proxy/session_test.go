@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
-	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel/relay"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
 
@@ -51,7 +51,7 @@ func TestUploadStaysWholeWhenTheReplyBeginsFirst(t *testing.T) {
 		fmt.Fprintf(rw, "%v %v %s", bytes.Equal(got, archive), err, r.Trailer.Get("Sum"))
 	}, func(t *testing.T, conn net.Conn, target string) {
 		fmt.Fprintf(conn, "POST %s%sTransfer-Encoding: chunked\r\nTrailer: Sum\r\n\r\n1\r\n%s\r\n", target, hostLine, archive[:1])
-		time.Sleep(2 * watchAfter)
+		time.Sleep(2 * moment)
 		fmt.Fprintf(conn, "%x\r\n%s\r\n0\r\nSum: abc\r\n\r\n", len(archive)-1, archive[1:])
 		if got, err := io.ReadAll(must(http.ReadResponse(bufio.NewReader(conn), nil)).Body); string(got) != "true <nil> abc" {
 			t.Errorf("%q, %v", got, err)
@@ -80,7 +80,7 @@ func TestConnectionServesOnAfterAnEarlyReplyOrSaysThatItWillNot(t *testing.T) {
 		} else if resp.Close {
 			return
 		}
-		time.Sleep(watchAfter)
+		time.Sleep(moment)
 		fmt.Fprint(conn, "lloGET "+target+hostLine+"\r\n")
 		if _, err := http.ReadResponse(replies, nil); err != nil {
 			t.Error(err)
@@ -97,7 +97,7 @@ func TestEarlyReplyReachesAClientThatWritesFirst(t *testing.T) {
 			if _, err := conn.Write(archive); err != nil {
 				t.Fatal(err)
 			}
-			time.Sleep(watchAfter / 5)
+			time.Sleep(moment / 5)
 		}
 		if resp, err := http.ReadResponse(bufio.NewReader(conn), nil); err != nil || resp.StatusCode != http.StatusUnauthorized {
 			t.Error(resp, err)
@@ -146,7 +146,7 @@ func TestBrokenUpgradeIsNoCleanClose(t *testing.T) {
 		conn, buffered, _ := http.NewResponseController(rw).Hijack()
 		fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
 		_, _ = buffered.ReadByte()
-		relay.Reset(conn)
+		socket.Reset(conn)
 	}, func(t *testing.T, conn net.Conn, target string) {
 		fmt.Fprint(conn, "GET "+target+hostLine+"Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
 		replies := bufio.NewReader(conn)
@@ -229,7 +229,7 @@ func TestUploadThatIsHeldUpBlocksNoOther(t *testing.T) {
 
 	conn := w.oneConnection()
 	must(conn.RoundTrip(request(http.MethodPost, w.URL(site, "/"), archive)))
-	time.Sleep(4 * watchAfter)
+	time.Sleep(4 * moment)
 	if _, err := conn.RoundTrip(request(http.MethodPost, w.URL(site, "/"), archive)); err != nil {
 		t.Error(err)
 	}

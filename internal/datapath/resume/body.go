@@ -7,34 +7,36 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/http1"
 )
 
 // A small reply is held back until it is whole. If it breaks, the request can
 // then be sent again even though each answer differs, as tokens and listings do.
 const (
-	holdLimit = 256 << 10
-	holdTime  = 100 * time.Millisecond
+	smallReply = 256 << 10
+	holdTime   = 100 * time.Millisecond
 )
 
-// A Body is a reply's body that carries on, over a new connection, when its own breaks.
-type Body struct {
+// A body passes a reply on as it comes, and carries on over a new connection when its own breaks.
+type body struct {
 	*exchange
-	// reply is the head that the client gets, and first the origin's, which its caller does not edit.
-	reply, first *http.Response
-	length       int64 // -1 if unknown
-	address      string
+	// reply is the head that the client gets, and first the origin's.
+	reply  *Reply
+	first  *http.Response
+	length int64 // -1 if unknown
 
-	held []byte        // read ahead of the client
-	late chan lateRead // a read that outlasted the hold
+	held    []byte        // read ahead of the client
+	late    chan lateRead // a read that outlasted the hold
+	claimed int64         // of the budget, for held
 
-	given        prefix
-	remedy       inspect.Remedy // how the current attempt began
-	rangeRefused bool
-	byDate       bool  // Last-Modified has had to serve as the validator
-	quietAt      int64 // where the last repeat fell silent
-	broken       error // ended the current attempt, after the bytes in hand
-	err          error // final
-	unterminated bool
+	given  prefix
+	remedy inspect.Remedy // how the current attempt began
+	ways   refetchState
+	stall  stallWatch
+	broken error // ended the current attempt, after the bytes in hand
+	err    error // final
 }
 
 type lateRead struct {
@@ -42,51 +44,57 @@ type lateRead struct {
 	err  error
 }
 
-// newBody wraps the reply of x's attempt. It fails if the reply broke while it was held.
-func newBody(x *exchange) (*Body, error) {
-	first := x.attempt.reply
-	x.stream = x.stream || streams(first.Header)
-	b := &Body{exchange: x, first: first, length: first.ContentLength, address: x.attempt.link.Address}
-	if x.request.Method == http.MethodHead || first.StatusCode == http.StatusNoContent || first.StatusCode == http.StatusNotModified {
+func (x *exchange) newBody(reply *Reply) *body {
+	b := &body{exchange: x, reply: reply, first: x.attempt.reply, length: reply.ContentLength}
+	if !http1.HasBody(x.call.Method, reply.StatusCode) {
 		b.length = 0
 	}
-	if !x.repeatable() {
-		x.upload.keepNoMore()
-	} else if b.worthHolding() {
+	return b
+}
+
+// stream gives reply its body. It fails if the reply broke while it was held.
+func (x *exchange) stream(reply *Reply) error {
+	b := x.newBody(reply)
+	if x.repeatable() && b.worthHolding() {
 		if err := b.hold(); err != nil {
-			return nil, err
+			x.Budget.Add(-b.claimed)
+			return err
 		}
 	}
-	reply := *first
-	reply.Header, reply.Body = first.Header.Clone(), b
-	b.reply = &reply
-	return b, nil
+	reply.Body, reply.AtHand = b, b.whole()
+	return nil
 }
 
 // worthHolding is false for a small reply that keeps breaking, if a Range could make progress instead.
-func (b *Body) worthHolding() bool {
-	if b.retries > repeatsBeforeRange {
+func (b *body) worthHolding() bool {
+	if b.retries.fruitless > repeatsBeforeRange {
+		b.ways.brokenRepeats = len(b.faults) - 1
 		if _, ranged := b.rest(); ranged {
 			return false
 		}
 	}
-	return b.length > 0 && b.length <= holdLimit
+	if b.length <= 0 || b.length > smallReply || !b.Budget.Take(b.length, budget.Most) {
+		return false
+	}
+	b.claimed = b.length
+	return true
 }
 
-func (b *Body) hold() error {
+func (b *body) hold() error {
 	buffer, a := make([]byte, b.length), b.attempt
-	if a.link.AtHand(b.length) {
-		n, err := a.reply.Body.Read(buffer)
-		if b.held, b.broken = buffer[:n], err; b.Whole() {
-			return nil
-		}
+	if a.slot.AtHand(b.length) {
+		n, err := a.readBody(buffer, endless)
+		b.held, b.broken = buffer[:n], err
+	}
+	if b.whole() {
+		return nil
 	}
 	reads := make(chan lateRead, 1)
 	timeout := time.NewTimer(holdTime)
 	defer timeout.Stop()
-	for b.broken == nil && !b.Whole() {
+	for b.broken == nil && !b.whole() {
 		go func(room []byte) {
-			n, err := a.readBody(room, limited)
+			n, err := a.readBody(room, endless)
 			reads <- lateRead{room[:n], err}
 		}(buffer[len(b.held):])
 		select {
@@ -97,35 +105,23 @@ func (b *Body) hold() error {
 			return nil
 		}
 	}
-	if b.Whole() {
+	if b.whole() {
 		return nil
 	}
 	return b.broken
 }
 
-// Whole reports, before the first Read, whether all of the body is at hand.
-func (b *Body) Whole() bool { return int64(len(b.held)) == b.length }
+func (b *body) whole() bool { return int64(len(b.held)) == b.length }
 
-// Address returns the IP address that answered, or "" behind a parent proxy.
-func (b *Body) Address() string { return b.address }
-
-// CloseDelimited reports whether only the end of the connection ends the body.
-func (b *Body) CloseDelimited() bool { return b.length < 0 && closeDelimited(b.first) }
-
-// Unterminated reports, after the last Read, whether such a body ended with no close_notify, and so may not be whole.
-func (b *Body) Unterminated() bool { return b.unterminated }
-
-func (b *Body) Read(p []byte) (n int, err error) {
+// Read returns io.EOF with the last bytes where it can.
+func (b *body) Read(p []byte) (n int, err error) {
 	for n == 0 && b.err == nil && len(p) > 0 {
 		switch {
 		case len(b.held) > 0:
 			n = copy(p, b.held)
 			b.held = b.held[n:]
-		case b.late != nil:
-			read := <-b.late
-			b.held, b.broken, b.late = read.data, read.err, nil
-		case b.broken == nil:
-			n, b.broken = b.attempt.readBody(p, b.patience(b.length))
+		case b.late != nil || b.broken == nil:
+			n = b.receive(p)
 		default:
 			b.err = b.carryOn()
 		}
@@ -138,51 +134,83 @@ func (b *Body) Read(p []byte) (n int, err error) {
 		return 0, b.err
 	}
 	b.given.add(p[:n])
-	b.settle(b.remedy, "", "")
-	return n, nil
+	b.recovered(b.remedy)
+	if len(b.held) == 0 && b.ended() {
+		b.err = b.carryOn()
+	}
+	return n, b.err
 }
+
+// receive waits for the origin. It puts what comes into p or into held, and returns how much is in p.
+func (b *body) receive(p []byte) (n int) {
+	b.watchForStall()
+	if b.late != nil {
+		read := <-b.late
+		b.held, b.broken, b.late = read.data, read.err, nil
+	} else {
+		n, b.broken = b.attempt.readBody(p, endless)
+	}
+	if b.adoptStandIn() {
+		return 0
+	}
+	return n
+}
+
+func (b *body) ended() bool { return errors.Is(b.broken, io.EOF) && b.given.length >= b.length }
 
 // carryOn decides what the end of an attempt means. It returns nil if another has taken over.
-func (b *Body) carryOn() error {
+func (b *body) carryOn() error {
+	if b.ended() {
+		return b.finish()
+	}
 	cause := b.broken
 	b.broken = nil
-	ended := errors.Is(cause, io.EOF)
 	switch {
-	case ended && b.given.length >= b.length:
-		b.finish()
-		return io.EOF
-	case ended:
+	case errors.Is(cause, io.EOF):
 		cause = io.ErrUnexpectedEOF
-	case b.given.length == b.length && len(b.first.Trailer) == 0 && !b.stream:
+	case b.given.length == b.length && len(b.first.Trailer) == 0 && b.effect != effectStream:
+		b.settle("", "")
 		return io.EOF // Only the mark of its end was lost.
 	}
-	return b.resume(cause)
+	for cause != nil {
+		if _, refused := errors.AsType[*mismatch](cause); !refused && b.remedy == inspect.RemedyRepeat && b.retries.fruitless > 0 {
+			b.ways.brokenRepeats++
+		}
+		if err := b.recover(cause, b.given.length, b.length); err != nil {
+			return err
+		}
+		b.attempt, b.remedy, cause = b.refetch(b.ctx)
+	}
+	return nil
 }
 
-func (b *Body) finish() {
-	if trailer := b.attempt.reply.Trailer; len(trailer) > 0 {
-		b.reply.Trailer = trailer
+func (b *body) finish() error {
+	b.reply.Trailer = b.attempt.reply.Trailer
+	b.recovered(b.remedy)
+	b.settle("", "")
+	if b.length >= 0 || !closeDelimited(b.first) || !b.attempt.slot.Unterminated() {
+		return io.EOF
 	}
-	b.settle(b.remedy, "", "")
-	if b.unterminated = b.CloseDelimited() && b.attempt.link.Unterminated(); b.unterminated {
-		b.Report(inspect.Finding{
-			Kind: inspect.ConnectionLost, Severity: inspect.Warning, Confidence: inspect.Probable,
-			Evidence: inspect.Evidence{Address: b.attempt.link.Address, Cause: inspect.CauseUnterminated, Offset: b.given.length},
-		})
-	}
+	b.Diagnoser.ReportTransfer(b.reply.Path, inspect.Finding{
+		Kind: inspect.ConnectionLost, Severity: inspect.Warning, Confidence: inspect.Probable,
+		Evidence: inspect.Evidence{Address: diagnose.AddressText(b.attempt.slot.Address), Cause: inspect.CauseUnterminated, Offset: b.given.length},
+	})
+	return ErrUnterminated
 }
 
-// Close releases the link. It must not run beside a Read.
-func (b *Body) Close() error {
+// Close releases the connection. It must not run beside a Read.
+func (b *body) Close() error {
 	if b.late != nil {
 		b.attempt.cancel()
 		<-b.late
 		b.late = nil
 	}
-	b.settle("", inspect.ObstacleClientLeft, "")
-	b.close()
-	if b.err == nil {
-		b.err = http.ErrBodyReadAfterClose
+	if b.given.length >= b.length && b.retries.fruitless == 0 { // A watch has no end but its client's leaving.
+		b.settle("", "")
 	}
+	b.settle(inspect.ObstacleClientLeft, "")
+	b.close()
+	b.Budget.Add(-b.claimed)
+	b.claimed, b.err = 0, http.ErrBodyReadAfterClose
 	return nil
 }

@@ -22,18 +22,19 @@ func (p *prefix) add(data []byte) {
 		next := int64(firstMark) << len(p.marks)
 		n := min(int64(len(data)), next-p.length)
 		_, _ = p.hash.Write(data[:n]) // It never fails.
-		if p.length += n; p.length == next {
+		p.length += n
+		if p.length == next {
 			p.marks = append(p.marks, p.hash.Sum64())
 		}
 		data = data[n:]
 	}
 }
 
-// twin returns an empty prefix that can be compared with p.
-func (p *prefix) twin() *prefix {
-	twin := new(prefix)
-	twin.hash.SetSeed(p.hash.Seed())
-	return twin
+// empty returns an empty prefix that can be compared with p.
+func (p *prefix) empty() *prefix {
+	other := new(prefix)
+	other.hash.SetSeed(p.hash.Seed())
+	return other
 }
 
 // leadsTo reports whether p, which is no longer than whole, agrees with it as far as can be told yet.

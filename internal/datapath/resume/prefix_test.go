@@ -18,7 +18,7 @@ func FuzzPrefix(f *testing.F) {
 		given.add(data)
 		other, changed := slices.Clone(data), int64(at)%int64(len(data))
 		other[changed] ^= flip
-		seen := given.twin()
+		seen := given.empty()
 		for piece := range slices.Chunk(other, int(size)+1) {
 			seen.add(piece)
 			same := flip == 0 || seen.length <= changed

@@ -3,6 +3,7 @@ package resume
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -50,12 +51,18 @@ const (
 	strongETag
 )
 
+// versionFields all change with the content, on the origins that send them. Some keep an ETag that does not.
+var versionFields = []string{
+	"Etag", "Last-Modified", "X-Amz-Version-Id", "X-Ms-Version-Id", "X-Ms-Creation-Time", "X-Goog-Generation", "X-Oss-Version-Id",
+	"X-Bz-File-Id", "Docker-Content-Digest", "Repr-Digest", "X-Checksum-Sha256", "X-Checksum-Sha1",
+}
+
 // validatorOf takes an ETag with no quotes, as Azure sends to anonymous clients, for a strong one.
 func validatorOf(header http.Header) validator {
-	if etag := header.Get("Etag"); etag != "" {
-		if strings.HasPrefix(strings.ToUpper(etag), "W/") {
-			return noValidator
-		}
+	switch etag := header.Get("Etag"); {
+	case strings.HasPrefix(strings.ToUpper(etag), "W/"):
+		return noValidator
+	case strings.Trim(etag, `" `) != "":
 		return strongETag
 	}
 	modified, err := http.ParseTime(header.Get("Last-Modified"))
@@ -100,23 +107,31 @@ func withRange(req *http.Request, s span) *http.Request {
 	return &ranged
 }
 
-// continues reports whether next holds exactly the span want of the version
-// that first came from. Origins ignore If-Range too often to leave this to them.
+// continues reports whether next holds exactly the span want of the version that first came from. Origins
+// ignore If-Range too often to leave this to them, and only a length shows that the body is what the head claims.
 func continues(first, next *http.Response, want span) bool {
 	got, ok := spanOf(next)
-	version := "Etag"
-	if first.Header.Get(version) == "" {
-		version = "Last-Modified"
+	validator := "Etag"
+	if validatorOf(first.Header) != strongETag {
+		validator = "Last-Modified"
 	}
-	return ok && got == want && next.StatusCode == http.StatusPartialContent && agree(first, next, "Etag", version, "Content-Encoding")
+	return ok && got == want && next.StatusCode == http.StatusPartialContent && next.ContentLength > 0 &&
+		agree(first, next, "Etag", validator, "Content-Encoding") && !contradict(first, next, versionFields...)
 }
 
 // repeats reports whether next claims to be the same reply as first, and marks its end as
 // well as that did. It may have a length that first lacked, as from a cache that has filled since.
 func repeats(first, next *http.Response) bool {
 	return first.StatusCode == next.StatusCode && (first.ContentLength < 0 || first.ContentLength == next.ContentLength) &&
-		(closeDelimited(first) || !closeDelimited(next)) &&
+		(closeDelimited(first) || !closeDelimited(next)) && !contradict(first, next, versionFields...) &&
 		agree(first, next, "Etag", "Last-Modified", "Content-Encoding", "Content-Range", "Content-Md5", "Content-Type")
+}
+
+// contradict reports whether both replies have one of the fields, with different values.
+func contradict(a, b *http.Response, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		return a.Header.Get(name) != "" && b.Header.Get(name) != "" && !agree(a, b, name)
+	})
 }
 
 func closeDelimited(reply *http.Response) bool {

@@ -33,6 +33,8 @@ func TestValidatorOf(t *testing.T) {
 	}{
 		{headerOf("ETag", `"a"`), strongETag},
 		{headerOf("ETag", "0x8DC4"), strongETag},
+		{headerOf("ETag", `""`), noValidator},
+		{headerOf("ETag", `""`, "Last-Modified", old, "Date", now), dateValidator},
 		{headerOf("ETag", `W/"a"`, "Last-Modified", old, "Date", now), noValidator},
 		{headerOf("Last-Modified", old, "Date", now), dateValidator},
 		{headerOf("Last-Modified", now, "Date", now), noValidator},
@@ -45,13 +47,16 @@ func TestValidatorOf(t *testing.T) {
 }
 
 func TestContinues(t *testing.T) {
-	first := &http.Response{StatusCode: http.StatusOK, ContentLength: 100, Header: headerOf("ETag", `"a"`)}
+	first := &http.Response{StatusCode: http.StatusOK, ContentLength: 100, Header: headerOf("ETag", `"a"`, "Last-Modified", "then", "X-Amz-Version-Id", "1")}
 	partial := func(length int64, headers ...string) *http.Response {
 		return &http.Response{StatusCode: http.StatusPartialContent, ContentLength: length, Header: headerOf(headers...)}
 	}
 	for next, want := range map[*http.Response]bool{
 		partial(60, "ETag", `"a"`, "Content-Range", "bytes 40-99/100"):                             true,
-		partial(-1, "ETag", `"a"`, "Content-Range", "bytes 40-99/100"):                             true,
+		partial(-1, "ETag", `"a"`, "Content-Range", "bytes 40-99/100"):                             false,
+		partial(60, "ETag", `"a"`, "Content-Range", "bytes 40-99/100", "X-Amz-Version-Id", "1"):    true,
+		partial(60, "ETag", `"a"`, "Content-Range", "bytes 40-99/100", "X-Amz-Version-Id", "2"):    false,
+		partial(60, "ETag", `"a"`, "Content-Range", "bytes 40-99/100", "Last-Modified", "later"):   false,
 		partial(60, "ETag", `"b"`, "Content-Range", "bytes 40-99/100"):                             false,
 		partial(60, "Content-Range", "bytes 40-99/100"):                                            false,
 		partial(61, "ETag", `"a"`, "Content-Range", "bytes 39-99/100"):                             false,

@@ -1,8 +1,10 @@
 package resume
 
 import (
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
@@ -25,25 +27,24 @@ func requestOf(method, target string, headers ...string) *http.Request {
 func TestMayThisBeSentAgain(t *testing.T) {
 	const yes = inspect.Obstacle("")
 	for s, want := range map[situation]inspect.Obstacle{
-		{method: "GET", reach: reachedWhole}:                      yes,
-		{method: "HEAD", reach: reachedWhole}:                     yes,
-		{method: "OPTIONS", reach: reachedWhole}:                  yes,
-		{method: "GET", reach: reachedWhole, conditional: true}:   yes,
-		{method: "GET", reach: reachedWhole, stream: true}:        inspect.ObstacleStream,
-		{method: "GET", reach: reachedWhole, bodyLost: true}:      inspect.ObstacleTooLarge,
-		{method: "POST", reach: reachedNothing}:                   yes,
-		{method: "POST", reach: reachedNothing, stream: true}:     yes,
-		{method: "POST", reach: reachedNothing, bodyLost: true}:   inspect.ObstacleTooLarge,
-		{method: "POST", reach: reachedPart}:                      inspect.ObstacleEffect,
-		{method: "POST", reach: reachedWhole}:                     inspect.ObstacleEffect,
-		{method: "PATCH", reach: reachedPart}:                     inspect.ObstacleEffect,
-		{method: "DELETE", reach: reachedWhole}:                   inspect.ObstacleEffect,
-		{method: "PROPFIND", reach: reachedWhole}:                 inspect.ObstacleEffect,
-		{method: "PUT", reach: reachedPart}:                       yes,
-		{method: "PUT", reach: reachedNothing, conditional: true}: yes,
-		{method: "PUT", reach: reachedPart, conditional: true}:    inspect.ObstacleConditional,
-		{method: "PUT", reach: reachedPart, bodyLost: true}:       inspect.ObstacleTooLarge,
-		{method: "PUT", reach: reachedWhole}:                      inspect.ObstacleEffect,
+		{effectNone, reachedWhole, false}:          yes,
+		{effectNone, reachedWhole, true}:           inspect.ObstacleTooLarge,
+		{effectQuery, reachedWhole, false}:         yes,
+		{effectFetch, reachedWhole, false}:         yes,
+		{effectFetch, reachedWhole, true}:          inspect.ObstacleTooLarge,
+		{effectStream, reachedNothing, false}:      yes,
+		{effectStream, reachedWhole, false}:        inspect.ObstacleStream,
+		{effectUnknown, reachedNothing, false}:     yes,
+		{effectUnknown, reachedNothing, true}:      inspect.ObstacleTooLarge,
+		{effectUnknown, reachedPart, false}:        inspect.ObstacleEffect,
+		{effectUnknown, reachedWhole, false}:       inspect.ObstacleEffect,
+		{effectReplace, reachedPart, false}:        yes,
+		{effectReplace, reachedPart, true}:         inspect.ObstacleTooLarge,
+		{effectReplace, reachedWhole, false}:       inspect.ObstacleEffect,
+		{effectConditional, reachedNothing, false}: yes,
+		{effectConditional, reachedPart, false}:    inspect.ObstacleConditional,
+		{effectLayer, reachedPart, false}:          yes,
+		{effectLayer, reachedPart, true}:           inspect.ObstacleTooLarge,
 	} {
 		if got := s.obstacle(); got != want {
 			t.Errorf("%+v: %q, want %q", s, got, want)
@@ -51,18 +52,61 @@ func TestMayThisBeSentAgain(t *testing.T) {
 	}
 }
 
-func TestConditional(t *testing.T) {
-	for req, want := range map[*http.Request]bool{
-		requestOf("PUT", "/b?comp=block&blockid=AA", "X-Ms-Lease-Id", "1"): false,
-		requestOf("PUT", "/b", "If-None-Match", "*"):                       true,
-		requestOf("PUT", "/b", "x-ms-if-tags", "a"):                        true,
-		requestOf("PUT", "/b", "x-goog-if-generation-match", "0"):          true,
-		requestOf("PUT", "/b?ifGenerationMatch=0"):                         true,
-		requestOf("PUT", "/b?ifMetagenerationNotMatch=1"):                  true,
-		requestOf("PUT", "/b?comp=appendblock"):                            true,
+func TestClassify(t *testing.T) {
+	const kind, fetch = "Content-Type", "application/x-git-upload-pack-request"
+	for req, want := range map[*http.Request]effect{
+		requestOf("GET", "/", "If-Match", "a"): effectNone,
+		requestOf("HEAD", "/"):                 effectNone,
+		requestOf("OPTIONS", "/"):              effectNone,
+		requestOf("GET", "/", "Connection", "upgrade", "Upgrade", "websocket"): effectStream,
+		requestOf("POST", "/", kind, "application/grpc+proto"):                 effectStream,
+		requestOf("POST", "/", "Idempotency-Key", "1"):                         effectUnknown,
+		requestOf("PATCH", "/"):                                                effectUnknown,
+		requestOf("DELETE", "/v2/app/blobs/uploads/1"):                         effectUnknown,
+		requestOf("PROPFIND", "/"):                                             effectUnknown,
+
+		requestOf("POST", "/a.git/git-upload-pack", kind, fetch):                                             effectFetch,
+		requestOf("POST", "/a.git/git-upload-pack"):                                                          effectUnknown,
+		requestOf("POST", "/a.git/git-upload-pack?service=git-receive-pack", kind, fetch):                    effectUnknown,
+		requestOf("POST", "/a.git/git-receive-pack", kind, fetch):                                            effectUnknown,
+		requestOf("POST", "/git-upload-pack/deploy", kind, fetch):                                            effectUnknown,
+		requestOf("POST", "/npm/-/npm/v1/security/advisories/bulk", kind, "application/json; charset=utf-8"): effectQuery,
+
+		requestOf("PATCH", "/v2/team/app/blobs/uploads/1?_state=a"):  effectLayer,
+		requestOf("PUT", "/v2/app/blobs/uploads/1?digest=sha256:00"): effectLayer,
+		requestOf("POST", "/v2/app/blobs/uploads/"):                  effectUnknown,
+		requestOf("PUT", "/v2/app/manifests/1"):                      effectReplace,
+
+		requestOf("PUT", "/b?comp=block&blockid=AA", "X-Ms-Lease-Id", "1"):          effectReplace,
+		requestOf("PUT", "/b", "If-None-Match", "*", "X-Ms-Blob-Type", "BlockBlob"): effectReplace,
+		requestOf("PUT", "/b", "If-Match", "*", "X-Ms-Blob-Type", "BlockBlob"):      effectConditional,
+		requestOf("PUT", "/b", "If-None-Match", "*"):                                effectConditional,
+		requestOf("PUT", "/b", "x-ms-if-tags", "a"):                                 effectConditional,
+		requestOf("PUT", "/b", "x-goog-if-generation-match", "0"):                   effectConditional,
+		requestOf("PUT", "/b?ifGenerationMatch=0"):                                  effectConditional,
+		requestOf("PUT", "/b?ifMetagenerationNotMatch=1"):                           effectConditional,
+		requestOf("PUT", "/b?comp=appendblock"):                                     effectConditional,
 	} {
-		if conditional(req) != want {
-			t.Errorf("%v %v: want %v", req.URL, req.Header, want)
+		if got := classify(req); got != want {
+			t.Errorf("%s %v %v: %d, want %d", req.Method, req.URL, req.Header, got, want)
+		}
+	}
+}
+
+func TestOnlyAnLFSDownloadIsAQuery(t *testing.T) {
+	for body, want := range map[string]effect{
+		`{"operation": "download", "objects": [{"oid": "a"}]}`: effectQuery,
+		`{"operation":"upload"}`:                               effectUnknown,
+		`{"operation":"download","operation":"upload"}`:        effectUnknown,
+		`{"operation":"upload","Operation":"download"}`:        effectUnknown,
+		`{"objects":[{"operation":"download"}]}`:               effectUnknown,
+		`{"operation":"download"`:                              effectUnknown,
+	} {
+		req := httptest.NewRequest(http.MethodPost, "/a.git/info/lfs/objects/batch", strings.NewReader(body))
+		req.Header.Set("Content-Type", "application/vnd.git-lfs+json; charset=utf-8")
+		got := classify(req)
+		if after, _ := io.ReadAll(req.Body); got != want || string(after) != body {
+			t.Errorf("%s: %d, want %d; the body is now %s", body, got, want, after)
 		}
 	}
 }

@@ -5,44 +5,40 @@ import (
 	"io"
 	"net/http"
 	"sync"
-	"sync/atomic"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/spool"
 )
 
 const (
-	// putLimit covers the default block and part sizes of the storage SDKs.
-	putLimit = 16 << 20
-	// otherLimit covers what origins let a client send of a request that they then decline unseen.
-	otherLimit = 2 << 20
+	// putLimit covers the block, part and single-request sizes of the storage SDKs.
+	putLimit = 256 << 20
 	// fetchSize is the most that one read of the client's body takes.
 	fetchSize = 64 << 10
-	// memoryLimit bounds all kept bodies together.
-	memoryLimit = 128 << 20
 )
 
 var errSuperseded = errors.New("this attempt is over")
 
-// A Memory is the budget that kept request bodies share. The zero value is ready to use.
-type Memory struct{ used atomic.Int64 }
-
-func (m *Memory) take(n int) bool {
-	if m.used.Add(int64(n)) > memoryLimit {
-		m.give(n)
-		return false
+// keepLimit returns how much of a request's body is worth keeping.
+func keepLimit(e effect, length int64) int64 {
+	switch {
+	case e == effectLayer && length <= heldLimit:
+		return heldLimit
+	case (e == effectReplace || e.reads()) && length <= putLimit:
+		return putLimit
 	}
-	return true
+	return spool.MemoryLimit // That covers what origins let a client send of a request that they then decline unseen.
 }
-
-func (m *Memory) give(n int) { m.used.Add(-int64(n)) }
 
 // An upload streams a request's body to one attempt after another, and keeps what it can for the next.
 type upload struct {
 	source io.Reader
 	length int64 // -1 if unknown
-	memory *Memory
 
 	mu      sync.Mutex
-	limit   int64
-	kept    []byte // all that was read, unless that is more than len(kept)
+	kept    *spool.Spool // all that was read, unless that is more than its size
+	enough  bool         // no later attempt will need it
 	read    int64
 	err     error // from source
 	current *replay
@@ -52,26 +48,19 @@ type upload struct {
 	buffer, last []byte
 }
 
-// newUpload returns nil for a request with no body. All methods accept that.
-func newUpload(req *http.Request, memory *Memory) *upload {
-	if req.Body == nil || req.Body == http.NoBody {
+// newUpload returns nil for a request with no body. All methods but start accept that.
+func newUpload(req *http.Request, e effect, b *budget.Budget) *upload {
+	if req.Body == nil {
 		return nil
 	}
-	u := &upload{source: req.Body, length: req.ContentLength, memory: memory, limit: otherLimit}
-	if req.Method == http.MethodPut && !conditional(req) && u.length <= putLimit {
-		u.limit = putLimit
-	}
-	return u
+	return &upload{source: req.Body, length: req.ContentLength, kept: spool.New(b, keepLimit(e, req.ContentLength))}
 }
 
-// start returns the body for a new attempt.
-func (u *upload) start() io.ReadCloser {
-	if u == nil {
-		return nil
-	}
+// start returns the body, from offset on, for a new attempt.
+func (u *upload) start(offset int64) io.ReadCloser {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.current = &replay{upload: u, closed: make(chan struct{})}
+	u.current = &replay{upload: u, offset: offset, closed: make(chan struct{})}
 	return u.current
 }
 
@@ -87,6 +76,47 @@ func (u *upload) stop() (whole bool) {
 	return attempt != nil && attempt.offset == u.read && (u.read == u.length || errors.Is(u.err, io.EOF))
 }
 
+// complete keeps the rest of the client's body, between two attempts, and returns its length.
+func (u *upload) complete() (int64, error) {
+	if u == nil {
+		return 0, nil
+	}
+	for {
+		u.mu.Lock()
+		read, lost, err := u.read, u.read > u.kept.Size(), u.err
+		var fetched <-chan struct{}
+		if err == nil && !lost {
+			fetched = u.startFetch()
+		}
+		u.mu.Unlock()
+		switch {
+		case lost:
+			return 0, &mismatch{obstacle: inspect.ObstacleTooLarge}
+		case errors.Is(err, io.EOF):
+			return read, nil
+		case err != nil:
+			return 0, err
+		}
+		<-fetched
+	}
+}
+
+// reader returns what has been kept so far.
+func (u *upload) reader() io.Reader {
+	if u == nil {
+		return http.NoBody
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return io.NewSectionReader(u, 0, u.kept.Size())
+}
+
+func (u *upload) ReadAt(p []byte, offset int64) (int, error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.kept.ReadAt(p, offset)
+}
+
 // state reports whether bytes were read and not kept, and whether the client failed to send its body.
 func (u *upload) state() (lost, broken bool) {
 	if u == nil {
@@ -94,30 +124,40 @@ func (u *upload) state() (lost, broken bool) {
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return u.read > int64(len(u.kept)), u.err != nil && !errors.Is(u.err, io.EOF)
+	return u.read > u.kept.Size(), u.err != nil && !errors.Is(u.err, io.EOF)
 }
 
-// keepNoMore returns the memory at the next read, so that a long stream holds none.
+// keepNoMore lets go of what was kept at the next read, so that a long stream holds nothing.
 func (u *upload) keepNoMore() {
 	if u != nil {
 		u.mu.Lock()
 		defer u.mu.Unlock()
-		u.limit = 0
+		u.enough = true
 	}
 }
 
-// forget returns the memory. An attempt that is still sending from it fails.
+// forget lets go of what was kept. An attempt that is still sending from it fails.
 func (u *upload) forget() {
 	if u != nil {
 		u.mu.Lock()
 		defer u.mu.Unlock()
-		u.drop()
+		u.kept.Close()
 	}
 }
 
-func (u *upload) drop() {
-	u.memory.give(len(u.kept))
-	u.kept, u.limit = nil, 0
+func (u *upload) startFetch() <-chan struct{} {
+	if u.buffer == nil {
+		size := int64(fetchSize)
+		if u.length > 0 {
+			size = min(size, u.length)
+		}
+		u.buffer = make([]byte, size)
+	}
+	if u.fetching == nil {
+		u.fetching, u.last = make(chan struct{}), nil
+		go u.fetch()
+	}
+	return u.fetching
 }
 
 // fetch reads the source once, and keeps what it can.
@@ -126,15 +166,10 @@ func (u *upload) fetch() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	close(u.fetching)
-	u.fetching, u.last, u.err = nil, u.buffer[:n], err
-	if u.read += int64(n); u.read > u.limit || !u.memory.take(n) {
-		u.drop()
-		return
+	u.fetching, u.last, u.err, u.read = nil, u.buffer[:n], err, u.read+int64(n)
+	if u.enough || u.kept.Append(u.last) != nil {
+		u.kept.Close()
 	}
-	if u.kept == nil {
-		u.kept = make([]byte, 0, min(max(u.length, 0), u.limit))
-	}
-	u.kept = append(u.kept, u.last...)
 }
 
 // A replay is one attempt's view of an upload.
@@ -172,28 +207,13 @@ func (r *replay) take(p []byte) (n int, more <-chan struct{}, err error) {
 		return 0, r.startFetch(), nil
 	case behind <= int64(len(r.last)):
 		n = copy(p, r.last[int64(len(r.last))-behind:])
-	case r.read == int64(len(r.kept)):
-		n = copy(p, r.kept[r.offset:])
+	case r.read == r.kept.Size():
+		n, err = r.kept.ReadAt(p[:min(int64(len(p)), behind)], r.offset)
 	default:
 		return 0, nil, errSuperseded
 	}
 	r.offset += int64(n)
-	return n, nil, nil
-}
-
-func (u *upload) startFetch() <-chan struct{} {
-	if u.buffer == nil {
-		size := int64(fetchSize)
-		if u.length > 0 {
-			size = min(size, u.length)
-		}
-		u.buffer = make([]byte, size)
-	}
-	if u.fetching == nil {
-		u.fetching, u.last = make(chan struct{}), nil
-		go u.fetch()
-	}
-	return u.fetching
+	return n, nil, err
 }
 
 // Close ends a Read that waits, and leaves the source open for the next attempt.

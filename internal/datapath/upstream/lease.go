@@ -7,45 +7,48 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/steer"
 )
 
-// A Need says which links will do for a request.
+// A Need says which connections will do for a request.
 type Need int
 
 // The needs, from the least choosy.
 const (
-	// Any is for a request that can be sent again if an idle link turns out to be dead.
+	// Any is for a request that can be sent again if an idle connection turns out to be dead.
 	Any Need = iota
-	// Own takes no link that another client has used, so a request that cannot
+	// Own takes no connection that another client has used, so a request that cannot
 	// be sent again runs no risk that it would not run without the proxy.
 	Own
 	// New is for a retry.
 	New
 )
 
-// ErrClosedAtOnce is returned for a new link that did not last until its first request.
+// ErrClosedAtOnce is returned for a new connection that did not last until its first request.
 var ErrClosedAtOnce = errors.New("the origin closed the connection before any request")
 
-// A Lease is one client connection's use of links to one target. A link carries
+// A Lease is one client connection's use of connections by one route. Each carries
 // one client's requests at a time, so that a fault hits no other client.
 type Lease struct {
-	pool *Pool
-	key  Key
-	dial func(context.Context) (*Link, error)
+	pool  *Pool
+	route dial.Route
+	key   key
 
 	mu      sync.Mutex
-	held    []*Link
+	held    []*Conn
 	dialing chan struct{} // closes when the dial that others may share ends
 	private bool
 	closed  atomic.Bool
 }
 
-// Lease returns a lease that gets new links from dial. The caller must close it.
-func (p *Pool) Lease(key Key, dial func(context.Context) (*Link, error)) *Lease {
-	return &Lease{pool: p, key: key, dial: dial}
+// Lease returns a lease, which the caller must close.
+func (p *Pool) Lease(route dial.Route, offer steer.Offer) *Lease {
+	return &Lease{pool: p, route: route, key: key{route.Key(), offer}}
 }
 
-// KeepPrivate keeps this client's links from all others, for good. NTLM and
+// KeepPrivate keeps this client's connections from all others, for good. NTLM and
 // Negotiate log in a connection, not a request.
 func (l *Lease) KeepPrivate() {
 	l.mu.Lock()
@@ -53,62 +56,91 @@ func (l *Lease) KeepPrivate() {
 	l.private = true
 }
 
-// Acquire returns a link with room for req, and whether it has carried
-// one before. The caller must call RoundTrip once, and Release after the reply.
-func (l *Lease) Acquire(req *http.Request, need Need) (link *Link, used bool, err error) {
+// A Slot is room for one request on a connection.
+type Slot struct {
+	*Conn
+	// Reused says that the connection has been idle, so that the origin may have closed it.
+	Reused bool
+	owner  *Lease
+	claim  *claim
+}
+
+// RoundTrip sends the request. The body of an HTTP/1 reply may be a [*Raw].
+func (s Slot) RoundTrip(call Call) (*http.Response, error) {
+	if s.http2 != nil {
+		return s.http2.roundTrip(call, s.claim)
+	}
+	s.claim.shrink(0)
+	return s.http1.roundTrip(call)
+}
+
+// Release ends the request's use of the connection, once the reply's body is closed.
+func (s Slot) Release() {
+	s.claim.shrink(0)
+	s.owner.release(s.Conn)
+}
+
+// Acquire returns a slot. The caller must call its RoundTrip once, and then Release.
+func (l *Lease) Acquire(ctx context.Context, need Need) (slot Slot, err error) {
+	var window int64
+	if l.key.offer.HTTP2 {
+		slot.claim, window = claimWindow(l.pool.budget)
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	c, err := l.acquire(ctx, need, window)
+	if err != nil {
+		slot.claim.shrink(0)
+		return Slot{}, err
+	}
+	slot.Conn, slot.Reused, slot.owner = c, c.used, l
+	c.users, c.used, c.lease = c.users+1, true, l
+	c.shared.Store(c.users > 1)
+	return slot, nil
+}
+
+func (l *Lease) acquire(ctx context.Context, need Need, window int64) (*Conn, error) {
 	for need != New {
-		if link = l.find(req, need); link != nil {
-			used, link.lastLease = link.lastLease != nil, l
-			link.users++
-			link.shared.Store(link.users > 1)
-			return link, used, nil
+		if c := l.find(need, window); c != nil {
+			return c, nil
 		}
 		if l.dialing == nil {
 			l.dialing = make(chan struct{})
 			defer func() { close(l.dialing); l.dialing = nil }()
 			break
 		}
-		if err := l.awaitDial(req.Context()); err != nil {
-			return nil, false, err
+		if err := l.awaitDial(ctx); err != nil {
+			return nil, err
 		}
 	}
-	link, err = l.open(req)
-	return link, false, err
+	c, err := l.dial(ctx, window)
+	if err == nil {
+		l.held = append(l.held, c)
+	}
+	return c, err
 }
 
-// find reserves room on a link that is held or idle.
-func (l *Lease) find(req *http.Request, need Need) *Link {
-	for _, link := range l.held {
-		if (link.http2 || link.users == 0) && link.reserve(req) {
-			return link
+// find reserves room on a connection that is held or idle.
+func (l *Lease) find(need Need, window int64) *Conn {
+	for _, c := range l.held {
+		if c.suits(window) && (c.HTTP2() || c.users == 0) && c.reserve() {
+			return c
 		}
 	}
-	fits := func(link *Link) bool { return need == Any || link.lastLease == nil || link.lastLease == l }
 	for {
-		link := l.pool.take(l.key, fits)
-		if link == nil {
-			l.makeWay()
+		c := l.pool.take(l.key, func(c *Conn) bool { return c.suits(window) && (need == Any || c.lease == l) })
+		if c == nil {
 			return nil
 		}
-		if link.reserve(req) {
-			l.held = append(l.held, link)
-			return link
+		if c.reserve() {
+			l.held = append(l.held, c)
+			return c
 		}
-		link.Close()
+		c.Close()
 	}
 }
 
-// makeWay closes an idle link whose client has gone. The new link takes its place
-// in the pool, and an origin that serves one connection at a time is free for it.
-func (l *Lease) makeWay() {
-	if orphan := l.pool.take(l.key, func(link *Link) bool { return link.lastLease != nil && link.lastLease.closed.Load() }); orphan != nil {
-		orphan.Close()
-	}
-}
-
-// awaitDial lets the first streams of an HTTP/2 client share one link. It gives up the lock meanwhile.
+// awaitDial lets the first streams of an HTTP/2 client share one connection. It gives up the lock meanwhile.
 func (l *Lease) awaitDial(ctx context.Context) error {
 	dialing := l.dialing
 	l.mu.Unlock()
@@ -121,52 +153,52 @@ func (l *Lease) awaitDial(ctx context.Context) error {
 	}
 }
 
-// open dials a link and holds it. It gives up the lock meanwhile.
-func (l *Lease) open(req *http.Request) (*Link, error) {
-	link, err := func() (*Link, error) {
-		l.mu.Unlock()
-		defer l.mu.Lock()
-		return l.dial(req.Context())
-	}()
-	if err != nil {
-		return nil, err
+// dial returns a new connection with room reserved. It gives up the lock meanwhile.
+func (l *Lease) dial(ctx context.Context, window int64) (*Conn, error) {
+	l.mu.Unlock()
+	defer l.mu.Lock()
+	l.pool.Vacate(l.route.Target)
+	for {
+		origin, err := l.pool.open(ctx, l.route, l.key.offer)
+		if err != nil {
+			return nil, err
+		}
+		c, err := newConn(origin, window, l.pool.budget)
+		if err == nil && c.reserve() {
+			c.key, c.used = l.key, origin.Spare
+			return c, nil
+		}
+		c.Close()
+		if !origin.Spare {
+			return nil, ErrClosedAtOnce
+		}
 	}
-	if !link.reserve(req) {
-		link.Close()
-		return nil, ErrClosedAtOnce
-	}
-	link.users, link.lastLease = 1, l
-	l.held = append(l.held, link)
-	return link, nil
 }
 
-// Release ends one request's use of link.
-func (l *Lease) Release(link *Link) {
+func (l *Lease) release(c *Conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if link.users--; link.users > 0 {
+	c.users--
+	reusable := c.hasRoom()
+	if c.users > 0 || reusable && l.private && !l.closed.Load() {
 		return
 	}
-	reusable := link.hasRoom()
-	if reusable && l.private && !l.closed.Load() {
-		return
-	}
-	l.held = slices.DeleteFunc(l.held, func(held *Link) bool { return held == link })
+	l.held = slices.DeleteFunc(l.held, func(held *Conn) bool { return held == c })
 	if reusable && !l.private {
-		l.pool.Put(l.key, link)
+		l.pool.put(c)
 	} else {
-		link.Close()
+		c.Close()
 	}
 }
 
-// Close closes the private links that are idle. The others go when they are released.
+// Close closes the private connections that are idle. The others go when they are released.
 func (l *Lease) Close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.closed.Store(true)
-	for _, link := range l.held {
-		if link.users == 0 {
-			link.Close()
+	for _, c := range l.held {
+		if c.users == 0 {
+			c.Close()
 		}
 	}
 }

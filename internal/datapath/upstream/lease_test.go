@@ -3,15 +3,21 @@ package upstream
 import (
 	"context"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"sync/atomic"
+	"net/url"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"go.uber.org/goleak"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/steer"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -19,62 +25,63 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // A bench is a pool with one origin.
 type bench struct {
 	*testing.T
-	pool  Pool
-	url   string
-	dials atomic.Int32
-	dial  func(context.Context) (*Link, error)
+	*Pool
+	http2 bool
 }
 
 func newBench(t *testing.T, http2 bool) *bench {
-	origin := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "hello") }))
+	origin := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 5<<10)) }))
 	origin.Config.Protocols = new(http.Protocols)
 	origin.Config.Protocols.SetHTTP1(!http2)
 	origin.Config.Protocols.SetUnencryptedHTTP2(http2)
 	origin.Start()
-	b := &bench{T: t, url: origin.URL}
-	b.dial = func(context.Context) (*Link, error) {
-		b.dials.Add(1)
+	b := &bench{T: t, http2: http2, Pool: NewPool(func(context.Context, dial.Route, steer.Offer) (steer.Origin, error) {
 		conn, err := net.Dial("tcp", origin.Listener.Addr().String())
-		if err != nil {
-			return nil, err
-		}
-		return NewLink(conn, "127.0.0.1", http2)
-	}
-	t.Cleanup(func() { b.pool.Close(); origin.Close() })
+		return steer.Origin{Conn: conn, HTTP2: http2}, err
+	}, budget.New(64<<20))}
+	t.Cleanup(func() { b.Close(); origin.Close() })
 	return b
 }
 
-func (b *bench) lease() *Lease {
-	lease := b.pool.Lease(Key{}, b.dial)
+func (b *bench) leaseOf(route dial.Route) *Lease {
+	lease := b.Lease(route, steer.Offer{HTTP2: b.http2})
 	b.Cleanup(lease.Close)
 	return lease
 }
 
-// get returns the link that carried a request, which the caller must release.
-func (b *bench) get(lease *Lease, need Need) *Link {
+func (b *bench) lease() *Lease { return b.leaseOf(dial.Route{}) }
+
+// get returns the slot that carried a request, which the caller must release.
+func (b *bench) get(lease *Lease, need Need) Slot {
 	b.Helper()
-	req, _ := http.NewRequest(http.MethodGet, b.url, nil)
-	link, _, err := lease.Acquire(req, need)
+	slot, err := lease.Acquire(b.Context(), need)
 	if err != nil {
 		b.Fatal(err)
 	}
-	reply, err := link.RoundTrip(req)
+	req := httptest.NewRequest(http.MethodGet, "/", nil)
+	req.Body = nil
+	req.Header.Set("Host", req.Host)
+	reply, err := slot.RoundTrip(Call{Request: req})
 	if err != nil {
 		b.Fatal(err)
 	}
 	_, _ = io.Copy(io.Discard, reply.Body)
 	reply.Body.Close()
-	return link
+	return slot
 }
 
-func TestWhoMayReuseAnIdleLink(t *testing.T) {
+func TestWhoMayReuseAnIdleConnection(t *testing.T) {
+	viaParent := dial.Route{Parents: []*url.URL{{Host: "gate.test:3128"}}}
 	for name, c := range map[string]struct {
 		sameClient, private, retired bool
+		route                        dial.Route
 		need                         Need
 		reused                       bool
 	}{
 		"another client's GET":  {need: Any, reused: true},
 		"another client's POST": {need: Own},
+		"another parent":        {route: viaParent, need: Any},
+		"the name with a dot":   {route: dial.Route{Absolute: true}, need: Any},
 		"its own POST":          {sameClient: true, need: Own, reused: true},
 		"a retry":               {sameClient: true, need: New},
 		"after a fault":         {sameClient: true, retired: true, need: Any},
@@ -82,78 +89,135 @@ func TestWhoMayReuseAnIdleLink(t *testing.T) {
 		"itself, after NTLM":    {sameClient: true, private: true, need: Own, reused: true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBench(t, true)
-			first, second := b.lease(), b.lease()
-			if c.sameClient {
-				second = first
-			}
-			if c.private {
-				first.KeepPrivate()
-			}
-			link := b.get(first, Any)
-			if c.retired {
-				link.Retire()
-			}
-			first.Release(link)
-			next := b.get(second, c.need)
-			if second.Release(next); (next == link) != c.reused {
-				t.Errorf("reused: %v", next == link)
+			for _, http2 := range []bool{false, true} {
+				b := newBench(t, http2)
+				first, second := b.lease(), b.leaseOf(c.route)
+				if c.sameClient {
+					second = first
+				}
+				if c.private {
+					first.KeepPrivate()
+				}
+				slot := b.get(first, Any)
+				if c.retired {
+					slot.Retire()
+				}
+				slot.Release()
+				next := b.get(second, c.need)
+				next.Release()
+				if reused := next.Conn == slot.Conn; reused != c.reused {
+					t.Errorf("HTTP/2 %v: reused %v", http2, reused)
+				}
 			}
 		})
 	}
 }
 
-func TestBusyLinkIsSharedOnlyOverHTTP2AndOnlyByOneClient(t *testing.T) {
+func TestBusyConnectionIsSharedOnlyOverHTTP2AndOnlyByOneClient(t *testing.T) {
 	for _, http2 := range []bool{false, true} {
 		b := newBench(t, http2)
 		one, other := b.lease(), b.lease()
-		busy, own, foreign := b.get(one, Any), b.get(one, Any), b.get(other, Any)
-		if (own == busy) != http2 || busy.Shared() != http2 || foreign == busy {
-			t.Errorf("HTTP/2 %v: %d links", http2, b.dials.Load())
+		busy, err := one.Acquire(t.Context(), Any)
+		if err != nil {
+			t.Fatal(err)
 		}
-		one.Release(busy)
-		one.Release(own)
-		other.Release(foreign)
+		own, foreign := b.get(one, Any), b.get(other, Any)
+		if (own.Conn == busy.Conn) != http2 || busy.Shared() != http2 || foreign.Conn == busy.Conn {
+			t.Errorf("HTTP/2 %v: shared %v", http2, busy.Shared())
+		}
+		busy.Release()
+		own.Release()
+		foreign.Release()
 	}
 }
 
 func TestPoolIsBounded(t *testing.T) {
-	b := newBench(t, true)
+	b := newBench(t, false)
 	lease := b.lease()
-	var links []*Link
-	for range idlePerKey + 3 {
-		links = append(links, b.get(lease, New))
+	var slots []Slot
+	for range idlePerTarget + 3 {
+		slots = append(slots, b.get(lease, New))
 	}
 	open := 0
-	for _, link := range links {
-		if lease.Release(link); link.hasRoom() {
+	for _, slot := range slots {
+		slot.Release()
+		if slot.hasRoom() {
 			open++
 		}
 	}
-	if open != idlePerKey {
-		t.Errorf("%d links are kept", open)
+	if open != idlePerTarget {
+		t.Errorf("%d connections are kept", open)
 	}
 }
 
-func TestFullPoolGivesUpItsOldestLink(t *testing.T) {
+func TestFullPoolGivesUpItsOldestConnection(t *testing.T) {
 	b := newBench(t, true)
-	var links []*Link
+	var slots []Slot
 	for port := range idleLimit + 1 {
-		lease := b.pool.Lease(Key{Target: inspect.Target{Port: port}}, b.dial)
-		links = append(links, b.get(lease, Any))
-		lease.Release(links[port])
+		slots = append(slots, b.get(b.leaseOf(dial.Route{Target: inspect.Target{Port: port}}), Any))
+		slots[port].Release()
 	}
-	for i, link := range links {
-		if link.hasRoom() == (i == 0) {
-			t.Errorf("link %d: kept %v", i, link.hasRoom())
+	for i, slot := range slots {
+		if slot.hasRoom() == (i == 0) {
+			t.Errorf("connection %d: kept %v", i, slot.hasRoom())
 		}
 	}
 }
 
+func TestNewConnectionTakesThePlaceOfThoseWhoseClientsHaveGone(t *testing.T) {
+	b := newBench(t, false)
+	gone, idle := b.lease(), b.lease()
+	orphan, kept := b.get(gone, Own), b.get(idle, Own)
+	orphan.Release()
+	kept.Release()
+	gone.Close()
+	b.get(b.lease(), Own).Release()
+	if orphan.hasRoom() || !kept.hasRoom() {
+		t.Errorf("open: %v for the client that has gone, %v for the idle one", orphan.hasRoom(), kept.hasRoom())
+	}
+}
+
+func TestWindowsNarrowAsTheBudgetFills(t *testing.T) {
+	b := newBench(t, true)
+	lease, windows := b.lease(), map[int64]int{}
+	var slots []Slot
+	for range 100 {
+		slot, err := lease.Acquire(t.Context(), Any)
+		if err != nil {
+			t.Fatal(err)
+		}
+		slots = append(slots, slot)
+		windows[slot.http2.window]++
+	}
+	if want := map[int64]int{wideWindow: 8, mediumWindow: 48, narrowWindow: 44}; !maps.Equal(windows, want) {
+		t.Errorf("%v, want %v", windows, want)
+	}
+	for _, slot := range slots {
+		slot.Release()
+	}
+	if b.budget.Used() != 0 {
+		t.Errorf("%d bytes were not given back", b.budget.Used())
+	}
+}
+
+func TestQuietStreamLendsItsWindow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		memory := budget.New(64 << 20)
+		claim, _ := claimWindow(memory)
+		claim.wait()
+		time.Sleep(2 * quietAfter)
+		quiet := memory.Used()
+		claim.resume()
+		if quiet != 0 || memory.Used() != wideWindow {
+			t.Errorf("%d bytes count while it is quiet, and %d after", quiet, memory.Used())
+		}
+	})
+}
+
 func TestStreamsShareOneFaultUnlessOneFailsAfterAnotherHealed(t *testing.T) {
-	var link Link
+	var blame Blame
 	for i, step := range []struct{ healed, news bool }{{true, true}, {true, false}, {false, true}, {false, false}, {true, false}} {
-		if link.Blame(step.healed) != step.news {
+		if blame.News(step.healed) != step.news {
 			t.Errorf("step %d: want news %v", i, step.news)
 		}
 	}

@@ -1,11 +1,12 @@
 package upstream
 
 import (
-	"errors"
 	"net"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
 )
 
 // lastWordWait is how long a failed write waits for the reader to find out why.
@@ -50,13 +51,7 @@ func (m *meter) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// CloseWrite passes on the half-close of an upgraded connection.
-func (m *meter) CloseWrite() error {
-	if half, ok := m.Conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return errors.ErrUnsupported
-}
+func (m *meter) CloseWrite() error { return socket.CloseWrite(m.Conn) }
 
 // Close never waits for an origin that has stopped reading to take close_notify.
 func (m *meter) Close() error {

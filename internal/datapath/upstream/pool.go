@@ -1,78 +1,95 @@
 package upstream
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/steer"
 )
 
 const (
 	// idleLife is far below the four minutes after which Azure's NAT silently forgets a flow.
 	idleLife = 30 * time.Second
-	// idlePerKey covers the parallelism of Terraform and the storage SDKs, and idleLimit bounds the pool.
-	idlePerKey = 32
-	idleLimit  = 256
+	// orphanLife is for a connection whose client has gone. With no proxy it would be
+	// closed by now, and a server that limits connections for each address would have room.
+	orphanLife = time.Second
+	// idlePerTarget covers the parallelism of Terraform and the storage SDKs, and idleLimit bounds the pool.
+	idlePerTarget = 32
+	idleLimit     = 256
 )
 
-// A Key says which links can stand in for each other.
-type Key struct {
-	inspect.Target
-	Plain, HTTP2, PostQuantum bool
+// A key says which connections can stand in for each other.
+type key struct {
+	route dial.Key
+	offer steer.Offer
 }
 
-// A Pool keeps idle links. The zero value is ready to use.
+// An Opener makes a new connection, as [steer.Steerer.Open] does.
+type Opener func(context.Context, dial.Route, steer.Offer) (steer.Origin, error)
+
+// A Pool keeps idle connections.
 type Pool struct {
+	open   Opener
+	budget *budget.Budget
+
 	mu      sync.Mutex
-	idle    map[Key][]*Link // oldest first
+	idle    map[inspect.Target][]*Conn // oldest first
 	count   int
 	sweeper *time.Timer // nil while the pool is empty
 	closed  bool
 }
 
-// Put takes a link that carries no request, and closes it if its key has enough.
-// A full pool gives up its oldest link, so that hosts no longer in use cannot keep others out.
-func (p *Pool) Put(key Key, link *Link) {
+// NewPool returns an empty pool, which the caller must close.
+func NewPool(open Opener, b *budget.Budget) *Pool {
+	return &Pool{open: open, budget: b, idle: map[inspect.Target][]*Conn{}}
+}
+
+// put takes a connection that carries no request, and closes it if its target has enough.
+// A full pool gives up its oldest, so that hosts no longer in use cannot keep others out.
+func (p *Pool) put(c *Conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed || len(p.idle[key]) == idlePerKey {
-		link.Close()
+	target := c.key.route.Target
+	if p.closed || len(p.idle[target]) == idlePerTarget {
+		c.Close()
 		return
 	}
 	if p.count == idleLimit {
 		oldest := p.oldest()
-		p.drop(func(_ Key, link *Link) bool { return link == oldest })
-	}
-	if p.idle == nil {
-		p.idle = map[Key][]*Link{}
+		p.drop(oldest.key.route.Target, func(c *Conn) bool { return c == oldest })
 	}
 	if p.sweeper == nil {
-		p.sweeper = time.AfterFunc(idleLife/2, p.sweep)
+		p.sweeper = time.AfterFunc(orphanLife/2, p.sweep)
 	}
-	link.idleSince = time.Now()
-	p.idle[key] = append(p.idle[key], link)
+	c.idleSince = time.Now()
+	p.idle[target] = append(p.idle[target], c)
 	p.count++
 }
 
-// take removes the newest link that fits, or returns nil.
-func (p *Pool) take(key Key, fits func(*Link) bool) *Link {
+// take removes the newest connection that fits, or returns nil.
+func (p *Pool) take(key key, fits func(*Conn) bool) *Conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for i, link := range slices.Backward(p.idle[key]) {
-		if fits(link) {
-			p.idle[key] = slices.Delete(p.idle[key], i, i+1)
+	target := key.route.Target
+	for i, c := range slices.Backward(p.idle[target]) {
+		if c.key == key && fits(c) {
+			p.idle[target] = slices.Delete(p.idle[target], i, i+1)
 			p.count--
-			return link
+			return c
 		}
 	}
 	return nil
 }
 
-func (p *Pool) oldest() (oldest *Link) {
-	for _, links := range p.idle {
-		if len(links) > 0 && (oldest == nil || links[0].idleSince.Before(oldest.idleSince)) {
-			oldest = links[0]
+func (p *Pool) oldest() (oldest *Conn) {
+	for _, conns := range p.idle {
+		if len(conns) > 0 && (oldest == nil || conns[0].idleSince.Before(oldest.idleSince)) {
+			oldest = conns[0]
 		}
 	}
 	return oldest
@@ -81,42 +98,53 @@ func (p *Pool) oldest() (oldest *Link) {
 func (p *Pool) sweep() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.drop(func(_ Key, link *Link) bool { return time.Since(link.idleSince) > idleLife || !link.hasRoom() })
-	if p.sweeper = nil; p.count > 0 {
-		p.sweeper = time.AfterFunc(idleLife/2, p.sweep)
+	for target := range p.idle {
+		p.drop(target, func(c *Conn) bool {
+			idle := time.Since(c.idleSince)
+			return idle > idleLife || idle > orphanLife && c.orphaned() || !c.hasRoom()
+		})
+	}
+	p.sweeper = nil
+	if p.count > 0 {
+		p.sweeper = time.AfterFunc(orphanLife/2, p.sweep)
 	}
 }
 
-// Vacate closes the idle links to target.
+func (c *Conn) orphaned() bool { return c.lease.closed.Load() }
+
+// Vacate closes the idle connections to target whose clients have gone. It comes before each new
+// connection, so that the proxy holds no more of them than its clients would.
 func (p *Pool) Vacate(target inspect.Target) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.drop(func(key Key, _ *Link) bool { return key.Target == target })
+	p.drop(target, (*Conn).orphaned)
 }
 
-// Close closes the idle links, and from now on each that is put back.
+// Close closes the idle connections, and from now on each that is put back.
 func (p *Pool) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = true
-	p.drop(func(Key, *Link) bool { return true })
+	for target := range p.idle {
+		p.drop(target, func(*Conn) bool { return true })
+	}
 	if p.sweeper != nil {
 		p.sweeper.Stop()
 	}
 }
 
-func (p *Pool) drop(unwanted func(Key, *Link) bool) {
-	for key, links := range p.idle {
-		p.idle[key] = slices.DeleteFunc(links, func(link *Link) bool {
-			if !unwanted(key, link) {
-				return false
-			}
-			link.Close()
-			p.count--
-			return true
-		})
-		if len(p.idle[key]) == 0 {
-			delete(p.idle, key)
+func (p *Pool) drop(target inspect.Target, unwanted func(*Conn) bool) {
+	kept := slices.DeleteFunc(p.idle[target], func(c *Conn) bool {
+		if !unwanted(c) {
+			return false
 		}
+		c.Close()
+		p.count--
+		return true
+	})
+	if len(kept) == 0 {
+		delete(p.idle, target)
+	} else {
+		p.idle[target] = kept
 	}
 }

@@ -1,11 +1,12 @@
-// Package socket makes TCP cheaper on Linux. Each system call through package
-// net wakes the runtime's monitor thread, in case the call blocks. Calls on a
-// non-blocking socket never do, and on a proxy that mostly waits, those wake-ups
-// cost more than a tenth of its time.
+// Package socket has the ways to end a connection, and makes TCP cheaper on Linux.
+// Each system call through package net wakes the runtime's monitor thread, in case the call blocks. Calls on a
+// non-blocking socket never do, and a proxy that mostly waits pays for each wake-up.
 package socket
 
 import (
+	"errors"
 	"net"
+	"os"
 	"time"
 )
 
@@ -20,4 +21,10 @@ func TryRead(conn net.Conn, p []byte) (int, error) {
 	conn.SetReadDeadline(time.Now().Add(glance))
 	defer conn.SetReadDeadline(time.Time{})
 	return conn.Read(p)
+}
+
+// Idle reports whether conn's peer has neither sent data nor hung up. If it has, conn is spoilt.
+func Idle(conn net.Conn) bool {
+	_, err := TryRead(conn, make([]byte, 1))
+	return errors.Is(err, os.ErrDeadlineExceeded)
 }

@@ -79,7 +79,8 @@ func (s *Socket) Read(p []byte) (n int, err error) {
 	}
 	n = copy(p, s.ahead)
 	s.framer.Skip(p[:n])
-	if s.ahead = s.ahead[n:]; len(s.ahead) == 0 {
+	s.ahead = s.ahead[n:]
+	if len(s.ahead) == 0 {
 		s.ahead = nil
 		if s.borrowed != nil {
 			batches.Put(s.borrowed)
@@ -98,7 +99,8 @@ func (s *Socket) wait(p []byte) (int, error) {
 		time.Sleep(restTime)
 	}
 	n, err := s.Conn.Read(p)
-	if s.short, s.streak = n < len(p), min(s.streak+n, restAfter); n < recordSize/2 {
+	s.short, s.streak = n < len(p), min(s.streak+n, restAfter)
+	if n < recordSize/2 {
 		s.streak = 0
 	}
 	if errors.Is(err, io.EOF) {
@@ -117,12 +119,14 @@ func (s *Socket) Write(record []byte) (int, error) {
 		}
 		s.batch = batches.Get().(*[batchRoom]byte)[:0]
 	}
-	if s.batch = append(s.batch, record...); !last && len(s.batch) < BatchSize {
+	s.batch = append(s.batch, record...)
+	if !last && len(s.batch) < BatchSize {
 		return len(record), nil
 	}
 	_, err := s.Conn.Write(s.batch)
 	batches.Put((*[batchRoom]byte)(s.batch[:batchRoom]))
-	if s.batch = nil; err != nil {
+	s.batch = nil
+	if err != nil {
 		return 0, err
 	}
 	return len(record), nil

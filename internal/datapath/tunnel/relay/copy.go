@@ -3,54 +3,79 @@ package relay
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
+	"os"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
 )
 
 // A direction waits for bytes in a small buffer of its own, and borrows a large
 // one only while they keep coming, so that an idle tunnel stays cheap.
 const (
-	idleBuffer = 2 << 10
+	idleBuffer = 512
 	busyBuffer = 64 << 10
+	// busyLife is how long the large buffer is kept before the direction looks whether it is still needed.
+	busyLife = 100 * time.Millisecond
 )
 
 var busyBuffers = sync.Pool{New: func() any { return new([busyBuffer]byte) }}
 
-// A copier is the portable twin of the event loop.
+// A copier relays any pair of connections, with a goroutine for each direction.
 type copier struct {
 	conns [2]net.Conn
+	// sending says that bytes from the client are being written.
+	sending atomic.Bool
 
 	mu  sync.Mutex
 	tap Tap
 	ledger
 }
 
-// Copy relays until both sides have finished or ctx ends, and closes both.
-func Copy(ctx context.Context, client, server net.Conn, tap Tap) {
-	c := &copier{conns: [2]net.Conn{client, server}, tap: tap, ledger: ledger{lastServer: time.Now()}}
-	stop := context.AfterFunc(ctx, c.reset)
+func newCopier(client, server net.Conn, tap Tap) *copier {
+	return &copier{conns: [2]net.Conn{client, server}, tap: tap, ledger: ledger{lastServer: time.Now()}}
+}
+
+// run relays until both sides have finished or ctx ends, and closes both.
+func (c *copier) run(ctx context.Context) {
+	stop := context.AfterFunc(ctx, c.abort)
 	var upload sync.WaitGroup
 	upload.Go(func() { c.pump(Client) })
 	c.pump(Server)
 	upload.Wait()
-	c.Aborted = !stop() || c.Panic != nil
-	client.Close()
-	server.Close()
-	tap.Ended(c.Ending)
+	c.Aborted = !stop() || c.Panic != ""
+	c.conns[Client].Close()
+	c.conns[Server].Close()
+	c.tap.Ended(c.Ending)
+}
+
+func (c *copier) undelivered() bool {
+	return c.sending.Load() || socket.Unacknowledged(c.conns[Server])
+}
+
+func (c *copier) abort() {
+	finished := false
+	c.locked(func() { finished = c.clientFinished() })
+	if finished {
+		c.conns[Server].Close()
+	}
+	c.reset()
 }
 
 func (c *copier) reset() {
-	Reset(c.conns[Client])
-	Reset(c.conns[Server])
+	socket.Reset(c.conns[Client])
+	socket.Reset(c.conns[Server])
 }
 
 // pump carries one direction to its end.
 func (c *copier) pump(from Side) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			c.locked(func() { c.Panic = cause })
+			c.locked(func() { c.Panic = fmt.Sprint(cause) })
 			c.reset()
 		}
 	}()
@@ -58,22 +83,27 @@ func (c *copier) pump(from Side) {
 	var err error
 	for err == nil {
 		var n int
-		if n, err = c.pass(from, idle); n == len(idle) && err == nil {
+		n, err = c.pass(from, idle)
+		if n == len(idle) && err == nil {
 			err = c.burst(from)
 		}
 	}
 	c.finish(from, err)
 }
 
-// burst passes bytes through a borrowed buffer until they slow down.
-func (c *copier) burst(from Side) error {
+// burst passes bytes through a borrowed buffer for a while.
+func (c *copier) burst(from Side) (err error) {
 	buffer := busyBuffers.Get().(*[busyBuffer]byte)
 	defer busyBuffers.Put(buffer)
-	for {
-		if n, err := c.pass(from, buffer[:]); n < busyBuffer/4 || err != nil {
-			return err
-		}
+	c.conns[from].SetReadDeadline(time.Now().Add(busyLife))
+	defer c.conns[from].SetReadDeadline(time.Time{})
+	for err == nil {
+		_, err = c.pass(from, buffer[:])
 	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil
+	}
+	return err
 }
 
 // pass does one read and one write, and returns the read's error. A failed write
@@ -92,6 +122,10 @@ func (c *copier) pass(from Side, buffer []byte) (int, error) {
 	if gone {
 		return n, err
 	}
+	if from == Client {
+		c.sending.Store(true)
+		defer c.sending.Store(false)
+	}
 	if _, failure := c.conns[to].Write(buffer[:n]); failure != nil {
 		c.locked(func() { c.closed(to, true, time.Now()) })
 		c.resetIfDrained(to)
@@ -105,7 +139,8 @@ func (c *copier) finish(from Side, err error) {
 	c.locked(func() {
 		c.drained[from] = true
 		if !errors.Is(err, net.ErrClosed) {
-			if c.closed(from, !errors.Is(err, io.EOF), time.Now()); from == Client {
+			c.closed(from, !errors.Is(err, io.EOF), time.Now())
+			if from == Client {
 				c.tap.ClientDone(c.Ending)
 			}
 		}
@@ -113,11 +148,8 @@ func (c *copier) finish(from Side, err error) {
 	if c.resetIfDrained(from) {
 		return
 	}
-	switch half, ok := c.conns[to].(interface{ CloseWrite() error }); {
-	case !errors.Is(err, io.EOF): // The relay has closed it, and is closing the other.
-	case ok:
-		_ = half.CloseWrite() // If that side is gone, its own direction finds out.
-	default:
+	// After any other error the relay has closed it, and is closing the other.
+	if errors.Is(err, io.EOF) && errors.Is(socket.CloseWrite(c.conns[to]), errors.ErrUnsupported) {
 		c.conns[to].Close()
 	}
 }

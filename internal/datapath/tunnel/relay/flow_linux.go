@@ -66,20 +66,17 @@ func (l *loop) read(s *end) {
 	var n int
 	var err error
 	if s.side == Server && t.streak >= bulkAfter && !t.Broken[Client] && l.pipe.open() {
-		if n, err = splice(s.fd, l.pipe.in, spliceSize); n > 0 {
-			l.emptyPipe(s.peer(), n)
-			t.tap.Missed(n)
-		}
-	} else if n, err = socket.Receive(s.fd, l.buffer); n > 0 {
-		t.tap.Saw(s.side, l.buffer[:n])
-		s.peer().backlog = slices.Clone(l.write(s.peer(), l.buffer[:n]))
+		n, err = l.spliceFrom(s)
+	} else {
+		n, err = l.copyFrom(s)
 	}
 
 	switch {
 	case n > 0:
 		t.carried(s.side, n, l.now)
 		if s.side == Server {
-			if t.streak = nextStreak(t.streak, n); t.streak == restAfter && n < spliceSize {
+			t.streak = nextStreak(t.streak, n)
+			if t.streak == restAfter && n < spliceSize {
 				l.rest(t)
 			}
 		}
@@ -93,6 +90,24 @@ func (l *loop) read(s *end) {
 			t.tap.ClientDone(t.Ending)
 		}
 	}
+}
+
+func (l *loop) copyFrom(s *end) (int, error) {
+	n, err := socket.Receive(s.fd, l.buffer)
+	if n > 0 {
+		s.tunnel.tap.Saw(s.side, l.buffer[:n])
+		s.peer().backlog = slices.Clone(l.write(s.peer(), l.buffer[:n]))
+	}
+	return n, err
+}
+
+func (l *loop) spliceFrom(s *end) (int, error) {
+	n, err := splice(s.fd, l.pipe.in, spliceSize)
+	if n > 0 {
+		l.emptyPipe(s.peer(), n)
+		s.tunnel.tap.Missed(n)
+	}
+	return n, err
 }
 
 func nextStreak(streak, n int) int {

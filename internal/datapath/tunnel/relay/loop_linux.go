@@ -2,6 +2,7 @@ package relay
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"slices"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
 )
 
 const (
@@ -84,7 +87,8 @@ func (l *loop) tick() {
 	defer l.mu.Unlock()
 	_ = l.poll.SetReadDeadline(time.Time{})
 	for _, t := range l.resting {
-		if t.resting = false; !t.over {
+		t.resting = false
+		if !t.over {
 			l.settle(t)
 		}
 	}
@@ -100,7 +104,8 @@ func (l *loop) turn(uintptr) bool {
 		l.busy = 0
 		return false
 	}
-	if l.busy++; l.busy%busyTurns == 0 {
+	l.busy++
+	if l.busy%busyTurns == 0 {
 		// Raw calls leave the runtime's monitor asleep, and only that can preempt a
 		// loop which never waits. An ordinary call wakes it.
 		_, _ = unix.FcntlInt(uintptr(l.epoll), unix.F_GETFD, 0)
@@ -117,7 +122,8 @@ func (l *loop) turn(uintptr) bool {
 func (l *loop) serve(s *end, events uint32) {
 	t := s.tunnel
 	defer func() {
-		if t.Panic = recover(); t.Panic != nil {
+		if cause := recover(); cause != nil {
+			t.Panic = fmt.Sprint(cause)
 			l.abort(t)
 		}
 	}()
@@ -165,7 +171,7 @@ func (l *loop) settle(t *tunnel) {
 // passReset resets the peer of a socket that is gone, once the kernel has sent all that it was given.
 func (l *loop) passReset(gone *end) {
 	t, s := gone.tunnel, gone.peer()
-	if !t.Broken[s.side] && unsent(s.fd) {
+	if !t.Broken[s.side] && socket.Queued(s.fd, unix.SIOCOUTQNSD) {
 		// With this mark, a socket is writable only when nothing is left to send.
 		marked := unix.SetsockoptInt(s.fd, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, 1) == nil
 		if marked && l.watch(gone, unwatched) && l.watch(s, unix.EPOLLOUT|s.interest()) {
@@ -194,7 +200,9 @@ func (l *loop) watch(s *end, events uint32) bool {
 func (l *loop) abort(t *tunnel) {
 	t.Aborted = true
 	resetOnClose(t.sockets[Client].fd)
-	resetOnClose(t.sockets[Server].fd)
+	if !t.clientFinished() {
+		resetOnClose(t.sockets[Server].fd)
+	}
 	l.finish(t)
 }
 
@@ -240,6 +248,21 @@ func (l *loop) adopt(client, server net.Conn, tap Tap) bool {
 	}
 	l.settle(t)
 	return true
+}
+
+func (l *loop) undelivered() (n int) {
+	if l == nil {
+		return 0
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.sockets {
+		if s.side == Server && !s.tunnel.Broken[Server] &&
+			(len(s.backlog) > 0 || socket.Queued(s.fd, unix.SIOCOUTQ) || socket.Queued(s.peer().fd, unix.SIOCINQ)) {
+			n++
+		}
+	}
+	return n
 }
 
 func (l *loop) close() {

@@ -4,11 +4,13 @@ package relay
 
 import "net"
 
-// There is no event loop on this system: every tunnel takes [Copy].
+// There is no event loop on this system: every tunnel takes a copier.
 type loop struct{}
 
 func newLoop() *loop { return nil }
 
 func (*loop) adopt(_, _ net.Conn, _ Tap) bool { return false }
+
+func (*loop) undelivered() int { return 0 }
 
 func (*loop) close() {}

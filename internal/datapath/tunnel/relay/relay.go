@@ -47,7 +47,7 @@ type Ending struct {
 	// Aborted says that the relay itself ended the tunnel.
 	Aborted bool
 	// Panic is what the tap panicked with, if it did.
-	Panic any
+	Panic string
 }
 
 // A ledger keeps a tunnel's Ending up to date.
@@ -72,12 +72,17 @@ func (l *ledger) closed(side Side, broken bool, now time.Time) {
 	l.Broken[side] = l.Broken[side] || broken
 }
 
+// clientFinished reports whether the client has finished in good order. An abort then leaves the
+// server's connection to end the same way, so that what the kernel still holds for it arrives.
+func (l *ledger) clientFinished() bool { return l.drained[Client] && !l.Broken[Client] }
+
 // A Relay runs tunnels.
 type Relay struct {
 	loop    *loop // nil where there is none
 	ctx     context.Context
 	abort   context.CancelFunc
 	copying sync.WaitGroup
+	copiers sync.Map // of each *copier that is running
 }
 
 // New returns a relay, which the caller must close.
@@ -90,8 +95,24 @@ func New() *Relay {
 // Start takes over both connections and returns at once.
 func (r *Relay) Start(client, server net.Conn, tap Tap) {
 	if !r.loop.adopt(client, server, tap) {
-		r.copying.Go(func() { Copy(r.ctx, client, server, tap) })
+		c := newCopier(client, server, tap)
+		r.copiers.Store(c, nil)
+		r.copying.Go(func() {
+			defer r.copiers.Delete(c)
+			c.run(r.ctx)
+		})
 	}
+}
+
+// Undelivered counts the tunnels in which bytes from the client have yet to reach the server.
+func (r *Relay) Undelivered() int {
+	n := r.loop.undelivered()
+	for c := range r.copiers.Range {
+		if c.(*copier).undelivered() {
+			n++
+		}
+	}
+	return n
 }
 
 // Close resets every tunnel, and returns when their taps have been told. Start must not be called afterwards.
@@ -99,19 +120,4 @@ func (r *Relay) Close() {
 	r.abort()
 	r.loop.close()
 	r.copying.Wait()
-}
-
-// Reset closes conn so that its peer cannot take it for an orderly end.
-func Reset(conn net.Conn) {
-	for {
-		wrapper, ok := conn.(interface{ NetConn() net.Conn })
-		if !ok {
-			break
-		}
-		conn = wrapper.NetConn()
-	}
-	if socket, ok := conn.(*net.TCPConn); ok {
-		_ = socket.SetLinger(0) // It fails only if the socket is closed already.
-	}
-	conn.Close()
 }

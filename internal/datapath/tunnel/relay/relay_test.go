@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
 
@@ -140,7 +141,7 @@ func TestPassesAHalfCloseOn(t *testing.T) {
 func TestPassesAResetOn(t *testing.T) {
 	bothWays(t, func(t *testing.T, portable bool) {
 		r := newRig(t, portable, nil)
-		Reset(r.server)
+		socket.Reset(r.server)
 		wantReset(t, r.client)
 		if end := <-r.ended; end.First != Server || end.Broken != [2]bool{Server: true} {
 			t.Errorf("%+v", end)
@@ -157,7 +158,7 @@ func TestBytesBeforeAResetReachASlowReader(t *testing.T) {
 		t.Fatal(err)
 	}
 	time.Sleep(300 * time.Millisecond) // The relay takes it all, and the client none yet.
-	Reset(r.server)
+	socket.Reset(r.server)
 	time.Sleep(50 * time.Millisecond)
 	if got := wantReset(t, r.client); !bytes.Equal(got, data) {
 		t.Errorf("%d of %d bytes", len(got), len(data))

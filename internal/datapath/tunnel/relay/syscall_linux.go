@@ -36,12 +36,6 @@ func resetOnClose(fd int) {
 	_, _, _ = unix.RawSyscall6(unix.SYS_SETSOCKOPT, uintptr(fd), unix.SOL_SOCKET, unix.SO_LINGER, uintptr(unsafe.Pointer(&linger)), unsafe.Sizeof(linger), 0)
 }
 
-func unsent(fd int) bool {
-	var n int32
-	_, _, errno := unix.RawSyscall(unix.SYS_IOCTL, uintptr(fd), unix.SIOCOUTQNSD, uintptr(unsafe.Pointer(&n)))
-	return errno == 0 && n > 0
-}
-
 // duplicate returns a descriptor of our own for a bare TCP connection.
 func duplicate(conn net.Conn) (fd int, ok bool) {
 	tcp, ok := socket.Bare(conn)

@@ -1,0 +1,145 @@
+// Package diagnose turns what became of a connection into records: a handshake's result, and findings with their evidence.
+package diagnose
+
+import (
+	"context"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/dnscheck"
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/cloud"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/task"
+	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
+)
+
+// traceLimit bounds the cross-checks under way, so that a flood of names is no flood of queries.
+const traceLimit = 64
+
+// A Diagnoser is safe for concurrent use.
+type Diagnoser struct {
+	Resolver *dnscheck.Resolver
+	Prober   *probe.Prober
+	Tasks    *task.Group
+	// Pending counts the diagnoses of clients that may have left already.
+	Pending task.Counter
+
+	tracing atomic.Int64
+}
+
+// An Attempt is one connection towards a target, and what came of it.
+type Attempt struct {
+	Address netip.Addr       // zero behind a parent
+	Answer  *dnscheck.Answer // where Address came from
+	// Symptom is how it failed before any certificate mattered. It is zero if it did not.
+	Symptom inspect.Symptom
+	// Seen is nil if no certificate was.
+	Seen *inspect.Sighting
+}
+
+// CertificateFault returns what is wrong with the certificate, if that is known.
+func (a Attempt) CertificateFault() inspect.Kind {
+	if a.Seen == nil {
+		return ""
+	}
+	return a.Seen.Fault()
+}
+
+// Misleads reports whether another address may have a better certificate. An unknown issuer is the client's to judge.
+func (a Attempt) Misleads() bool {
+	fault := a.CertificateFault()
+	return fault == inspect.WrongCertificate || fault == inspect.ExpiredCertificate
+}
+
+// AddressText spells an address for a record, in which none is "".
+func AddressText(address netip.Addr) string {
+	if !address.IsValid() {
+		return ""
+	}
+	return address.String()
+}
+
+// Finding explains an attempt that failed, as an error that the client met.
+// It may take a moment, since it gathers the evidence from DNS.
+func (d *Diagnoser) Finding(path dial.Path, a Attempt) inspect.Finding {
+	found := inspect.Finding{Kind: inspect.HandshakeFailed, Severity: inspect.Error, Confidence: inspect.Confirmed}
+	e := &found.Evidence
+	if a.Symptom.Cause == "" && a.CertificateFault() != "" {
+		found.Kind, e.Certificate, e.Detail, e.ServedService = a.Seen.Fault(), a.Seen.Certificate, a.Seen.Detail, a.Seen.Service
+	} else {
+		e.Cause, e.Detail, e.Direction = a.Symptom.Cause, a.Symptom.Detail, a.Symptom.Direction
+	}
+	if a.Symptom.Damaged() {
+		found.Kind = inspect.BadRecordMAC
+	}
+	if found.Kind == inspect.ExpiredCertificate {
+		e.Clock = time.Now().UTC()
+	}
+
+	e.Address, e.ExpectedService = AddressText(a.Address), string(cloud.OfHost(path.Target.Host))
+	if a.Answer != nil {
+		// The last client's fault deserves its evidence even during a shutdown.
+		traced := d.Resolver.Trace(context.Background(), *a.Answer)
+		e.Provenance, e.Strays = traced.ProvenanceOf(a.Address), traced.Strays
+	}
+	if found.Kind == inspect.WrongCertificate {
+		e.Neighbour = d.Resolver.Neighbour(a.Address, path.Target.Host)
+	}
+	return found
+}
+
+// Later runs a diagnosis off the client's path. A drain waits for it.
+func (d *Diagnoser) Later(diagnose func()) {
+	d.Pending.Add(1)
+	d.Tasks.Go(func() {
+		defer d.Pending.Done()
+		diagnose()
+	})
+}
+
+// Report completes a finding, emits it and returns it.
+func (d *Diagnoser) Report(path dial.Path, f inspect.Finding) inspect.Finding {
+	f = Complete(path, f)
+	path.Emit(f)
+	return f
+}
+
+// ReportTransfer reports a fault that struck after the handshake. It does not block.
+func (d *Diagnoser) ReportTransfer(path dial.Path, f inspect.Finding) { d.Report(path, f) }
+
+// Complete adds the time, the path and the text to a finding.
+func Complete(path dial.Path, f inspect.Finding) inspect.Finding {
+	f.Target = path.Target
+	if f.Time.IsZero() {
+		f.Time = time.Now()
+	}
+	path.Describe(&f.Evidence)
+	return explain.Finding(f)
+}
+
+// CrossCheck has a new answer checked off the client's path.
+func (d *Diagnoser) CrossCheck(path dial.Path, answer dnscheck.Answer) {
+	if d.tracing.Load() >= traceLimit {
+		return
+	}
+	d.tracing.Add(1)
+	d.Tasks.Go(func() {
+		defer d.tracing.Add(-1)
+		for _, found := range dnscheck.CrossCheck(d.Resolver.Trace(d.Tasks.Context(), answer)) {
+			d.Report(path, found)
+		}
+	})
+}
+
+// Forbidden looks, off the client's path, at whether DNS explains a 403 from address.
+func (d *Diagnoser) Forbidden(path dial.Path, address netip.Addr) {
+	d.Later(func() {
+		ctx := d.Tasks.Context()
+		if found, ok := dnscheck.PublicPath(d.Resolver.Trace(ctx, d.Resolver.Lookup(ctx, path.Name())), address); ok {
+			d.Report(path, found)
+		}
+	})
+}

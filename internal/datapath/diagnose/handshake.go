@@ -1,0 +1,191 @@
+package diagnose
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/dnscheck"
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsrecord"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
+)
+
+// doubtAge is how old a good verdict must be for a client that leaves without a word to void it.
+const doubtAge = 2 * time.Second
+
+// A Handshake is a client's own, as it stood when it was handed to a tunnel.
+type Handshake struct {
+	Path  dial.Path
+	Began time.Time
+	// Hello is nil if the client sent something else. Spec shapes a probe after it.
+	Hello *inspect.Hello
+	Spec  inspect.Probe
+
+	Address netip.Addr
+	Answer  *dnscheck.Answer
+	// Probe is nil if the target must not be probed.
+	Probe *probe.Probe
+	// Answered says that the server had spoken by then.
+	Answered bool
+
+	// Culprits are the attempts at fault, this one first, if a search has failed.
+	Culprits []Attempt
+	// Obstacle is set if a search has failed, or none was allowed.
+	Obstacle Obstacle
+	// Undecrypted is why a host that was to be intercepted is tunnelled, where the user can change that.
+	Undecrypted inspect.Obstacle
+}
+
+// An Ending is how a tunnelled handshake ended, as far as its records show.
+type Ending struct {
+	Greeting tlsrecord.Greeting
+	Took     time.Duration
+	// Content says that the client sent application data, and Finished that it at least ended the handshake.
+	Content, Finished bool
+	// Lingered says that the client kept a finished connection, which one that refuses the certificate does not.
+	Lingered bool
+	// Symptom is the server's failure or the client's alert. It is zero if the client just left.
+	Symptom inspect.Symptom
+}
+
+// serverFailed reports whether the client never got to judge a certificate.
+func (e Ending) serverFailed() bool {
+	return e.Symptom.Cause != "" && e.Symptom.Cause != inspect.CauseClientAlert
+}
+
+func (h *Handshake) otherSNI() bool { return h.Spec.Name != h.Path.Target.Host }
+
+// Conclude records how a tunnelled handshake ended. It does not block.
+func (d *Diagnoser) Conclude(h *Handshake, end Ending) {
+	if end.Content && (h.Probe == nil || probe.Verified(h.Probe.Seen())) && !h.otherSNI() {
+		h.Path.Emit(h.Record(inspect.ResultOK, h.Probe.Seen(), end.Greeting))
+		return
+	}
+	if end.Content && h.Probe != nil {
+		h.Probe.Accepted.Store(true)
+	}
+	d.Later(func() { d.explainEnding(h, end) })
+}
+
+// explainEnding records a handshake that did not simply go well, and the findings that explain it.
+func (d *Diagnoser) explainEnding(h *Handshake, end Ending) {
+	judged := Attempt{Address: h.Address, Answer: h.Answer}
+	if !end.serverFailed() {
+		judged.Seen = d.verdictAfter(h, end)
+	}
+	result, severity := inspect.ResultOK, inspect.Info
+	var findings []inspect.Finding
+	switch fault := judged.CertificateFault(); {
+	case fault != "" && end.Content:
+		if h.Culprits != nil && judged.Misleads() {
+			d.Prober.SetTolerated(h.Path, true)
+		}
+		findings = append(findings, d.Finding(h.Path, judged))
+	case fault != "" && h.unused(end, judged):
+		findings = append(findings, d.Finding(h.Path, judged))
+		result = ResultOf(findings[0])
+	case fault != "":
+		findings = d.certificateFindings(h, judged)
+		result, severity = ResultOf(findings[0]), inspect.Error
+	case end.Symptom.Cause != "":
+		findings = append(findings, d.handshakeFinding(h, judged, end))
+		result, severity = ResultOf(findings[0]), inspect.Error
+	case !end.Content && !end.Finished:
+		result = inspect.ResultReset // The client lost interest, which is nobody's fault.
+	}
+	if h.otherSNI() {
+		findings = append(findings, inspect.Finding{Kind: inspect.SNIMismatch, Confidence: inspect.Confirmed, Evidence: inspect.Evidence{Address: AddressText(h.Address)}})
+	}
+
+	record := h.Record(result, judged.Seen, end.Greeting)
+	record.Duration = end.Took
+	h.Path.Emit(record)
+	for i, found := range findings {
+		found.Severity = severity
+		if found.Kind == inspect.SNIMismatch && i > 0 && severity == inspect.Error {
+			found.Severity = inspect.Warning // The fault before it is what failed the client.
+		}
+		if h.otherSNI() {
+			found.Evidence.SNI = sanitize.Text(h.Spec.Name)
+		}
+		d.Report(h.Path, found)
+	}
+}
+
+// unused reports whether a connection with no request was a spare one, as
+// clients with roots of their own open, and not a refusal.
+func (h *Handshake) unused(end Ending, judged Attempt) bool {
+	return end.Lingered || end.Symptom.Cause == "" && !judged.Misleads() && h.Probe.Accepted.Load()
+}
+
+// verdictAfter returns what the server shows. A client's refusal voids the
+// verdict, and if that was an old and good one, the server is looked at again.
+// Some clients, curl among them, refuse a name by finishing and leaving.
+func (d *Diagnoser) verdictAfter(h *Handshake, end Ending) *inspect.Sighting {
+	p := h.Probe
+	ctx, cancel := context.WithTimeout(context.Background(), probe.HoldLimit)
+	defer cancel()
+	seen := p.Wait(ctx)
+	if p == nil || end.Content || end.Lingered || end.Finished && probe.Verified(seen) && h.Began.Sub(p.Began) < doubtAge {
+		return seen
+	}
+	d.Prober.Forget(p)
+	d.Prober.SetTolerated(h.Path, false)
+	if p.Began.Before(h.Began) && (seen == nil || seen.Fault() == "") {
+		return d.Prober.Of(h.Path, h.Address, h.Spec, false).Wait(ctx)
+	}
+	return seen
+}
+
+// certificateFindings covers the certificate that the client refused, and the others that the search met.
+func (d *Diagnoser) certificateFindings(h *Handshake, judged Attempt) (findings []inspect.Finding) {
+	attempts := []Attempt{judged}
+	if len(h.Culprits) > 1 {
+		attempts = append(attempts, h.Culprits[1:]...)
+	}
+	for _, a := range attempts {
+		found := d.Finding(h.Path, a)
+		if a.Misleads() {
+			h.Obstacle.Mark(&found)
+		}
+		findings = append(findings, found)
+	}
+	return findings
+}
+
+func (d *Diagnoser) handshakeFinding(h *Handshake, judged Attempt, end Ending) inspect.Finding {
+	found := d.Finding(h.Path, judged)
+	found.Evidence.Cause, found.Evidence.Detail = end.Symptom.Cause, end.Symptom.Detail
+	if judged.Seen != nil {
+		found.Evidence.Certificate = judged.Seen.Certificate
+	}
+	if h.Culprits != nil || end.serverFailed() {
+		h.Obstacle.Mark(&found)
+	}
+	// The probe's hello was as large as the client's. If that got through, size is not the cause.
+	if p := h.Probe; p != nil && (p.Seen() == nil || p.Began.Before(h.Began)) && !h.Answered {
+		d.SuspectLargeHello(&found, h.Path, h.Address, h.Spec, h.Culprits == nil)
+	}
+	if found.Kind == inspect.LargeHelloDropped {
+		found.Evidence.HelloSize = h.Hello.Size
+	}
+	return found
+}
+
+// Record returns the record of the handshake.
+func (h *Handshake) Record(result inspect.Result, seen *inspect.Sighting, greeting tlsrecord.Greeting) inspect.Handshake {
+	now := time.Now()
+	record := inspect.Handshake{Time: now, Target: h.Path.Target, Result: result, Address: AddressText(h.Address), Duration: now.Sub(h.Began)}
+	if seen != nil {
+		record.Session = seen.Session
+	}
+	record.Session = greeting.Describe(record.Session)
+	if h.Hello != nil && !slices.Contains(h.Hello.ALPN, record.ALPN) {
+		record.ALPN = "" // Another client's probe agreed on that.
+	}
+	return record
+}

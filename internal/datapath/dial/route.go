@@ -1,0 +1,73 @@
+package dial
+
+import (
+	"net/url"
+	"strings"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
+)
+
+// A Route is where one CONNECT or plain request goes. It is decided once, before anything is dialled.
+type Route struct {
+	Target inspect.Target
+	// Absolute says that the client ended the name with a dot, which keeps it off the search list.
+	Absolute bool
+	// Plain marks HTTP with no TLS, which a parent forwards and does not tunnel.
+	Plain bool
+	// Parents lists the ways to the target, at least one, in the order to try them. A nil entry is a direct connection.
+	Parents []*url.URL
+	// Emit takes the records of this client.
+	Emit func(inspect.Record)
+}
+
+// Name returns the target's name as the resolver and a parent must get it.
+func (r Route) Name() string {
+	if r.Absolute {
+		return r.Target.Host + "."
+	}
+	return r.Target.Host
+}
+
+// Via returns the route by one of its ways.
+func (r Route) Via(proxy *url.URL) Path { return Path{r, proxy} }
+
+// First returns the route by its first way.
+func (r Route) First() Path { return r.Via(r.Parents[0]) }
+
+// Key returns what r has in common with the routes that may share its connections.
+func (r Route) Key() Key { return r.key(r.Parents...) }
+
+func (r Route) key(parents ...*url.URL) Key {
+	var via strings.Builder
+	for _, proxy := range parents {
+		if proxy != nil {
+			via.WriteString(proxy.String())
+		}
+		via.WriteByte(' ')
+	}
+	return Key{Target: r.Target, absolute: r.Absolute, plain: r.Plain, via: via.String()}
+}
+
+// A Key tells apart routes or paths that may lead to different servers.
+type Key struct {
+	Target          inspect.Target
+	absolute, plain bool
+	via             string
+}
+
+// A Path is a route by one way: through Parent or, if that is nil, direct.
+type Path struct {
+	Route
+	Parent *url.URL
+}
+
+// Key returns what p has in common with the paths that may share its verdicts.
+func (p Path) Key() Key { return p.key(p.Parent) }
+
+// Describe adds the path to the evidence of a finding.
+func (p Path) Describe(e *inspect.Evidence) {
+	if p.Parent != nil {
+		e.Parent = parent.Target(p.Parent).HostPort()
+	}
+}

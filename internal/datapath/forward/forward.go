@@ -1,0 +1,60 @@
+// Package forward serves a client's HTTP requests, plain or decrypted, from their origins.
+// Whatever goes wrong, the client gets a broken connection or stream: a clean close
+// could pass for the end of a body, and a 502 invites a second POST.
+package forward
+
+import (
+	"context"
+	"net/http"
+	"sync"
+
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/resume"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/steer"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/task"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/upstream"
+)
+
+// Config is what a [Forwarder] needs.
+type Config struct {
+	resume.Config
+	Open  upstream.Opener
+	Tasks *task.Group
+	// Draining ends when idle connections are to be closed.
+	Draining context.Context
+	// FingerprintKey keys the fingerprints of credentials. Nil means that none are recorded.
+	FingerprintKey []byte
+}
+
+// A Forwarder is safe for concurrent use.
+type Forwarder struct {
+	Config
+	*upstream.Pool
+	// uploads counts the requests whose bodies are on their way to an origin.
+	uploads task.Counter
+
+	http2     *http.Server
+	http2Conn *handoff
+	startOnce sync.Once
+}
+
+// New returns a forwarder, which the caller must close.
+func New(config Config) *Forwarder {
+	f := &Forwarder{Config: config, Pool: upstream.NewPool(config.Open, config.Budget), http2Conn: newHandoff()}
+	f.http2 = f.newHTTP2Server()
+	return f
+}
+
+func (f *Forwarder) newTransport(route dial.Route, offer steer.Offer) *resume.Transport {
+	return &resume.Transport{Config: &f.Config.Config, Route: route, Lease: f.Lease(route, offer)}
+}
+
+// Undelivered counts the requests whose bodies have yet to reach their origins.
+func (f *Forwarder) Undelivered() int { return f.uploads.Count() }
+
+// Close ends the HTTP/2 clients that are left, and the idle connections to origins.
+func (f *Forwarder) Close() {
+	f.http2Conn.Close()
+	f.http2.Close()
+	f.Pool.Close()
+}

@@ -1,0 +1,89 @@
+package forward
+
+import (
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/task"
+)
+
+// An origin may reply before it has the whole request, with a 401 or a 413. Many
+// clients read nothing until they have written everything, and closing on unread
+// bytes sends a reset. So the rest is read and dropped, within nginx's bounds.
+const (
+	leftoverPause = 5 * time.Second
+	leftoverTime  = 30 * time.Second
+)
+
+// An upload is the body of a request, which knows whether all of it has been read. A nil one has.
+type upload struct {
+	io.ReadCloser
+	read atomic.Int64
+	// atEnd is called, and then done is closed, when the client has sent it all. onError is called if it breaks off.
+	atEnd   func()
+	onError func(error)
+	done    chan struct{}
+	// finish takes the upload off the count of those under way.
+	finish func()
+}
+
+func (f *Forwarder) newUpload(req *http.Request) *upload {
+	f.uploads.Add(1)
+	u := &upload{ReadCloser: req.Body, done: make(chan struct{}), finish: sync.OnceFunc(f.uploads.Done), atEnd: func() {}, onError: func(error) {}}
+	req.Body = u
+	return u
+}
+
+func (c *http1Client) watchUpload(req *http.Request) *upload {
+	u := c.forwarder.newUpload(req)
+	u.atEnd = func() { c.watcher.Reset(watchAfter) }
+	u.onError = func(err error) {
+		if errors.Is(err, io.ErrUnexpectedEOF) { // It may still wait for the origin's word.
+			c.shut()
+		} else {
+			c.left()
+		}
+	}
+	return u
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	if u.ended() {
+		return 0, io.EOF
+	}
+	n, err := u.ReadCloser.Read(p)
+	u.read.Add(int64(n))
+	if errors.Is(err, io.EOF) {
+		u.atEnd()
+		close(u.done)
+	} else if err != nil {
+		u.onError(err)
+	}
+	return n, err
+}
+
+func (u *upload) ended() bool { return u == nil || task.Closed(u.done) }
+
+func (u *upload) count() int64 {
+	if u == nil {
+		return 0
+	}
+	return u.read.Load()
+}
+
+// dropLeftovers reads until the client closes.
+func dropLeftovers(client net.Conn) {
+	buffer := make([]byte, budget.SmallBuffer)
+	for end := time.Now().Add(leftoverTime); time.Now().Before(end); {
+		client.SetReadDeadline(time.Now().Add(leftoverPause))
+		if _, err := client.Read(buffer); err != nil {
+			return
+		}
+	}
+}

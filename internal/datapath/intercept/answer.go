@@ -1,0 +1,81 @@
+package intercept
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsconn"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/steer"
+)
+
+// handshakeTimeout is as long as Terraform gives one.
+const handshakeTimeout = 10 * time.Second
+
+// A Session is a decrypted client connection. Its methods tell the policy how that fared.
+type Session struct {
+	Conn *tlsconn.Conn
+	// Path and Address are those by which the server was verified.
+	Path    dial.Path
+	Address netip.Addr
+	// ALPN is what was agreed with the client, and Offer what to ask of the server.
+	ALPN  string
+	Offer steer.Offer
+
+	policy  *Policy
+	program program
+	began   time.Time
+}
+
+// Answer completes the client's handshake, and records it. It returns nil if that fails, and never closes the client.
+// The proxy has given up on its clients if ctx has ended.
+func (d *Decision) Answer(ctx context.Context, client net.Conn) *Session {
+	hello, origin := d.opening.Hello, d.origin
+	alpn, _ := origin.protocol(hello)
+	config := &tls.Config{
+		Certificates: []tls.Certificate{*d.leaf}, MinVersion: tls.VersionTLS12, DynamicRecordSizingDisabled: true,
+		// Tickets add to every handshake, and would save only a signature on a link with no latency.
+		SessionTicketsDisabled: true,
+	}
+	if alpn != "" {
+		config.NextProtos = []string{alpn}
+	}
+	secured := tls.Server(tlsconn.NewSocket(client, d.opening.Sent), config)
+	s := &Session{
+		Conn: tlsconn.Over(secured), Path: d.route.Via(origin.path.Parent), Address: origin.address,
+		ALPN: alpn, Offer: steer.Offer{HTTP2: alpn == "h2", PostQuantum: hello.PostQuantum},
+		policy: d.policy, program: d.program, began: d.began,
+	}
+	s.arrive()
+	client.SetDeadline(time.Now().Add(handshakeTimeout))
+	err := secured.Handshake()
+	client.SetDeadline(time.Time{})
+
+	record := inspect.Handshake{
+		Time: time.Now(), Target: d.route.Target, Result: inspect.ResultOK, Address: diagnose.AddressText(origin.address),
+		Intercepted: true, Session: origin.session, Duration: time.Since(d.began),
+	}
+	record.ALPN = alpn
+	if err == nil {
+		d.route.Emit(record)
+		return s
+	}
+	record.Result = inspect.ResultReset
+	if ctx.Err() == nil {
+		record.Result = s.refusedBy(inspect.Classify(err))
+	}
+	s.depart(record.Result == inspect.ResultReset && ctx.Err() == nil)
+	d.route.Emit(record)
+	return nil
+}
+
+// NeedsTunnel has the host tunnelled for a while, since its server cannot be served in a client's place.
+func (s *Session) NeedsTunnel() { s.policy.bypassed.Put(s.Path.Target, struct{}{}, bypassLife) }
+
+// Unreachable has the server verified again for the next client, which then sees any fault for itself.
+func (s *Session) Unreachable() { s.policy.origins.Delete(s.Path.Route.Key()) }

@@ -1,0 +1,166 @@
+package probe
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsconn"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/task"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/ttl"
+)
+
+const (
+	// A good verdict is kept long enough to spare a runner's NAT ports. Any other is looked at again sooner.
+	goodVerdictLife  = 2 * time.Minute
+	otherVerdictLife = 20 * time.Second
+	// toleranceLife is short, so that a search runs again soon after DNS is mended.
+	toleranceLife = time.Minute
+)
+
+type key struct {
+	path    dial.Key
+	address netip.Addr
+	name    string
+	noSNI   bool
+}
+
+// Config is what a [Prober] needs.
+type Config struct {
+	Dialer *dial.Dialer
+	Tasks  *task.Group
+	// Barred picks the targets that must see no handshake but the client's.
+	Barred func(inspect.Target) bool
+	// KeyLog receives the secrets of each handshake. Nil means none.
+	KeyLog io.Writer
+}
+
+// A Prober runs probes, and keeps the recent ones.
+type Prober struct {
+	Config
+	starting  sync.Mutex
+	recent    *ttl.Map[key, *Probe]
+	prepared  *ttl.Map[key, chan dial.Conn]
+	verified  *ttl.Map[sessionKey, chan Result]
+	tolerated *ttl.Map[dial.Key, struct{}]
+}
+
+// New returns a prober.
+func New(config Config) *Prober {
+	return &Prober{
+		Config: config, recent: ttl.New[key, *Probe](), prepared: ttl.New[key, chan dial.Conn](),
+		verified: ttl.New[sessionKey, chan Result](), tolerated: ttl.New[dial.Key, struct{}](),
+	}
+}
+
+// A Result is what came of one handshake.
+type Result struct {
+	Address netip.Addr
+	// Connected says that the address took a connection.
+	Connected bool
+	// Secured is set if the connection may carry requests. Otherwise it is closed.
+	Secured *tls.Conn
+	// Seen is nil if no certificate was.
+	Seen *inspect.Sighting
+	// Err is nil if the certificate is at fault: whatever followed, that is the story.
+	Err error
+}
+
+// Close closes the connection, if it is open.
+func (r Result) Close() {
+	if r.Secured != nil {
+		r.Secured.Close()
+	}
+}
+
+// Run shakes hands with address, over conn if that is connected. It shares and keeps nothing.
+func (p *Prober) Run(ctx context.Context, path dial.Path, address netip.Addr, conn dial.Conn, spec inspect.Probe) Result {
+	r := Result{Address: address}
+	if conn.Conn == nil {
+		conn, r.Err = p.Dialer.Dial(ctx, path, address)
+		if r.Err != nil {
+			return r
+		}
+	}
+	r.Connected = true
+	spec.Roots, spec.KeyLog = p.Dialer.Roots(), p.KeyLog
+	r.Secured, r.Seen, r.Err = spec.Run(ctx, tlsconn.NewSocket(conn.Conn, conn.Early))
+	if r.Seen != nil && r.Seen.Fault() != "" {
+		r.Err = nil
+	}
+	return r
+}
+
+// Of returns the recent or running probe of an address, or starts one. With keep,
+// a new probe's connection waits for [Prober.TakeVerified].
+func (p *Prober) Of(path dial.Path, address netip.Addr, spec inspect.Probe, keep bool) *Probe {
+	key := key{path.Key(), address, spec.Name, spec.NoSNI}
+	p.starting.Lock()
+	defer p.starting.Unlock()
+	if probe, ok := p.recent.Get(key); ok {
+		return probe
+	}
+	probe := &Probe{Began: time.Now(), key: key, offered: spec.ALPN, done: make(chan struct{})}
+	p.recent.Put(key, probe, 2*Budget)
+	p.Tasks.Go(func() { p.complete(probe, path, spec, keep) })
+	return probe
+}
+
+func (p *Prober) complete(probe *Probe, path dial.Path, spec inspect.Probe, keep bool) {
+	defer close(probe.done)
+	ctx, cancel := context.WithTimeout(p.Tasks.Context(), Budget)
+	defer cancel()
+	result := p.Run(ctx, path, probe.key.address, p.takePrepared(ctx, probe.key), spec)
+	probe.seen = result.Seen
+	path.Emit(inspect.Timing{Step: inspect.StepProbe, Duration: time.Since(probe.Began)})
+	p.recent.Put(probe.key, probe, verdictLife(result))
+	if keep && result.Secured != nil {
+		p.keepVerified(path, spec, result)
+	} else {
+		result.Close()
+	}
+}
+
+func verdictLife(r Result) time.Duration {
+	switch {
+	case Verified(r.Seen):
+		return min(goodVerdictLife, time.Until(r.Seen.Expiry))
+	case r.Err != nil && inspect.Classify(r.Err).Cause == inspect.CauseNoDescriptors: // That says nothing of the server.
+		return 0
+	}
+	return otherVerdictLife
+}
+
+// Forget drops a verdict that a client or a later handshake has contradicted.
+func (p *Prober) Forget(stale *Probe) {
+	p.starting.Lock()
+	defer p.starting.Unlock()
+	if current, _ := p.recent.Get(stale.key); current == stale {
+		p.recent.Delete(stale.key)
+	}
+}
+
+// ForgetAddress drops the verdict on an address for the target's own name.
+func (p *Prober) ForgetAddress(path dial.Path, address netip.Addr) {
+	p.recent.Delete(key{path: path.Key(), address: address, name: path.Target.Host})
+}
+
+// SetTolerated notes whether the path's clients are content with a certificate that no search could better.
+func (p *Prober) SetTolerated(path dial.Path, tolerated bool) {
+	if tolerated {
+		p.tolerated.Put(path.Key(), struct{}{}, toleranceLife)
+	} else {
+		p.tolerated.Delete(path.Key())
+	}
+}
+
+// Tolerated reports what SetTolerated noted of late.
+func (p *Prober) Tolerated(path dial.Path) bool {
+	_, ok := p.tolerated.Get(path.Key())
+	return ok
+}

@@ -1,0 +1,105 @@
+package probe
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+)
+
+// A probe costs its client no round trip: it connects before the hello has
+// come, and its connection carries the first intercepted request.
+
+const (
+	// spareLife is how long a connection waits for its next use.
+	spareLife = 2 * time.Second
+	// tlsPort is where a hello is so likely that a probe connects before it has come.
+	tlsPort = 443
+)
+
+// Prepare connects beside the client's own connection, for a probe that is yet to start.
+// On other ports the client may never send a hello, and a stray connection could upset the server.
+func (p *Prober) Prepare(path dial.Path, address netip.Addr) {
+	if path.Target.Port != tlsPort || p.Barred(path.Target) {
+		return
+	}
+	key := key{path: path.Key(), address: address, name: path.Target.Host}
+	p.starting.Lock()
+	defer p.starting.Unlock()
+	_, probed := p.recent.Get(key)
+	_, prepared := p.prepared.Get(key)
+	if probed || prepared {
+		return
+	}
+	spare := make(chan dial.Conn)
+	p.prepared.Put(key, spare, otherVerdictLife)
+	p.Tasks.Go(func() {
+		defer close(spare)
+		ctx, cancel := context.WithTimeout(p.Tasks.Context(), spareLife)
+		defer cancel()
+		conn, err := p.Dialer.Dial(ctx, path, address)
+		if err != nil {
+			return
+		}
+		select {
+		case spare <- conn:
+		case <-ctx.Done():
+			conn.Close()
+		}
+	})
+}
+
+// takePrepared returns the connection that was prepared for a probe, or the zero Conn.
+func (p *Prober) takePrepared(ctx context.Context, key key) (conn dial.Conn) {
+	key.name, key.noSNI = key.path.Target.Host, false
+	if spare, ok := p.prepared.Get(key); ok {
+		select {
+		case conn = <-spare:
+		case <-ctx.Done():
+		}
+	}
+	return conn
+}
+
+// A sessionKey says which requests a verified connection suits.
+type sessionKey struct {
+	path               dial.Key
+	http2, postQuantum bool
+}
+
+func (p *Prober) keepVerified(path dial.Path, spec inspect.Probe, result Result) {
+	alpn := result.Seen.ALPN
+	http1 := alpn == "http/1.1" || alpn == "" && (len(spec.ALPN) == 0 || slices.Contains(spec.ALPN, "http/1.1"))
+	if !http1 && alpn != "h2" {
+		result.Close()
+		return
+	}
+	spare := make(chan Result, 1)
+	spare <- result
+	p.verified.Put(sessionKey{path.Key(), !http1, spec.PostQuantum}, spare, spareLife)
+	p.Tasks.Go(func() {
+		select {
+		case <-time.After(spareLife):
+		case <-p.Tasks.Context().Done():
+		}
+		select {
+		case unused := <-spare:
+			unused.Close()
+		default:
+		}
+	})
+}
+
+// TakeVerified returns the connection of a probe that has just verified the path's target, if there is one.
+func (p *Prober) TakeVerified(path dial.Path, http2, postQuantum bool) (Result, bool) {
+	spare, _ := p.verified.Get(sessionKey{path.Key(), http2, postQuantum})
+	select {
+	case result := <-spare:
+		return result, true
+	default:
+		return Result{}, false
+	}
+}

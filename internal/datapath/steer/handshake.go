@@ -1,0 +1,173 @@
+package steer
+
+import (
+	"context"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+)
+
+// steerBudget leaves a client with a handshake timeout of 10 s, as Terraform has, time to finish.
+const steerBudget = 6 * time.Second
+
+// A Handshake takes one client's hello to a server. Its steps are Connect, ReadHello
+// and Steer; the first two may come in either order. It never closes the client.
+type Handshake struct {
+	selection *selection
+	began     time.Time
+	client    net.Conn
+	opening   Opening
+	// chosen is the best candidate so far.
+	chosen *candidate
+	// decrypt says that the client is to be intercepted if the server verifies.
+	decrypt bool
+	// mistrust says that the first candidate had a wrong or expired certificate.
+	mistrust bool
+
+	// waiting guards the client's read deadline, which a server that speaks first cuts short.
+	waiting   sync.Mutex
+	helloOver bool
+}
+
+// Begin starts a handshake for a client that has sent early since its CONNECT. The caller must close it.
+func (s *Steerer) Begin(route dial.Route, client net.Conn, early []byte) *Handshake {
+	return &Handshake{selection: s.newSelection(route), began: time.Now(), client: client, opening: Opening{Sent: early}}
+}
+
+// Connect connects to a server, unless there is one that suits the client already.
+// Its error is a [*ForbiddenError] or a [*diagnose.Failure].
+func (h *Handshake) Connect(ctx context.Context) (err error) {
+	sel := h.selection
+	if h.chosen != nil && sel.noSteerReason == inspect.ObstacleOtherSNI && h.chosen.answer != sel.answer {
+		h.Close() // This address was chosen from other clients' results, and this client must not be steered.
+	}
+	if h.chosen != nil {
+		return nil
+	}
+	h.chosen, err = sel.open(ctx, true)
+	if err == nil && h.helloOver {
+		h.chosen.listen(func() {})
+	}
+	return err
+}
+
+// Close closes the connection to the server, unless Steer has handed it on.
+func (h *Handshake) Close() {
+	if h.chosen != nil {
+		h.chosen.close()
+		h.chosen = nil
+	}
+}
+
+// A Choice is the server that a client's hello went to in the end.
+type Choice struct {
+	diagnose.Handshake
+	// Conn belongs to the caller. It has been sent all of the client's opening.
+	Conn net.Conn
+	// First holds the server's first bytes, which the client has not seen.
+	First []byte
+	// Symptom is how the server has failed so far, and Seen the verdict on it. Both may be empty.
+	Symptom inspect.Symptom
+	Seen    *inspect.Sighting
+}
+
+// Steer sends the hello and holds the server's answer until a probe has judged it. If that
+// server is not sound, it replays the hello elsewhere, and takes a better one if it finds one.
+// Decrypt says that the client is to be intercepted if the server verifies.
+func (h *Handshake) Steer(ctx context.Context, decrypt bool) *Choice {
+	h.decrypt = decrypt
+	choice := new(Choice)
+	greeted := time.Now()
+	h.greet(h.chosen)
+	if h.opening.Hello != nil && h.hold(ctx) {
+		choice.Culprits = h.search(ctx, steerBudget-time.Since(greeted))
+	}
+
+	c, sel := h.chosen, h.selection
+	h.chosen = nil
+	c.stopListening()
+	sel.steerer.history.noteChosen(sel.path, c)
+	choice.Path, choice.Began, choice.Hello, choice.Spec = sel.path, h.began, h.opening.Hello, h.opening.Spec
+	choice.Address, choice.Answer, choice.Probe, choice.Answered = c.address, c.answer, c.probe, len(c.first) > 0
+	choice.Conn, choice.First, choice.Symptom, choice.Seen = c.conn.Conn, c.first, c.symptom(), c.seen
+	if choice.Culprits != nil || sel.noSteerReason != "" {
+		choice.Obstacle = sel.obstacle()
+	}
+	return choice
+}
+
+// greet sends the client's bytes to c, with a probe beside a hello.
+func (h *Handshake) greet(c *candidate) {
+	_, _ = c.conn.Write(h.opening.Sent) // Reading meets the same error.
+	prober, path, spec := h.selection.steerer.Prober, h.selection.path, h.opening.Spec
+	if h.opening.Hello == nil || prober.Barred(path.Target) {
+		return
+	}
+	c.probe = prober.Of(path, c.address, spec, h.decrypt)
+	if h.decrypt && slices.Contains(spec.ALPN, "h2") && !c.probe.AskedForHTTP2() {
+		prober.Forget(c.probe)
+		c.probe = prober.Of(path, c.address, spec, h.decrypt)
+	}
+}
+
+// hold waits for the first candidate, and reports whether a better one should be looked for.
+func (h *Handshake) hold(ctx context.Context) bool {
+	c, sel := h.chosen, h.selection
+	if sel.noSteerReason != "" && !h.decrypt {
+		return false
+	}
+	timer := time.NewTimer(Silence)
+	defer timer.Stop()
+	late := false
+	select {
+	case <-c.spoke:
+		c.awaitVerdict(ctx)
+	case <-timer.C:
+		late = true
+	}
+	switch {
+	case sel.noSteerReason != "":
+		return false
+	case late || c.symptom().Cause != "":
+		return true
+	case h.opening.Spec.NoSNI: // Without a name, a server cannot pick the right certificate.
+		return false
+	}
+	return c.misleads() && !sel.steerer.Prober.Tolerated(sel.path)
+}
+
+// search replaces the chosen candidate with a better one, or returns those at fault.
+func (h *Handshake) search(ctx context.Context, budget time.Duration) (culprits []diagnose.Attempt) {
+	ctx, cancel := context.WithTimeout(ctx, budget)
+	defer cancel()
+	h.mistrust = h.chosen.misleads()
+	race := &search{selection: h.selection, goal: goalAnswer, first: h.chosen, try: h.replay}
+	winner := race.rescue(ctx)
+	if winner == nil {
+		return attemptsOf(race.culprits()...)
+	}
+	race.conclude(winner)
+	h.chosen = winner
+	return nil
+}
+
+// replay is the search's work on one candidate.
+func (h *Handshake) replay(ctx context.Context, c *candidate) {
+	if !c.connected {
+		h.selection.dial(ctx, c)
+		if !c.connected {
+			return
+		}
+		c.listen(func() {})
+		h.greet(c)
+	}
+	c.awaitVerdict(ctx)
+	if c.seen == nil && (h.mistrust || c.needsProof()) && c.symptom().Cause == "" {
+		c.seen = c.probe.Wait(ctx) // Failing open is of no use where only a verified address will do.
+	}
+}

@@ -1,0 +1,85 @@
+package steer
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsconn"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
+)
+
+// ownHandshakeBudget is long, since the client waits for a reply by then, not for a handshake.
+const ownHandshakeBudget = 15 * time.Second
+
+// An Offer is what the proxy's own hello has in common with its client's.
+type Offer struct{ HTTP2, PostQuantum bool }
+
+// An Origin is a connection that may carry a client's requests.
+type Origin struct {
+	// Conn is a [*tlsconn.Conn], unless the route is plain.
+	Conn    net.Conn
+	Path    dial.Path
+	Address netip.Addr // zero behind a parent
+	HTTP2   bool
+	// Forwarder is set if Conn ends at a parent.
+	Forwarder *dial.Forwarder
+	// Spare says that the connection was a probe's, and may have been closed since.
+	Spare bool
+}
+
+// Open returns a connection of the proxy's own, steered as a tunnel would be. Each is verified
+// afresh, whatever other handshakes have seen. Its error is a [*ForbiddenError] or a [*diagnose.Failure].
+func (s *Steerer) Open(ctx context.Context, route dial.Route, offer Offer) (Origin, error) {
+	for _, proxy := range route.Parents {
+		path := route.Via(proxy)
+		if r, ok := s.Prober.TakeVerified(path, offer.HTTP2, offer.PostQuantum); ok {
+			return Origin{Conn: tlsconn.Over(r.Secured), Path: path, Address: r.Address, HTTP2: offer.HTTP2, Spare: true}, nil
+		}
+	}
+	sel := s.newSelection(route)
+	c, err := sel.open(ctx, false)
+	if err != nil {
+		return Origin{}, err
+	}
+	if route.Plain {
+		return Origin{Conn: c.conn.Conn, Path: sel.path, Address: c.address, Forwarder: c.conn.Forwarder}, nil
+	}
+
+	spec := inspect.Probe{Name: route.Target.Host, ALPN: []string{"http/1.1"}, PostQuantum: offer.PostQuantum}
+	if offer.HTTP2 {
+		spec.ALPN = []string{"h2", "http/1.1"}
+	}
+	ctx, cancel := context.WithTimeout(ctx, ownHandshakeBudget)
+	defer cancel()
+	race := &search{selection: sel, goal: goalOwnHandshake, first: c, try: func(ctx context.Context, c *candidate) { sel.shakeHands(ctx, c, spec) }}
+	winner := race.run(ctx)
+	if winner == nil {
+		return Origin{}, sel.handshakeFailure(c, spec)
+	}
+	race.conclude(winner)
+	s.history.noteChosen(sel.path, winner)
+	return Origin{Conn: tlsconn.Over(winner.secured), Path: sel.path, Address: winner.address, HTTP2: winner.seen.ALPN == "h2"}, nil
+}
+
+// shakeHands connects c, unless it is connected, and runs a handshake of our own on it.
+func (s *selection) shakeHands(ctx context.Context, c *candidate, spec inspect.Probe) {
+	r := s.steerer.Prober.Run(ctx, s.path, c.address, c.conn, spec)
+	c.connected, c.secured, c.seen, c.err = r.Connected, r.Secured, r.Seen, r.Err
+}
+
+func (s *selection) handshakeFailure(c *candidate, spec inspect.Probe) *diagnose.Failure {
+	c.close()
+	s.steerer.Prober.ForgetAddress(s.path, c.address)
+	found := s.steerer.Diagnoser.Finding(s.path, c.attempt())
+	if probe.Verified(c.seen) && !c.seen.Usable() {
+		found.Evidence.Cause, found.Evidence.Detail = inspect.CauseOther, "the server now asks for a client certificate, or for TLS below 1.2"
+	}
+	s.obstacle().Mark(&found)
+	s.steerer.Diagnoser.SuspectLargeHello(&found, s.path, c.address, spec, true)
+	return &diagnose.Failure{Path: s.path, Finding: found, Result: diagnose.ResultOf(found)}
+}

@@ -1,0 +1,159 @@
+package proxy
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/forward"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/http1"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
+)
+
+const (
+	// A failed accept, most often for want of descriptors, is tried again after a pause that doubles between these.
+	leastAcceptPause = 5 * time.Millisecond
+	mostAcceptPause  = 250 * time.Millisecond
+	// headerTimeout bounds the head of a request.
+	headerTimeout = 10 * time.Second
+	// idleTimeout ends a plain HTTP connection with no request. It is longer than clients keep one.
+	idleTimeout = 5 * time.Minute
+	// firstRequestGrace lets a client that has just connected send its request before a drain turns it away.
+	firstRequestGrace = 50 * time.Millisecond
+)
+
+var readers = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
+
+// accept receives clients until the listener is closed.
+func (s *Server) accept(listener net.Listener) error {
+	for pause := time.Duration(0); ; {
+		conn, err := listener.Accept()
+		switch {
+		case err == nil:
+			pause = 0
+			s.receive(socket.Lean(conn), false)
+		case s.draining.Err() != nil:
+			return nil
+		case errors.Is(err, net.ErrClosed):
+			return err
+		default:
+			if pause == 0 {
+				s.events.Emit(inspect.Notice{Reason: "accept_failed", Detail: sanitize.Error(err) + "; new clients wait until that passes"})
+			}
+			pause = min(max(2*pause, leastAcceptPause), mostAcceptPause)
+			time.Sleep(pause)
+		}
+	}
+}
+
+// A clientConn is one connection while it speaks HTTP to the proxy.
+type clientConn struct {
+	server *Server
+	client *client
+	conn   net.Conn
+	reader *bufio.Reader
+	// plain is nil until the first plain request.
+	plain *forward.Plain
+	// more says that the last request may be followed by another, and taken that a CONNECT has taken the connection over.
+	more, taken bool
+}
+
+// receive serves a connection's requests in the background. LoggedIn says that the client has proved itself in another way.
+func (s *Server) receive(conn net.Conn, loggedIn bool) {
+	c := &clientConn{server: s, client: s.admit(conn.RemoteAddr(), loggedIn), conn: conn}
+	s.tasks.Go(c.serve)
+}
+
+func (c *clientConn) serve() {
+	c.reader = readers.Get().(*bufio.Reader)
+	c.reader.Reset(c.conn)
+	defer c.close()
+	defer context.AfterFunc(c.server.ctx, func() { socket.Reset(c.conn) })()
+	ctx := context.WithValue(c.server.ctx, http.LocalAddrContextKey, c.conn.LocalAddr())
+	for c.more = true; c.more; {
+		c.more = false
+		if req := c.readRequest(); req != nil {
+			c.server.dispatcher.Dispatch(ctx, c, c.conn, req)
+		}
+	}
+}
+
+// readRequest returns nil if the client has left, or has been refused.
+func (c *clientConn) readRequest() *http.Request {
+	if c.plain != nil {
+		c.conn.SetReadDeadline(time.Now().Add(idleTimeout))
+		if c.plain.AwaitRequest() != nil {
+			return nil
+		}
+	}
+	c.conn.SetReadDeadline(time.Now().Add(headerTimeout))
+	stop := context.AfterFunc(c.server.draining, func() { c.conn.SetReadDeadline(time.Now().Add(firstRequestGrace)) })
+	req, err := http1.ReadRequest(c.reader)
+	stop()
+	c.conn.SetReadDeadline(time.Time{})
+	switch {
+	case errors.Is(err, http1.ErrTooLong):
+		c.refuse(c.server.refuse(http.StatusRequestHeaderFieldsTooLarge, "bad_request", err.Error()))
+	case errors.Is(err, http1.ErrMalformed):
+		c.refuse(c.server.refuse(http.StatusBadRequest, "bad_request", err.Error()+"; a proxy's URL starts with http://"))
+	}
+	return req
+}
+
+// Connect hands the connection to the steps of a CONNECT.
+func (c *clientConn) Connect(req *http.Request) {
+	route, refused := c.server.route(req, c.client)
+	if refused != nil {
+		c.refuse(refused)
+		return
+	}
+	early, _ := c.reader.Peek(c.reader.Buffered())
+	request := connectRequest{client: c.client, route: route, conn: c.conn, early: slices.Clone(early), answer: c.answer}
+	if c.plain != nil {
+		c.plain.Release()
+	} else {
+		c.reader.Reset(nil)
+		readers.Put(c.reader)
+	}
+	c.taken = true
+	c.server.connect(request)
+}
+
+// Forward serves a request that has a whole URL.
+func (c *clientConn) Forward(req *http.Request) {
+	route, refused := c.server.route(req, c.client)
+	if refused != nil {
+		c.refuse(refused)
+		return
+	}
+	if c.plain == nil {
+		c.plain = c.server.forwarder.NewPlain(c.conn, c.reader)
+	}
+	var err error
+	c.more, err = c.plain.Serve(req, route)
+	if failed, unsent := errors.AsType[*diagnose.Failure](err); unsent {
+		c.refuse(refusalFor(diagnose.Complete(failed.Path, failed.Finding)))
+	} else if refused := c.server.forbidden(err); refused != nil {
+		c.refuse(refused)
+	}
+}
+
+func (c *clientConn) close() {
+	switch {
+	case c.taken:
+		return
+	case c.plain != nil:
+		c.plain.Close()
+	default:
+		c.conn.Close()
+	}
+	c.client.done()
+}
