@@ -79,7 +79,7 @@ func New(s Settings, authority func(provision.Settings) (*provision.CA, error)) 
 
 // intercept gives the proxy what it needs to decrypt, and the rule for when to.
 func (a *App) intercept(s Settings) {
-	a.Config.Signer = a.Authority.Signer
+	a.Config.Signer, a.Config.TrustsSigner = a.Authority.Signer, a.Authority.TrustedBy
 	a.Config.FingerprintKey, a.KeyErr = credential.LoadKey(s.StateDir, s.KeyPhrase)
 	a.hosts = hostmemory.Open(hostmemory.Options{Dir: s.StateDir, LearnDamage: s.Intercept.Auto, Failed: func(err error) {
 		s.Log.Warn("what was learned of hosts will be lost on exit; give --state-dir a folder that you can write to", zap.Error(err))

@@ -11,10 +11,12 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/app/handover"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/report/ci"
 	"github.com/tlsmedic/tlsmedic/internal/report/render"
+	"github.com/tlsmedic/tlsmedic/internal/report/words"
 	"github.com/tlsmedic/tlsmedic/internal/textfile"
 )
 
@@ -33,6 +35,9 @@ type Outputs struct {
 // publish writes every output that it can. None of them changes the exit code.
 func (j Job) publish(s *session, end ending) {
 	s.app.Collector.SetRun(end.run)
+	for range end.undelivered {
+		s.app.Observe(inspect.Notice{Reason: "undelivered"})
+	}
 	r := s.app.Collector.Report()
 	var failures []error
 	// Files come first, since a blocked stderr would hold them up.
@@ -45,6 +50,9 @@ func (j Job) publish(s *session, end ending) {
 
 	if end.Code != 0 {
 		j.Console.speakUp()
+	}
+	if end.undelivered > 0 {
+		j.Console.say("some of what the command sent was LOST: the proxy stopped while a server was still reading, on %s", words.Count(end.undelivered, "connection"))
 	}
 	switch {
 	case end.Err != nil:

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/app"
@@ -41,6 +42,9 @@ type Job struct {
 
 	Console *Console
 	Outputs Outputs
+
+	// drainLimit, if not zero, takes the place of defaultDrainLimit.
+	drainLimit time.Duration
 }
 
 // Run serves the proxy on listener, which it closes, and returns the command's exit code.
@@ -71,6 +75,8 @@ type ending struct {
 	// Result is that of the last try.
 	child.Result
 	reruns int
+	// undelivered counts the connections that were cut with bytes of the command's still on their way.
+	undelivered int
 	// run and findings are filled in once the proxy has stopped.
 	run      report.Run
 	findings []inspect.Finding
@@ -118,10 +124,10 @@ func (j Job) attempts(s *session, signals *child.Signals) ending {
 		if result.MidLine || result.Signalled && !j.Watch {
 			fmt.Fprintln(j.Console)
 		}
-		s.settle()
+		undelivered := s.settle(signals, cmp.Or(j.drainLimit, defaultDrainLimit))
 		transient := s.conclude(result)
 		if result.Code == 0 || result.Signalled || result.Err != nil || reruns == j.Reruns || !transient || signals.Pending() != nil {
-			return ending{Result: result, reruns: reruns}
+			return ending{Result: result, reruns: reruns, undelivered: undelivered}
 		}
 		j.Console.say("the command failed with exit code %d after a TLS fault; running it again (%d of %d)", result.Code, reruns+1, j.Reruns)
 		rewind()

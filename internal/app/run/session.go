@@ -19,10 +19,12 @@ import (
 )
 
 const (
-	// grace lets the proxy see the end of the command's connections. Those still open belong to a daemon.
-	grace = 250 * time.Millisecond
-	// settlePoll is short beside grace.
-	settlePoll = 5 * time.Millisecond
+	// defaultDrainLimit bounds the wait for what the command sent before it left. Socket buffers hold some megabytes.
+	defaultDrainLimit = 30 * time.Second
+	// hurriedDrainLimit applies after a signal, since whoever sent it will soon send SIGKILL.
+	hurriedDrainLimit = 2 * time.Second
+	// quietTime lets the proxy see the end of the command's connections. Those that stay open and send nothing belong to a daemon.
+	quietTime = 250 * time.Millisecond
 )
 
 // A session is a running proxy, and the environment that leads to it.
@@ -69,6 +71,7 @@ func (j Job) start(listener net.Listener) (*session, error) {
 		s.close()
 		return nil, err
 	}
+	a.Config.RunID, a.Config.OnCollector = a.Run.ID, s.sender.NoteCollector
 	s.clients.route(&a.Config)
 	s.served = a.Start(listener, s.ledger, s.tracker)
 	s.clients.serve(a.Server)
@@ -123,11 +126,17 @@ func newFolder() (string, error) {
 	return dir, nil
 }
 
-// settle waits until the proxy has seen the end of the command's connections.
-func (s *session) settle() {
-	for deadline := time.Now().Add(grace); s.app.Server.Connections() > 0 && time.Now().Before(deadline); {
-		time.Sleep(settlePoll)
+// settle waits until the proxy has delivered what the command sent, and has recorded
+// its connections. It returns how many of those still had bytes for a server.
+func (s *session) settle(signals *child.Signals, limit time.Duration) (undelivered int) {
+	if signals.Pending() != nil {
+		limit = hurriedDrainLimit
 	}
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	ctx, release := signals.Interruptible(ctx)
+	defer release()
+	return s.app.Server.Settle(ctx, quietTime)
 }
 
 // conclude judges the try that has just ended, and reports whether another might succeed.
@@ -144,10 +153,11 @@ func (s *session) conclude(result child.Result) (transient bool) {
 	return conclusion.Transient
 }
 
+// stop cuts the connections that settle has left.
 func (s *session) stop() {
-	ctx, cancel := context.WithTimeout(context.Background(), grace)
-	defer cancel()
-	_ = s.app.Server.Shutdown(ctx) // a daemon's connections are cut
+	now, cancel := context.WithCancel(context.Background())
+	cancel()
+	_ = s.app.Server.Shutdown(now)
 	<-s.served
 }
 

@@ -20,7 +20,7 @@ type collector struct {
 func collectRuns(a *app.App, events *history.Log) *handover.Receiver {
 	c := collector{a, events}
 	receiver := handover.NewReceiver(handover.Sinks{Run: c.countRun, Record: c.countOwn})
-	a.Config.Local = receiver
+	a.Config.Local, a.Config.RunObserver = receiver, receiver.ObserverOf
 	return receiver
 }
 
