@@ -25,6 +25,8 @@ type client struct {
 	done func()
 	// collected says that the records of its latest request go to its run's observer.
 	collected bool
+	// observe, if not nil, sees its records too. It must not block.
+	observe func(inspect.Record)
 }
 
 // admit counts a new client, unless there are too many.
@@ -107,6 +109,12 @@ func (s *Server) emitterFor(req *http.Request, c *client) func(inspect.Record) {
 		}
 	}
 	req.Header.Del(runField)
+	if own := emit; c.observe != nil {
+		emit = func(record inspect.Record) {
+			own(record)
+			c.observe(record)
+		}
+	}
 	if !c.address.IsValid() || c.address.IsLoopback() {
 		return emit
 	}

@@ -54,12 +54,13 @@ type Config struct {
 	Parent func(scheme string, target inspect.Target) *url.URL
 	// Parents takes the place of Parent, and is asked once for each CONNECT or plain
 	// request. It lists the ways to the target in the order to try them; a nil
-	// entry, or none at all, is a direct connection. Its error refuses the client.
+	// entry, or none at all, is a direct connection. A URL's scheme is http, https, socks5,
+	// socks5h or quic. An error refuses the client or, beside a list, says why that is a fallback.
 	// The context holds the listener's address under [http.LocalAddrContextKey].
 	Parents func(ctx context.Context, scheme string, target inspect.Target) ([]*url.URL, error)
 	// LinkKeys returns the text of the key file of protected links. It is called at each use, so that keys can change.
 	LinkKeys func() ([]byte, error)
-	// RunID, if not empty, goes to a parent with each request, as the header Tlsmedic-Run.
+	// RunID, if not empty, goes to an HTTP parent with each CONNECT, as the header Tlsmedic-Run.
 	RunID string
 	// OnCollector is called with each parent whose answer says that it takes this run's records. Nil means no call.
 	OnCollector func(parent *url.URL)

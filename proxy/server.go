@@ -32,9 +32,10 @@ type Server struct {
 	drain, stop   context.CancelFunc
 	closed        sync.Once
 
-	clients task.Counter
-	tasks   *task.Group
-	events  *event.Queue
+	// gateways counts the calls of ServeLink, which last until their clients have had every byte.
+	clients, gateways task.Counter
+	tasks             *task.Group
+	events            *event.Queue
 
 	dispatcher *dispatch.Dispatcher
 	dialer     *dial.Dialer
@@ -128,8 +129,10 @@ func (s *Server) Shutdown(ctx context.Context) (err error) {
 		err = ctx.Err()
 	}
 	await(ctx, &s.diagnoser.Pending)
+	await(ctx, &s.gateways)
 	s.closed.Do(func() {
 		s.stop()
+		<-s.gateways.Zero()
 		s.forwarder.Close()
 		<-s.tasks.Zero() // Now no tunnel can start.
 		s.tunnels.Close()

@@ -16,7 +16,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
-	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/config/egress"
 	"github.com/tlsmedic/tlsmedic/internal/config/egress/pac"
 	"github.com/tlsmedic/tlsmedic/internal/config/egress/system"
@@ -37,6 +36,7 @@ type upstreamFlags struct {
 	parent, parentLogin string
 	pac                 string
 	noProxy             pattern.List
+	linkKeys            linkKeyFile
 	fallBackDirect      bool
 	allowPublicFallback bool
 }
@@ -50,6 +50,7 @@ func (f *upstreamFlags) register(flags *pflag.FlagSet) {
 	flags.Var(single(&f.pac, "URL|FILE", "", parsePath), "upstream-pac", "let this PAC file choose the proxy")
 	flags.Var(single(&f.parentLogin, "FILE", "", parsePath), "upstream-auth-file", "read that proxy's user:password from this file")
 	flags.Var(repeated(&f.noProxy, "HOSTS", pattern.ParseBypass), "no-proxy", "reach these without that proxy, as well as NO_PROXY's")
+	flags.Var(single((*string)(&f.linkKeys), "FILE", "", parsePath), "link-key-file", "the key that both ends of a protected link share")
 	flags.BoolVar(&f.fallBackDirect, "fallback-direct", false, "go direct while that proxy cannot be reached")
 }
 
@@ -119,13 +120,10 @@ func (f *upstreamFlags) load(self netip.AddrPort) (upstream, error) {
 		return upstream{}, usageError("--upstream-proxy: %w", err)
 	}
 	config.Parents = routes.Func()
-	if config.Parents != nil {
-		config.Parent = func(scheme string, target inspect.Target) *url.URL {
-			parents, _ := config.Parents(context.Background(), scheme, target)
-			return append(parents, nil)[0]
-		}
+	if routes.UsesLink() {
+		config.LinkKeys, err = f.linkKeys.open("a quic:// parent")
 	}
-	return upstream{config: config, roots: roots, routes: routes, settings: settings}, nil
+	return upstream{config: config, roots: roots, routes: routes, settings: settings}, err
 }
 
 func readCAFiles(paths []string) (trust.Roots, error) {

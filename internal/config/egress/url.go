@@ -95,7 +95,7 @@ func parseAnswer(answer string) (parents []*url.URL) {
 	for entry := range strings.SplitSeq(answer, ";") {
 		switch words := strings.Fields(entry); {
 		case len(words) == 1 && strings.EqualFold(words[0], direct):
-			return append(parents, nil)
+			parents = append(parents, nil)
 		case len(words) == 2 && pacSchemes[strings.ToUpper(words[0])] != "":
 			_, address := cutScheme(words[1])
 			if parent, err := parseURL(pacSchemes[strings.ToUpper(words[0])] + "://" + address); err == nil {

@@ -9,19 +9,13 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"time"
+	"sync"
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/link"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
-	"github.com/tlsmedic/tlsmedic/internal/sanitize"
-)
-
-// A parent's addresses share parentBudget, and each gets at least leastShare.
-const (
-	parentBudget = 8 * time.Second
-	leastShare   = 2 * time.Second
 )
 
 // A Dialer is safe for concurrent use.
@@ -40,26 +34,12 @@ type Dialer struct {
 	OnCollector func(parent *url.URL)
 	// Emit takes the records that belong to no one client.
 	Emit func(inspect.Record)
-}
 
-var direct = []*url.URL{nil}
-
-// Plan decides the route's parents.
-func (d *Dialer) Plan(ctx context.Context, route *Route) error {
-	route.Parents = direct
-	if d.Parents == nil {
-		return nil
-	}
-	scheme := "https"
-	if route.Plain {
-		scheme = "http"
-	}
-	parents, err := d.Parents(ctx, scheme, route.Target)
-	if len(parents) == 0 {
-		return err
-	}
-	route.Parents = parents
-	return nil
+	outages outages
+	mu      sync.Mutex
+	// proxies has each parent by its URL, and links is nil until a gateway is needed.
+	proxies map[string]*parent.Proxy
+	links   *link.Client
 }
 
 // A Conn is a connection towards a target.
@@ -79,63 +59,30 @@ type Forwarder struct {
 	Refused func(*http.Response) (again bool, err error)
 }
 
-// Dial connects to an address of the path's target or, ignoring the address, through its parent.
-func (d *Dialer) Dial(ctx context.Context, path Path, address netip.Addr) (Conn, error) {
+// Dial connects to an address of the path's target. A parent that resolves names gets none.
+func (d *Dialer) Dial(ctx context.Context, path Path, address netip.Addr) (conn Conn, err error) {
 	if path.Parent == nil {
-		conn, err := d.TCP(ctx, netip.AddrPortFrom(address, uint16(path.Target.Port)))
-		return Conn{Conn: socket.Lean(conn)}, err
+		conn.Conn, err = d.TCP(ctx, netip.AddrPortFrom(address, uint16(path.Target.Port)))
+		conn.Conn = socket.Lean(conn.Conn)
+	} else {
+		conn, err = d.through(ctx, path, address)
+		d.outages.note(path.Parent, err)
 	}
-	toParent, err := d.dialParent(ctx, path.Parent)
-	if err != nil {
-		return Conn{}, &parent.Error{Cause: inspect.CauseParentUnreachable, Detail: sanitize.Error(err)}
+	if err == nil {
+		d.reportFallback(path)
 	}
-	conn, err := d.through(ctx, toParent, path)
-	if err != nil {
-		toParent.Close()
-		return Conn{}, err
-	}
-	return conn, nil
-}
-
-func (d *Dialer) through(ctx context.Context, toParent net.Conn, path Path) (conn Conn, err error) {
-	var roots *x509.CertPool
-	if path.Parent.Scheme == "https" {
-		roots = d.Roots()
-	}
-	if !path.Plain {
-		authority := inspect.Target{Host: path.Name(), Port: path.Target.Port}.HostPort()
-		conn.Conn, conn.Early, err = parent.Connect(ctx, toParent, path.Parent, authority, roots)
-		return conn, err
-	}
-	conn.Forwarder = &Forwarder{
-		Authorization: func() string { return parent.Authorization(path.Parent) },
-		Refused:       func(reply *http.Response) (bool, error) { return false, parent.Refusal(reply, path.Parent) },
-	}
-	conn.Conn, err = parent.Secure(ctx, toParent, path.Parent, roots)
 	return conn, err
 }
 
-func (d *Dialer) dialParent(ctx context.Context, proxy *url.URL) (conn net.Conn, err error) {
-	where := parent.Target(proxy)
-	addresses := d.Resolver.Lookup(ctx, where.Host).Addresses
-	err = errors.New("its name has no address")
-	for _, address := range addresses {
-		to := netip.AddrPortFrom(address, uint16(where.Port))
-		if d.Guard.rules.Load().isOwn(to) {
-			return nil, errors.New("it is this very proxy")
-		}
-		share, cancel := context.WithTimeout(ctx, max(leastShare, parentBudget/time.Duration(len(addresses))))
-		conn, err = d.TCP(share, to)
-		cancel()
-		if err == nil {
-			return socket.Lean(conn), nil
-		}
+// Close ends the protected links, and emits their last records.
+func (d *Dialer) Close() {
+	d.mu.Lock()
+	links := d.links
+	d.mu.Unlock()
+	if links != nil {
+		links.Close()
 	}
-	return nil, err
 }
-
-// Close ends what the dialer keeps open between connections.
-func (*Dialer) Close() {}
 
 // SystemTCP leaves Go's keep-alives on, so that a NAT does not forget a quiet tunnel.
 // Dialer.DialTCP would bind first, which makes all destinations share one range of local ports.
@@ -155,4 +102,12 @@ func SymptomOf(err error, connected bool) inspect.Symptom {
 		return inspect.Symptom{Cause: inspect.CauseSilent}
 	}
 	return inspect.Symptom{Cause: inspect.CauseUnreachable}
+}
+
+// GatewayFinding returns what a gateway found when it failed to connect, if err of Dial is that failure.
+func GatewayFinding(err error) *inspect.Finding {
+	if fromParent, ok := errors.AsType[*parent.Error](err); ok {
+		return fromParent.Finding
+	}
+	return nil
 }

@@ -33,8 +33,11 @@ func NewGuard(own []netip.AddrPort) *Guard {
 
 // ListenOn adds a listener of the proxy itself.
 func (g *Guard) ListenOn(addr net.Addr) {
-	if tcp, ok := addr.(*net.TCPAddr); ok {
-		g.add(tcp.AddrPort(), !tcp.IP.IsLoopback())
+	switch addr := addr.(type) {
+	case *net.TCPAddr:
+		g.add(addr.AddrPort(), !addr.IP.IsLoopback())
+	case *net.UDPAddr: // No tunnel can lead to a gateway's port, so only its clients matter.
+		g.add(netip.AddrPort{}, !addr.IP.IsLoopback())
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/link"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
 )
 
@@ -19,6 +20,9 @@ type Route struct {
 	Parents []*url.URL
 	// Emit takes the records of this client.
 	Emit func(inspect.Record)
+
+	// unplanned is why Parents is only a fallback for those that could not be decided.
+	unplanned *parent.Error
 }
 
 // Name returns the target's name as the resolver and a parent must get it.
@@ -65,9 +69,16 @@ type Path struct {
 // Key returns what p has in common with the paths that may share its verdicts.
 func (p Path) Key() Key { return p.key(p.Parent) }
 
-// Describe adds the path to the evidence of a finding.
+// ResolvesHere reports whether it is this proxy, and not its parent, that turns the target's name into an address.
+func (p Path) ResolvesHere() bool { return p.Parent == nil || p.Parent.Scheme == "socks5" }
+
+// Describe adds the path to the evidence of a finding, unless that is a gateway's own.
 func (p Path) Describe(e *inspect.Evidence) {
-	if p.Parent != nil {
-		e.Parent = parent.Target(p.Parent).HostPort()
+	if p.Parent == nil || e.Gateway != "" {
+		return
+	}
+	e.Parent = parent.Target(p.Parent).HostPort()
+	if p.Parent.Scheme == link.Scheme {
+		e.Gateway = e.Parent
 	}
 }

@@ -8,15 +8,67 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"net"
-	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/auth"
 	"github.com/tlsmedic/tlsmedic/internal/hostname"
 )
+
+// A run names itself to a parent with runHeader. One that is tlsmedic answers with collectorHeader, and takes the run's records.
+const (
+	runHeader       = "Tlsmedic-Run"
+	collectorHeader = "Tlsmedic-Collector"
+)
+
+// Config is what all parents have in common.
+type Config struct {
+	// Dial connects to a parent, by the context's deadline.
+	Dial func(context.Context, inspect.Target) (net.Conn, error)
+	// Roots verifies a parent that speaks TLS.
+	Roots func() *x509.CertPool
+	// RunID, if not empty, goes with each CONNECT. OnCollector, if not nil, hears of each parent that takes the run's records.
+	RunID       string
+	OnCollector func(*url.URL)
+}
+
+// A Proxy is one HTTP or SOCKS parent. It remembers how that wants its login. Its errors are [*Error]s.
+type Proxy struct {
+	config Config
+	url    *url.URL
+	// patience is how long the parent has to take a connection.
+	patience time.Duration
+
+	identity *auth.Identity
+	// methods are the ways to log in, in the order to try them, and first is the one to begin with.
+	methods []method
+	first   *atomic.Int32
+}
+
+// defaultPatience allows for three lost SYNs.
+const defaultPatience = 8 * time.Second
+
+// New returns the parent at an http, https, socks5 or socks5h URL.
+func New(address *url.URL, config Config) *Proxy {
+	p := &Proxy{
+		config: config, url: address, patience: defaultPatience,
+		identity: &auth.Identity{Host: Target(address).Host}, methods: methodsFor(address), first: new(atomic.Int32),
+	}
+	if Authorization(address) != "" {
+		p.identity.User = address.User
+	}
+	return p
+}
+
+// WithPatience returns the same parent, with that long to take a connection.
+func (p Proxy) WithPatience(patience time.Duration) *Proxy {
+	p.patience = patience
+	return &p
+}
 
 // Target returns where proxy listens.
 func Target(proxy *url.URL) inspect.Target {
@@ -25,17 +77,18 @@ func Target(proxy *url.URL) inspect.Target {
 		host = proxy.Hostname()
 	}
 	port, err := strconv.Atoi(proxy.Port())
-	switch {
-	case err == nil:
-	case proxy.Scheme == "https":
-		port = 443
-	default:
-		port = 80
+	if err != nil {
+		port = DefaultPort(proxy.Scheme)
 	}
 	return inspect.Target{Host: host, Port: port}
 }
 
-// Authorization returns the Proxy-Authorization value for proxy, or "" if its URL has no credentials.
+// DefaultPort returns the port of a parent whose URL has none, or 0 for a scheme that no parent has.
+func DefaultPort(scheme string) int {
+	return map[string]int{"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080, "quic": 8899}[scheme]
+}
+
+// Authorization returns the Basic form of proxy's credentials, or "" if its URL has none.
 func Authorization(proxy *url.URL) string {
 	password, _ := proxy.User.Password()
 	if proxy.User.Username() == "" && password == "" {
@@ -44,58 +97,95 @@ func Authorization(proxy *url.URL) string {
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(proxy.User.Username()+":"+password))
 }
 
-// Secure returns conn itself for an http proxy, and TLS over it, verified
-// against roots, for an https one. If it fails, the error is an [*Error] and
-// the caller still closes conn.
-func Secure(ctx context.Context, conn net.Conn, proxy *url.URL, roots *x509.CertPool) (net.Conn, error) {
-	if proxy.Scheme != "https" {
+// Connect returns a tunnel to target ("host:port"), and any of its bytes that
+// came with the parent's answer. Once it has returned, ctx has no hold on the tunnel.
+func (p *Proxy) Connect(ctx context.Context, target string) (tunnel net.Conn, early []byte, err error) {
+	if strings.ContainsFunc(target, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, nil, &Error{Cause: inspect.CauseOther, Detail: "the target is not a host and port"}
+	}
+	if IsSOCKS(p.url) {
+		tunnel, err = p.connectSOCKS(ctx, target)
+		return tunnel, nil, err
+	}
+	head := "CONNECT " + target + " HTTP/1.1\r\nHost: " + target + "\r\n"
+	if p.config.RunID != "" {
+		head += runHeader + ": " + p.config.RunID + "\r\nConnection: keep-alive, " + runHeader + "\r\n"
+	}
+	for method := int(p.first.Load()); ; {
+		c, err := p.open(ctx, method)
+		if err != nil {
+			return nil, nil, err
+		}
+		reply, err := c.connect(ctx, head)
+		if err == nil && p.config.OnCollector != nil && reply.Header.Get(collectorHeader) != "" {
+			p.config.OnCollector(p.url)
+		}
+		if err == nil && reply.StatusCode/100 == 2 {
+			return c.Conn, reply.rest, nil
+		}
+		c.Close()
+		if err == nil {
+			method, err = c.next(ctx, reply.Response)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+}
+
+// Forward returns a connection on which an HTTP parent takes plain requests for target.
+func (p *Proxy) Forward(ctx context.Context, target string) (*Conn, error) {
+	c, err := p.open(ctx, int(p.first.Load()))
+	if err != nil {
+		return nil, err
+	}
+	defer c.release()
+	if c.exchange == nil || !c.exchange.ExpectsChallenge() {
+		return c, nil
+	}
+	// A HEAD draws the challenge, so that the client's own request is sent only once.
+	reply, err := c.ask(ctx, "HEAD http://"+target+"/ HTTP/1.1\r\nHost: "+target+"\r\n")
+	if err == nil && c.answer(reply.Response) {
+		return c, nil
+	}
+	c.Close()
+	if err != nil {
+		return nil, err
+	}
+	// The target needs no login, or the parent no longer takes this kind. The request itself will tell.
+	c = &Conn{proxy: p, method: c.method, failure: c.failure}
+	c.Conn, err = p.dial(ctx)
+	return c, err
+}
+
+// dial returns a connection, with TLS for an https parent.
+func (p *Proxy) dial(ctx context.Context) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, p.patience)
+	defer cancel()
+	conn, err := p.config.Dial(ctx, Target(p.url))
+	if err != nil {
+		return nil, unreachable(ctx, "", err)
+	}
+	if p.url.Scheme != "https" {
 		return conn, nil
 	}
 	secured := tls.Client(conn, &tls.Config{
-		ServerName: Target(proxy).Host,
-		RootCAs:    roots,
+		ServerName: Target(p.url).Host,
+		RootCAs:    p.config.Roots(),
 		MinVersion: tls.VersionTLS12,
 		NextProtos: []string{"http/1.1"},
 	})
 	if err := secured.HandshakeContext(ctx); err != nil {
-		return nil, unreachable(ctx, "TLS handshake", err)
+		conn.Close()
+		return nil, unreachable(ctx, stepTLS, err)
 	}
 	return secured, nil
 }
 
-// Connect asks proxy, which conn is connected to, for a tunnel to target
-// ("host:port"). The tunnel is conn itself for an http proxy. Any bytes of the
-// tunnel that came with the reply are in early. Once Connect has returned, ctx
-// has no hold on the tunnel. If it fails, the error is an [*Error] and the
-// caller still closes conn.
+// Connect asks proxy, which conn is connected to, for a tunnel to target.
 func Connect(ctx context.Context, conn net.Conn, proxy *url.URL, target string, roots *x509.CertPool) (tunnel net.Conn, early []byte, err error) {
-	if strings.ContainsFunc(target, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return nil, nil, &Error{Cause: inspect.CauseOther, Detail: "the target is not a host and port"}
-	}
-	if tunnel, err = Secure(ctx, conn, proxy, roots); err != nil {
-		return nil, nil, err
-	}
-	release := context.AfterFunc(ctx, func() { conn.SetDeadline(time.Unix(1, 0)) })
-	resp, early, err := ask(tunnel, proxy, target)
-	if !release() && err == nil {
-		err = ctx.Err() // the deadline is set, or about to be, and has spoiled the tunnel
-	}
-	if err != nil {
-		return nil, nil, unreachable(ctx, "CONNECT", err)
-	}
-	if resp.StatusCode/100 != 2 {
-		return nil, nil, Refusal(resp, proxy)
-	}
-	return tunnel, early, nil
-}
-
-func ask(conn net.Conn, proxy *url.URL, target string) (*http.Response, []byte, error) {
-	request := "CONNECT " + target + " HTTP/1.1\r\nHost: " + target + "\r\nUser-Agent: tlsmedic\r\n"
-	if login := Authorization(proxy); login != "" {
-		request += "Proxy-Authorization: " + login + "\r\n"
-	}
-	if _, err := conn.Write([]byte(request + "\r\n")); err != nil {
-		return nil, nil, err
-	}
-	return readReply(conn)
+	return New(proxy, Config{
+		Dial:  func(context.Context, inspect.Target) (net.Conn, error) { return conn, nil },
+		Roots: func() *x509.CertPool { return roots },
+	}).Connect(ctx, target)
 }

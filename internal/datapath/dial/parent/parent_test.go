@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -20,7 +21,12 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// The machine's own Kerberos set-up stays out of the tests.
+	os.Setenv("KRB5_CONFIG", os.DevNull)
+	os.Setenv("KRB5CCNAME", "/nowhere")
+	goleak.VerifyTestMain(m)
+}
 
 const (
 	target = "files.test:443"
@@ -38,17 +44,22 @@ func parse(t *testing.T, text string) *url.URL {
 	return u
 }
 
-// dial returns a connection to a server that runs serve.
-func dial(t *testing.T, serve func(net.Conn)) net.Conn {
+// start returns the parent at address, which is a server that runs serve.
+func start(t *testing.T, address string, roots *x509.CertPool, serve func(net.Conn)) *Proxy {
 	t.Helper()
 	l := lab.Start(t)
 	l.ServeTCP("127.0.0.1", func(conn *net.TCPConn) { serve(conn) })
-	conn, err := net.Dial("tcp", l.HostPort("127.0.0.1"))
-	if err != nil {
-		t.Fatal(err)
+	return New(parse(t, address), Config{Dial: dialer(t, l.HostPort("127.0.0.1")), Roots: func() *x509.CertPool { return roots }})
+}
+
+func dialer(t *testing.T, address string) func(context.Context, inspect.Target) (net.Conn, error) {
+	return func(context.Context, inspect.Target) (net.Conn, error) {
+		conn, err := net.Dial("tcp", address)
+		if err == nil {
+			t.Cleanup(func() { conn.Close() })
+		}
+		return conn, err
 	}
-	t.Cleanup(func() { conn.Close() })
-	return conn
 }
 
 // replying answers a request with reply, in one write, and then echoes.
@@ -91,11 +102,10 @@ func TestTunnelLosesNoByteAndOutlivesItsContext(t *testing.T) {
 			if scheme == "https" {
 				serve = secured(root.Issue("proxy.test"), serve)
 			}
-			conn := dial(t, serve)
 			ctx, cancel := context.WithCancel(t.Context())
-			tunnel, early, err := Connect(ctx, conn, parse(t, scheme+"://"+login+"proxy.test:3128"), target, root.Pool())
+			tunnel, early, err := start(t, scheme+"://"+login+"proxy.test:3128", root.Pool(), serve).Connect(ctx, target)
 			cancel()
-			if err != nil || (tunnel == conn) != (scheme == "http") {
+			if _, bare := tunnel.(*net.TCPConn); err != nil || bare != (scheme == "http") {
 				t.Fatalf("%T, %v", tunnel, err)
 			}
 			if r := <-requests; r.Method != http.MethodConnect || r.Host != target || r.Header.Get("Proxy-Authorization") != "Basic "+basic {
@@ -120,7 +130,6 @@ func TestFailuresAreToldApart(t *testing.T) {
 		"no login":      {"", wantsLogin + "Basic realm=x\r\n\r\n", inspect.CauseParentWantsLogin, "407"},
 		"no challenge":  {"", "HTTP/1.0 407\r\n\r\n", inspect.CauseParentWantsLogin, "407 Proxy Authentication Required"},
 		"bad login":     {login, wantsLogin + "NTLM, basic realm=x\r\n\r\n", inspect.CauseParentBadLogin, "407"},
-		"Windows only":  {login, wantsLogin + "Negotiate\r\nproxy-authenticate: NTLM\r\n\r\n", inspect.CauseParentScheme, "Negotiate, NTLM"},
 		"quoted Basic":  {"", wantsLogin + `Digest realm="a\", Basic b", qop = auth` + "\r\n\r\n", inspect.CauseParentScheme, "Digest"},
 		"policy":        {login, "HTTP/1.1 403 Blocked by \x1b[2Jpolicy\r\nContent-Length: 900\r\n\r\n", inspect.CauseParentRefused, "403 Blocked by ?[2Jpolicy"},
 		"echoed login":  {login, "HTTP/1.1 400 Bad header Basic " + basic + "\r\n\r\n", inspect.CauseParentRefused, "400 Bad Request"},
@@ -131,33 +140,33 @@ func TestFailuresAreToldApart(t *testing.T) {
 		"endless 100s":  {"", strings.Repeat("HTTP/1.1 100\r\n\r\n", 5000), inspect.CauseParentUnreachable, "64 KiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, _, err := Connect(t.Context(), dial(t, replying(c.reply, nil)), parse(t, "http://"+c.login+"proxy.test"), target, nil)
+			_, _, err := start(t, "http://"+c.login+"proxy.test", nil, replying(c.reply, nil)).Connect(t.Context(), target)
 			wantError(t, err, c.cause, c.detail)
 		})
 	}
 }
 
 func TestParentThatHangsUp(t *testing.T) {
-	conn := dial(t, func(conn net.Conn) {
+	proxy := start(t, "http://proxy.test", nil, func(conn net.Conn) {
 		_, _ = http.ReadRequest(bufio.NewReader(conn))
 		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\n")
 	})
-	_, _, err := Connect(t.Context(), conn, parse(t, "http://proxy.test"), target, nil)
+	_, _, err := proxy.Connect(t.Context(), target)
 	wantError(t, err, inspect.CauseParentUnreachable, "closed the connection")
 }
 
 func TestContextEndsTheWait(t *testing.T) {
 	silent := func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) }
-	for _, scheme := range []string{"http", "https"} {
-		proxy := parse(t, scheme+"://"+login+"proxy.test")
+	for _, scheme := range []string{"http", "https", "socks5h"} {
+		proxy := start(t, scheme+"://"+login+"proxy.test", nil, silent)
 		timed, stop := context.WithTimeout(t.Context(), 30*time.Millisecond)
 		defer stop()
-		_, _, err := Connect(timed, dial(t, silent), proxy, target, nil)
+		_, _, err := proxy.Connect(timed, target)
 		wantError(t, err, inspect.CauseParentUnreachable, "timed out")
 
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(30*time.Millisecond, cancel)
-		if _, _, err := Connect(ctx, dial(t, silent), proxy, target, nil); !errors.Is(err, context.Canceled) {
+		if _, _, err := proxy.Connect(ctx, target); !errors.Is(err, context.Canceled) {
 			t.Errorf("%s: %v", scheme, err)
 		}
 	}
@@ -173,8 +182,8 @@ func TestLoginGoesOnlyToAVerifiedParent(t *testing.T) {
 		"another name":      {"other.test", root.Pool()},
 	} {
 		requests := make(chan *http.Request, 1)
-		conn := dial(t, secured(root.Issue(c.name), replying("HTTP/1.1 200 OK\r\n\r\n", requests)))
-		_, _, err := Connect(t.Context(), conn, parse(t, "https://"+login+"proxy.test"), target, c.roots)
+		proxy := start(t, "https://"+login+"proxy.test", c.roots, secured(root.Issue(c.name), replying("HTTP/1.1 200 OK\r\n\r\n", requests)))
+		_, _, err := proxy.Connect(t.Context(), target)
 		wantError(t, err, inspect.CauseParentUnreachable, detail)
 		if len(requests) > 0 {
 			t.Error("the login was sent")
@@ -183,13 +192,63 @@ func TestLoginGoesOnlyToAVerifiedParent(t *testing.T) {
 }
 
 func TestTargetCannotAddAHeader(t *testing.T) {
-	_, _, err := Connect(t.Context(), nil, parse(t, "http://proxy.test"), "a:1\r\nX: CANARY", nil)
+	_, _, err := New(parse(t, "http://proxy.test"), Config{}).Connect(t.Context(), "a:1\r\nX: CANARY")
 	wantError(t, err, inspect.CauseOther, "not a host")
 }
 
 func TestRefusalOfAPlainRequestDropsThePhrase(t *testing.T) {
 	resp := &http.Response{StatusCode: http.StatusForbidden, Status: "403 No /hook/CANARY", Request: &http.Request{Method: http.MethodPost}}
-	wantError(t, Refusal(resp, parse(t, "http://proxy.test")), inspect.CauseParentRefused, "403 Forbidden")
+	_, err := (&Conn{proxy: New(parse(t, "http://proxy.test"), Config{})}).Refused(resp)
+	wantError(t, err, inspect.CauseParentRefused, "403 Forbidden")
+}
+
+func TestPlainParentWithAnHTTPSURL(t *testing.T) {
+	proxy := start(t, "https://proxy.test", nil, func(conn net.Conn) {
+		_, _ = io.WriteString(conn, "HTTP/1.1 400 Bad Request\r\n\r\n")
+		_, _ = io.Copy(io.Discard, conn)
+	})
+	_, _, err := proxy.Connect(t.Context(), target)
+	wantError(t, err, inspect.CauseParentUnreachable, "write http://")
+}
+
+func TestRunNamesItselfAndLearnsOfACollector(t *testing.T) {
+	requests := make(chan *http.Request, 1)
+	proxy := start(t, "http://"+login+"proxy.test", nil, replying("HTTP/1.1 403 No\r\nTlsmedic-Collector: 1\r\n\r\n", requests))
+	var collector *url.URL
+	proxy.config.RunID, proxy.config.OnCollector = "r1", func(u *url.URL) { collector = u }
+	_, _, _ = proxy.Connect(t.Context(), target)
+	if r := <-requests; r.Header.Get(runHeader) != "r1" || !strings.Contains(r.Header.Get("Connection"), runHeader) || collector != proxy.url {
+		t.Errorf("%v, %v", r.Header, collector)
+	}
+}
+
+func TestSOCKS(t *testing.T) {
+	l := lab.Start(t)
+	socks := l.NewSOCKS(parse(t, "//"+login+"proxy.test").User)
+	socks.DNS.Set("files.test", lab.At("127.0.0.2"))
+	l.ServeTCP("127.0.0.2", func(conn *net.TCPConn) { _, _ = io.WriteString(conn, "hello") })
+	connect := func(login, target string) (net.Conn, error) {
+		tunnel, _, err := New(parse(t, "socks5h://"+login+"proxy.test"), Config{Dial: dialer(t, socks.URL.Host)}).Connect(t.Context(), target)
+		return tunnel, err
+	}
+	tunnel, err := connect(login, target)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, _ := io.ReadAll(tunnel); string(got) != "hello" {
+		t.Errorf("%q", got)
+	}
+	_, err = connect("", target)
+	wantError(t, err, inspect.CauseParentWantsLogin, "SOCKS")
+	_, err = connect("deploy:CANARY@", target)
+	wantError(t, err, inspect.CauseParentBadLogin, "SOCKS")
+	_, err = connect(login, "gone.test:443")
+	wantError(t, err, inspect.CauseParentRefused, "host unreachable")
+	_, _, err = start(t, "socks5://proxy.test", nil, func(conn net.Conn) {
+		_, _ = io.WriteString(conn, "HTTP/1.1 400 Bad Request\r\n\r\n")
+		_, _ = io.Copy(io.Discard, conn)
+	}).Connect(t.Context(), target)
+	wantError(t, err, inspect.CauseParentUnreachable, "not SOCKS5")
 }
 
 func TestTargetAndAuthorization(t *testing.T) {

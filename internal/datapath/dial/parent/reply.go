@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/http/httputil"
+	"net/textproto"
 	"strconv"
 	"strings"
 )
@@ -17,6 +19,30 @@ var (
 	errNotHTTP = errors.New("the reply is not HTTP; check the proxy's scheme and port")
 	errTooLong = errors.New("the reply's header is over 64 KiB")
 )
+
+// A reply is the head of one, and the bytes that were read past that.
+type reply struct {
+	*http.Response
+	rest []byte
+}
+
+// bodyLimit is far above any proxy's page that asks for a login.
+const bodyLimit = 1 << 20
+
+// skipBody reads a reply to its end, so that conn can take another request.
+func (r reply) skipBody(conn io.Reader) error {
+	body := bufio.NewReader(io.LimitReader(io.MultiReader(bytes.NewReader(r.rest), conn), bodyLimit))
+	if !strings.EqualFold(r.Header.Get("Transfer-Encoding"), "chunked") {
+		length, _ := strconv.Atoi(r.Header.Get("Content-Length"))
+		_, err := body.Discard(max(length, 0))
+		return err
+	}
+	if _, err := io.Copy(io.Discard, httputil.NewChunkedReader(body)); err != nil {
+		return err
+	}
+	_, err := textproto.NewReader(body).ReadMIMEHeader() // the trailer
+	return err
+}
 
 // readReply reads the head of the final reply to a CONNECT, and returns the
 // bytes that it read past it. [http.ReadResponse] will not do: it rejects

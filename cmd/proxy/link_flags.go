@@ -1,0 +1,27 @@
+package main
+
+import "github.com/tlsmedic/tlsmedic/internal/datapath/dial/link"
+
+// linkKeyFile is the path of the file that both ends of a protected link share.
+type linkKeyFile string
+
+// open checks the file, and returns the way to read it. User names the flag that needs it.
+func (f linkKeyFile) open(user string) (func() ([]byte, error), error) {
+	if f == "" {
+		return nil, usageError("%s needs --link-key-file: the gateway makes that file, and each client gets a copy", user)
+	}
+	keys := &link.Keyring{Read: link.KeyFile(string(f))}
+	if err := keys.Check(); err != nil {
+		return nil, f.problem(err)
+	}
+	return keys.Read, nil
+}
+
+// problem hides the path if that is a key, given in place of its file.
+func (f linkKeyFile) problem(err error) error {
+	typed := link.Keyring{Read: func() ([]byte, error) { return []byte(f), nil }}
+	if typed.Check() == nil {
+		return usageError("--link-key-file was given a key; put that in a file, and give its path")
+	}
+	return usageError("--link-key-file %s: %w; it must be a copy of the file that the gateway made", shownPath(string(f)), err)
+}

@@ -1,0 +1,85 @@
+// Package link is the protected link between two tlsmedics: a [Client] opens
+// tunnels through a [Gateway] with HTTP/3 CONNECT (RFC 9114, section 4.4). In
+// QUIC a damaged packet is sent again, where TLS over TCP ends the connection.
+//
+// Beside its tunnels, each QUIC connection has one long POST to reportPath. Its
+// body is the client's heartbeat, and its reply is a line of JSON for each [report].
+package link
+
+import (
+	"context"
+	"net"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/quic-go/quic-go"
+	"github.com/quic-go/quic-go/http3"
+	"github.com/quic-go/quic-go/qlog"
+	"github.com/quic-go/quic-go/qlogwriter"
+)
+
+// Scheme marks a parent's URL as that of a gateway.
+const Scheme = "quic"
+
+const (
+	reportPath = "/v1/reports"
+	// plainHeader marks a CONNECT whose tunnel ends at the gateway, and carries plain requests as to any proxy.
+	plainHeader = "Tlsmedic-Plain"
+	// headerLimit bounds the head of a request or a reply.
+	headerLimit = 16 << 10
+
+	// handshakeTimeout leaves room for four lost hellos.
+	handshakeTimeout = 3 * time.Second
+	// idleTimeout is how long tunnels outlast a network that is down, as while a laptop moves to another.
+	idleTimeout = 30 * time.Second
+
+	// streamWindow is what a tunnel whose reader has stalled may hold at first. It grows while the reader keeps up.
+	streamWindow = 64 << 10
+	// connectionWindow is out of reach, so that stalled tunnels cannot use it up and hold up the others.
+	connectionWindow = 1 << 50
+	// streamLimit leaves it to the gateway's own limit on clients to refuse one, with a reason.
+	streamLimit = 1 << 20
+
+	noError   = quic.ApplicationErrorCode(http3.ErrCodeNoError)
+	cancelled = quic.StreamErrorCode(http3.ErrCodeRequestCanceled)
+)
+
+// newConfig returns the settings of both ends. Neither allows 0-RTT.
+func newConfig() *quic.Config {
+	return &quic.Config{
+		HandshakeIdleTimeout:             handshakeTimeout,
+		MaxIdleTimeout:                   idleTimeout,
+		InitialStreamReceiveWindow:       streamWindow,
+		InitialConnectionReceiveWindow:   connectionWindow,
+		MaxConnectionReceiveWindow:       connectionWindow,
+		InitialPacketSize:                1200, // the least, for a VPN with a small MTU
+		EnableStreamResetPartialDelivery: true,
+		Tracer:                           func(context.Context, bool, quic.ConnectionID) qlogwriter.Trace { return new(damageCount) },
+	}
+}
+
+// newTransport takes socket over, but for closing it.
+func newTransport(socket *net.UDPConn) *quic.Transport {
+	// This is quic-go's only switch for a warning that it would write to stderr.
+	_ = os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true")
+	return &quic.Transport{Conn: patientSocket{socket}}
+}
+
+// A damageCount is the trace of one connection. It counts the packets that
+// arrived and failed their integrity check. A lost packet never arrives.
+type damageCount struct{ packets atomic.Int64 }
+
+func damageOf(conn *quic.Conn) *atomic.Int64 { return &conn.QlogTrace().(*damageCount).packets }
+
+func (d *damageCount) AddProducer() qlogwriter.Recorder { return d }
+
+func (d *damageCount) RecordEvent(event qlogwriter.Event) {
+	// Until the handshake ends, a packet may also fail because its keys have been replaced.
+	dropped, ok := event.(qlog.PacketDropped)
+	if ok && dropped.Trigger == qlog.PacketDropPayloadDecryptError && dropped.Header.PacketType == qlog.PacketType1RTT {
+		d.packets.Add(1)
+	}
+}
+
+func (*damageCount) Close() error { return nil }

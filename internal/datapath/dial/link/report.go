@@ -1,0 +1,56 @@
+package link
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
+	"github.com/tlsmedic/tlsmedic/internal/hostname"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
+)
+
+// reportLimit is many times the largest finding.
+const reportLimit = 64 << 10
+
+// A report is what a gateway tells a client. It is also the body of a refusal.
+type report struct {
+	// Finding is about one of this client's tunnels.
+	Finding *inspect.Finding `json:"finding,omitempty"`
+	// Reason says why a tunnel was refused.
+	Reason string `json:"reason,omitempty"`
+	// Damaged counts the packets that have reached the gateway damaged since its last report.
+	Damaged int64 `json:"damaged_packets,omitempty"`
+	// Draining asks the client to leave when its tunnels have ended.
+	Draining bool `json:"draining,omitempty"`
+}
+
+// parseReport keeps only what this version knows, in its own words. A line that is not a report says nothing.
+func parseReport(line []byte, gateway inspect.Target) report {
+	var r report
+	if json.Unmarshal(line, &r) != nil {
+		return report{}
+	}
+	sanitize.Fields(&r)
+	r.Damaged = max(r.Damaged, 0)
+	if r.Finding == nil || !known(*r.Finding) {
+		r.Finding = nil
+		return r
+	}
+	r.Finding.Client, r.Finding.Evidence.Gateway = "", gateway.HostPort()
+	*r.Finding = explain.Finding(*r.Finding)
+	return r
+}
+
+// known holds for a finding whose fields may be labels of a metric.
+func known(f inspect.Finding) bool {
+	host, err := hostname.Normalize(f.Host)
+	return err == nil && host == f.Host && slices.Contains(inspect.Kinds(), f.Kind) &&
+		slices.Contains([]inspect.Severity{inspect.Info, inspect.Warning, inspect.Error}, f.Severity) &&
+		slices.Contains([]inspect.Outcome{"", inspect.Healed, inspect.Failed, inspect.Unsafe}, f.Outcome)
+}
+
+// seenByClient holds for what a tunnel gives away at both ends, which the client would otherwise record twice.
+func seenByClient(f inspect.Finding) bool {
+	return f.Evidence.Obstacle == inspect.ObstacleTunnel
+}

@@ -1,0 +1,156 @@
+package link
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/quic-go/quic-go"
+	"github.com/quic-go/quic-go/http3"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
+)
+
+const (
+	// A heartbeat shows the gateway the client's new address. Unlike QUIC's own
+	// keep-alive, it is large enough for a gateway that has restarted to answer with a reset.
+	heartbeatPeriod = time.Second
+	heartbeatSize   = 64
+	// silentBeats is how many may go unanswered before new tunnels take a new connection.
+	silentBeats = 3
+	// damageBeats is how many make one finding of the damaged packets.
+	damageBeats = 5
+	// leaveTimeout bounds the wait for the gateway's last reports.
+	leaveTimeout = time.Second
+)
+
+// run watches the session until it has ended, or ctx has, and then frees it.
+func (s *session) run(ctx context.Context) {
+	defer s.closeSocket()
+	defer s.recordDamage()
+	defer s.fellSilent()
+	defer s.retire()
+	hangUp := func() { _ = s.conn.CloseWithError(noError, "") }
+	reports, err := s.askForReports(ctx)
+	if err != nil {
+		hangUp()
+		return
+	}
+	heardAll := make(chan struct{})
+	go func() {
+		defer close(heardAll)
+		s.readReports(reports)
+	}()
+
+	lost := s.keepAlive(ctx, reports)
+	s.retire()
+	if lost == "" {
+		reports.Close()
+		defer time.AfterFunc(leaveTimeout, hangUp).Stop()
+		<-heardAll
+	}
+	hangUp()
+	<-heardAll
+	if lost != "" {
+		s.recordCut(lost)
+	}
+}
+
+func (s *session) askForReports(ctx context.Context) (*http3.RequestStream, error) {
+	stream, err := s.http.OpenRequestStream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	address := &url.URL{Scheme: "https", Host: "tlsmedic.invalid", Path: reportPath}
+	return stream, stream.SendRequestHeader(&http.Request{Method: http.MethodPost, URL: address, ContentLength: -1, Body: http.NoBody})
+}
+
+func (s *session) readReports(stream *http3.RequestStream) {
+	if _, err := stream.ReadResponse(); err != nil {
+		return
+	}
+	lines := bufio.NewScanner(stream)
+	lines.Buffer(nil, reportLimit)
+	for lines.Scan() {
+		r := parseReport(lines.Bytes(), s.gateway)
+		damageOf(s.conn).Add(r.Damaged)
+		if r.Finding != nil {
+			s.emit(*r.Finding)
+		}
+		if r.Draining {
+			s.retire()
+		}
+	}
+}
+
+// keepAlive returns why the connection was lost, or "" when it is no longer needed.
+func (s *session) keepAlive(ctx context.Context, heartbeats *http3.RequestStream) inspect.Cause {
+	tick := time.NewTicker(heartbeatPeriod)
+	defer tick.Stop()
+	var received uint64
+	for beat, unanswered := 1, 0; ; beat++ {
+		select {
+		case <-ctx.Done():
+		case <-s.idle:
+		case <-s.conn.Context().Done():
+		case <-tick.C:
+			unanswered++
+			if now := s.conn.ConnectionStats().PacketsReceived; now != received {
+				received, unanswered = now, 0
+			}
+			_ = heartbeats.TryWriteAll(make([]byte, heartbeatSize)) // If the queue is full, other packets are on their way.
+			if unanswered > 0 && portClosed(ctx, s.address) {
+				return inspect.CauseLinkRestarted
+			}
+			if unanswered == silentBeats {
+				s.retire()
+				s.fellSilent()
+			}
+			if beat%damageBeats == 0 {
+				s.recordDamage()
+			}
+			continue
+		}
+		return causeOfLoss(context.Cause(s.conn.Context()))
+	}
+}
+
+func causeOfLoss(err error) inspect.Cause {
+	switch {
+	case err == nil:
+		return ""
+	case errors.As(err, new(*quic.StatelessResetError)), errors.As(err, new(*quic.ApplicationError)):
+		return inspect.CauseLinkRestarted
+	}
+	return inspect.CauseLinkSilent
+}
+
+// recordDamage emits the packets that were damaged since it last did, in either direction.
+func (s *session) recordDamage() {
+	if packets := damageOf(s.conn).Swap(0); packets > 0 {
+		s.record(inspect.Finding{
+			Target: s.gateway, Kind: inspect.DamagedPackets, Outcome: inspect.Healed,
+			Evidence: inspect.Evidence{Remedy: inspect.RemedyLink, Packets: int(packets)},
+		})
+	}
+}
+
+// recordCut emits a finding for each target that had a tunnel when the connection was lost.
+func (s *session) recordCut(cause inspect.Cause) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for target := range s.established {
+		s.record(inspect.Finding{Target: target, Kind: inspect.ConnectionLost, Evidence: inspect.Evidence{Cause: cause}})
+	}
+}
+
+// record emits a warning: only a client knows whether a tunnel that was cut still mattered.
+func (s *session) record(f inspect.Finding) {
+	f.Time, f.Severity, f.Confidence = time.Now(), inspect.Warning, inspect.Confirmed
+	f.Evidence.Gateway = s.gateway.HostPort()
+	s.emit(explain.Finding(f))
+}

@@ -1,0 +1,131 @@
+package parent
+
+import (
+	"context"
+	"encoding/base64"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/auth"
+)
+
+// A Conn is a connection to an HTTP parent, with one way to log in.
+type Conn struct {
+	net.Conn
+	proxy  *Proxy
+	method int
+	// exchange is a login by NTLM or Negotiate that is under way, and failure why there is none.
+	exchange *auth.Exchange
+	failure  error
+	// token is what the next request carries. Those schemes log the connection in, so it is sent once.
+	token []byte
+}
+
+func (p *Proxy) open(ctx context.Context, method int) (c *Conn, err error) {
+	c = &Conn{proxy: p, method: method}
+	if c.Conn, err = p.dial(ctx); err != nil {
+		return nil, err
+	}
+	if mechanism := p.methods[method].mechanism; mechanism != "" {
+		c.exchange, c.failure = p.identity.Start(ctx, mechanism)
+	}
+	if c.exchange != nil {
+		c.token = c.exchange.Token
+	}
+	return c, nil
+}
+
+// Authorization returns the Proxy-Authorization of the next request, or "".
+func (c *Conn) Authorization() string {
+	scheme, token := c.proxy.methods[c.method].scheme, c.token
+	c.token = nil
+	switch {
+	case scheme == basicScheme:
+		return Authorization(c.proxy.url)
+	case len(token) > 0:
+		return scheme + " " + base64.StdEncoding.EncodeToString(token)
+	}
+	return ""
+}
+
+// Refused explains a 407 to a plain request. Again says that another login will be tried on a new connection.
+func (c *Conn) Refused(reply *http.Response) (again bool, err error) {
+	if _, err := c.next(context.Background(), reply); err != nil {
+		return false, err
+	}
+	return true, &Error{Cause: inspect.CauseParentRefused, Detail: "407 to the first request, which could not be sent again with a login"}
+}
+
+// answer prepares the token that a reply's challenge asks for, and reports whether there is one.
+func (c *Conn) answer(reply *http.Response) bool {
+	if c.exchange == nil || reply.StatusCode != http.StatusProxyAuthRequired {
+		return false
+	}
+	for _, header := range reply.Header.Values("Proxy-Authenticate") {
+		for item := range strings.SplitSeq(header, ",") {
+			scheme, encoded, _ := strings.Cut(strings.TrimSpace(item), " ")
+			challenge, err := base64.StdEncoding.DecodeString(strings.TrimSpace(encoded))
+			if err == nil && len(challenge) > 0 && strings.EqualFold(scheme, c.proxy.methods[c.method].scheme) && c.exchange.ExpectsChallenge() {
+				c.failure = c.exchange.Answer(challenge)
+				c.token = c.exchange.Token
+				return c.failure == nil
+			}
+		}
+	}
+	return false
+}
+
+func (c *Conn) release() {
+	if c.exchange != nil {
+		c.exchange.Close()
+	}
+}
+
+// connect sends a CONNECT, twice if the login has a challenge.
+func (c *Conn) connect(ctx context.Context, head string) (reply, error) {
+	defer c.release()
+	first, err := c.ask(ctx, head)
+	if err != nil || !c.answer(first.Response) {
+		return first, err
+	}
+	if err := c.within(ctx, func() error { return first.skipBody(c) }); err != nil {
+		return reply{}, unreachable(ctx, "login", err)
+	}
+	return c.ask(ctx, head)
+}
+
+// ask completes the head of a request, and reads that of the reply.
+func (c *Conn) ask(ctx context.Context, head string) (r reply, err error) {
+	head += "User-Agent: tlsmedic\r\n"
+	if c.exchange != nil {
+		head += "Proxy-Connection: keep-alive\r\n"
+	}
+	if login := c.Authorization(); login != "" {
+		head += "Proxy-Authorization: " + login + "\r\n"
+	}
+	err = c.within(ctx, func() error {
+		if _, err := c.Write([]byte(head + "\r\n")); err != nil {
+			return err
+		}
+		r.Response, r.rest, err = readReply(c)
+		return err
+	})
+	if err != nil {
+		method, _, _ := strings.Cut(head, " ")
+		return reply{}, unreachable(ctx, method, err)
+	}
+	return r, nil
+}
+
+// within has ctx interrupt the reads and writes of do.
+func (c *Conn) within(ctx context.Context, do func() error) error {
+	release := context.AfterFunc(ctx, func() { c.SetDeadline(time.Unix(1, 0)) })
+	err := do()
+	if !release() && err == nil {
+		return ctx.Err() // the deadline is set, or about to be, and has spoiled the connection
+	}
+	return err
+}

@@ -1,0 +1,136 @@
+package parent
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/auth"
+	"github.com/tlsmedic/tlsmedic/internal/sanitize"
+)
+
+const basicScheme = "Basic"
+
+// A method is a way to log in: the scheme in the header, and what makes its tokens. The zero value sends nothing.
+type method struct{ scheme, mechanism string }
+
+var (
+	byBasic     = method{scheme: basicScheme}
+	byNegotiate = method{auth.Negotiate, auth.Negotiate}
+	byNTLM      = method{auth.NTLM, auth.NTLM}
+	// A parent that offers Negotiate alone mostly takes NTLM's tokens under that name, as Windows sends them.
+	byNTLMInNegotiate = method{auth.Negotiate, auth.NTLM}
+)
+
+// methodsFor begins with the one that is sent unasked. That is Basic, as with other
+// clients, unless the user has a domain: such a password must not go in the clear for nothing.
+func methodsFor(proxy *url.URL) []method {
+	switch {
+	case Authorization(proxy) == "":
+		return []method{{}, byNegotiate, byNTLM}
+	case strings.ContainsAny(proxy.User.Username(), `\@`):
+		return []method{{}, byNegotiate, byNTLM, byNTLMInNegotiate, byBasic}
+	}
+	return []method{byBasic, byNegotiate, byNTLM, byNTLMInNegotiate}
+}
+
+// next returns the method to try after a refusal of c's, and has new connections begin with it.
+// When none is left it explains the refusal, and they begin at the start.
+func (c *Conn) next(ctx context.Context, reply *http.Response) (int, error) {
+	p := c.proxy
+	refusal := &Error{Cause: inspect.CauseParentRefused, Detail: status(reply, p.url)}
+	if reply.StatusCode != http.StatusProxyAuthRequired {
+		return 0, refusal
+	}
+	offered := schemes(reply.Header.Values("Proxy-Authenticate"))
+	offers := func(scheme string) bool {
+		return slices.ContainsFunc(offered, func(s string) bool { return strings.EqualFold(s, scheme) }) || len(offered) == 0 && scheme == basicScheme
+	}
+	tried := p.methods[c.method]
+	var failures []string
+	if c.failure != nil {
+		failures = append(failures, tried.mechanism+": "+c.failure.Error())
+	}
+	if tried == byNegotiate {
+		p.identity.Forget()
+	}
+	for i := c.method + 1; i < len(p.methods); i++ {
+		m := p.methods[i]
+		if !offers(m.scheme) || m == byNTLMInNegotiate && offers(auth.NTLM) {
+			continue
+		}
+		if err := p.canStart(ctx, m); err != nil {
+			failures = append(failures, m.mechanism+": "+err.Error())
+			continue
+		}
+		p.first.Store(int32(i))
+		return i, nil
+	}
+
+	p.first.Store(0)
+	switch {
+	case offers(tried.scheme) && c.failure == nil:
+		refusal.Cause = inspect.CauseParentBadLogin
+		refusal.Detail = sanitize.Text(strings.Join(append([]string{refusal.Detail + " to " + tried.scheme}, failures...), "; "))
+	case offers(basicScheme) && p.identity.User == nil:
+		refusal.Cause = inspect.CauseParentWantsLogin
+	case len(failures) > 0:
+		refusal.Cause, refusal.Detail = inspect.CauseParentNoIdentity, sanitize.Text(strings.Join(failures, "; "))
+	default:
+		refusal.Cause = inspect.CauseParentScheme
+		if list := strings.Join(offered, ", "); !echoes(list, p.url) {
+			refusal.Detail = sanitize.Text(list)
+		}
+	}
+	return 0, refusal
+}
+
+// canStart says why there is no ticket or identity for a method, if there is none.
+func (p *Proxy) canStart(ctx context.Context, m method) error {
+	if m.mechanism == "" {
+		return nil
+	}
+	exchange, err := p.identity.Start(ctx, m.mechanism)
+	if err == nil {
+		exchange.Close()
+	}
+	return err
+}
+
+// schemes lists the schemes of challenges (RFC 9110, section 11.3), each once.
+// A comma parts both challenges and parameters; only a parameter has "=" after its first word.
+func schemes(challenges []string) []string {
+	var found []string
+	for _, challenge := range challenges {
+		for item := range strings.SplitSeq(withoutQuoted(challenge), ",") {
+			word, rest, _ := strings.Cut(strings.TrimSpace(item), " ")
+			isScheme := httpguts.ValidHeaderFieldName(word) && !strings.HasPrefix(strings.TrimSpace(rest), "=")
+			if isScheme && !slices.Contains(found, word) {
+				found = append(found, word)
+			}
+		}
+	}
+	return found
+}
+
+// withoutQuoted drops quoted strings, which may hold commas.
+func withoutQuoted(s string) string {
+	var out strings.Builder
+	quoted := false
+	for i := 0; i < len(s); i++ {
+		switch {
+		case s[i] == '"':
+			quoted = !quoted
+		case !quoted:
+			out.WriteByte(s[i])
+		case s[i] == '\\':
+			i++
+		}
+	}
+	return out.String()
+}

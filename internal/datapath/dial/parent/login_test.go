@@ -1,0 +1,171 @@
+package parent
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/hmac"
+	"crypto/md5"
+	"encoding/base64"
+	"encoding/binary"
+	"fmt"
+	"net"
+	"net/http"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"golang.org/x/crypto/md4" //nolint:staticcheck // NTLM is built on it.
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+)
+
+const domainLogin = "CORP%5Cann:CANARY-%C3%A9@"
+
+// A windowsProxy checks NTLMv2 responses as MS-NLMP, section 3.3.2, says. A login lasts as long as its connection.
+type windowsProxy struct {
+	// offers is its Proxy-Authenticate, whose first scheme takes NTLM's tokens.
+	offers string
+
+	mu sync.Mutex
+	// log has each request as its method, its scheme of login, and the status that it got.
+	log []string
+}
+
+func utf16(text string) []byte {
+	encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().Bytes([]byte(text))
+	return encoded
+}
+
+func mac(key []byte, parts ...[]byte) []byte {
+	h := hmac.New(md5.New, key)
+	h.Write(slices.Concat(parts...))
+	return h.Sum(nil)
+}
+
+var nonce = []byte("8 bytes!")
+
+func proves(token []byte) bool {
+	length, offset := binary.LittleEndian.Uint16(token[20:]), binary.LittleEndian.Uint32(token[24:])
+	response := token[offset:][:length]
+	password := md4.New()
+	password.Write(utf16("CANARY-é"))
+	return bytes.Equal(response[:16], mac(mac(password.Sum(nil), utf16("ANNCORP")), nonce, response[16:]))
+}
+
+func (w *windowsProxy) serve(conn net.Conn) {
+	const unicodeAndNTLM = "\x01\x02\x00\x00"
+	challenge := slices.Concat([]byte("NTLMSSP\x00\x02\x00\x00\x00"), make([]byte, 8), []byte(unicodeAndNTLM), nonce, make([]byte, 16))
+	challenged, loggedIn := false, false
+	for requests := bufio.NewReader(conn); ; {
+		r, err := http.ReadRequest(requests)
+		if err != nil {
+			return
+		}
+		scheme, encoded, _ := strings.Cut(r.Header.Get("Proxy-Authorization"), " ")
+		token, _ := base64.StdEncoding.DecodeString(encoded)
+		offer := w.offers
+		switch {
+		case scheme == "":
+		case !strings.HasPrefix(w.offers, scheme):
+			loggedIn = false
+		case token[8] == 1:
+			challenged, offer = true, scheme+" "+base64.StdEncoding.EncodeToString(challenge)
+		default:
+			challenged, loggedIn = false, challenged && proves(token)
+		}
+		status, reply := http.StatusOK, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
+		if !loggedIn {
+			status, reply = http.StatusProxyAuthRequired, "HTTP/1.1 407 Who\r\nProxy-Authenticate: "+offer+"\r\nTransfer-Encoding: chunked\r\n\r\n"
+		}
+		if !loggedIn && r.Method != http.MethodHead {
+			reply += "2710\r\n" + strings.Repeat("x", 0x2710) + "\r\n0\r\n\r\n"
+		}
+		w.mu.Lock()
+		w.log = append(w.log, fmt.Sprint(r.Method, " ", scheme, " ", status))
+		w.mu.Unlock()
+		fmt.Fprint(conn, reply)
+	}
+}
+
+func (w *windowsProxy) want(t *testing.T, log ...string) {
+	t.Helper()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !slices.Equal(w.log, log) {
+		t.Errorf("the parent saw %q", w.log)
+	}
+	w.log = nil
+}
+
+func TestNTLMIsLearnedOnceAndSendsNoPasswordInTheClear(t *testing.T) {
+	w := &windowsProxy{offers: "NTLM, Basic realm=x"}
+	proxy := start(t, "http://"+domainLogin+"proxy.test", nil, w.serve)
+	for _, log := range [][]string{{"CONNECT  407", "CONNECT NTLM 407", "CONNECT NTLM 200"}, {"CONNECT NTLM 407", "CONNECT NTLM 200"}} {
+		if _, early, err := proxy.Connect(t.Context(), target); err != nil || len(early) > 0 {
+			t.Fatal(err, early)
+		}
+		w.want(t, log...)
+	}
+}
+
+func TestNegotiateFallsBackToNTLM(t *testing.T) {
+	w := &windowsProxy{offers: "Negotiate"}
+	if _, _, err := start(t, "http://"+domainLogin+"proxy.test", nil, w.serve).Connect(t.Context(), target); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestPlainRequestsShareOneLogin(t *testing.T) {
+	w := &windowsProxy{offers: "NTLM"}
+	proxy := start(t, "http://"+domainLogin+"proxy.test", nil, w.serve)
+	post := func(conn *Conn) *http.Response {
+		fmt.Fprintf(conn, "POST http://files.test/ HTTP/1.1\r\nHost: files.test\r\nProxy-Authorization: %s\r\n\r\n", conn.Authorization())
+		reply, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return reply
+	}
+	forward := func() *Conn {
+		conn, err := proxy.Forward(t.Context(), "files.test:80")
+		if err != nil {
+			t.Fatal(err)
+		}
+		return conn
+	}
+	conn := forward()
+	if again, err := conn.Refused(post(conn)); !again {
+		t.Fatal(err)
+	}
+	conn = forward()
+	post(conn)
+	post(conn)
+	w.want(t, "POST  407", "HEAD NTLM 407", "POST NTLM 200", "POST  200")
+}
+
+func TestLoginFailuresAreToldApart(t *testing.T) {
+	_, _, err := start(t, "http://CORP%5Cann:CANARY@proxy.test", nil, (&windowsProxy{offers: "NTLM"}).serve).Connect(t.Context(), target)
+	wantError(t, err, inspect.CauseParentBadLogin, "407 Who to NTLM")
+	if runtime.GOOS == "windows" {
+		return // There is always a signed-in user.
+	}
+	_, _, err = start(t, "http://proxy.test", nil, (&windowsProxy{offers: "Negotiate, NTLM"}).serve).Connect(t.Context(), target)
+	wantError(t, err, inspect.CauseParentNoIdentity, "Negotiate: no ticket cache at /nowhere: no such file or directory; NTLM: it needs a password")
+}
+
+// No challenge, however malformed, makes a login panic.
+func FuzzChallenge(f *testing.F) {
+	f.Add([]byte("NTLMSSP\x00\x02\x00\x00\x00\x02\x00\x02\x00\x30\x00\x00\x00\x01\x02\x80\x008 bytes!\x00\x00\x00\x00\x00\x00\x00\x00\x04\x00\x04\x00\x32\x00\x00\x00a\x00\x00\x00\x00\x00"))
+	f.Fuzz(func(t *testing.T, challenge []byte) {
+		proxy := New(parse(t, "http://"+domainLogin+"proxy.test"), Config{})
+		exchange, _ := proxy.identity.Start(t.Context(), byNTLM.mechanism)
+		c := &Conn{proxy: proxy, method: slices.Index(proxy.methods, byNTLM), exchange: exchange}
+		reply := &http.Response{StatusCode: http.StatusProxyAuthRequired, Header: http.Header{"Proxy-Authenticate": {"NTLM " + base64.StdEncoding.EncodeToString(challenge)}}}
+		if c.answer(reply) != bytes.HasPrefix(c.token, []byte("NTLMSSP\x00\x03")) {
+			t.Errorf("the token is %q", c.token)
+		}
+	})
+}

@@ -1,0 +1,107 @@
+package dial
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/link"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
+)
+
+const (
+	// leastShare is the time that each of a parent's addresses gets, however many it has.
+	leastShare = 1500 * time.Millisecond
+	// proxyLimit is far above the parents of any network. It bounds what a PAC file that makes names up can cost.
+	proxyLimit = 256
+)
+
+// through connects by the path's parent, whatever its kind.
+func (d *Dialer) through(ctx context.Context, path Path, address netip.Addr) (conn Conn, err error) {
+	target := inspect.Target{Host: path.Name(), Port: path.Target.Port}
+	if address.IsValid() {
+		target.Host = address.String()
+	}
+	if path.Parent.Scheme == link.Scheme {
+		return d.throughLink(ctx, path, target.HostPort())
+	}
+	proxy := d.proxy(path.Parent)
+	if path.Parent != path.Parents[len(path.Parents)-1] {
+		proxy = proxy.WithPatience(fallbackPatience)
+	}
+	if !path.Plain || parent.IsSOCKS(path.Parent) {
+		conn.Conn, conn.Early, err = proxy.Connect(ctx, target.HostPort())
+		return conn, err
+	}
+	forwarder, err := proxy.Forward(ctx, target.HostPort())
+	if err != nil {
+		return Conn{}, err
+	}
+	return Conn{Conn: forwarder.Conn, Forwarder: &Forwarder{Authorization: forwarder.Authorization, Refused: forwarder.Refused}}, nil
+}
+
+// gatewayForwarder sends no login, since the link's key is one. A 407 can come only from further on.
+var gatewayForwarder = &Forwarder{
+	Authorization: func() string { return "" },
+	Refused: func(*http.Response) (bool, error) {
+		return false, &parent.Error{Cause: inspect.CauseParentRefused, Detail: "407 from beyond the gateway"}
+	},
+}
+
+func (d *Dialer) throughLink(ctx context.Context, path Path, authority string) (conn Conn, err error) {
+	d.mu.Lock()
+	if d.links == nil {
+		d.links = link.NewClient(&link.Keyring{Read: d.LinkKeys}, d.lookup, d.Emit)
+	}
+	links := d.links
+	d.mu.Unlock()
+	if path.Plain {
+		conn.Forwarder = gatewayForwarder
+	}
+	conn.Conn, err = links.Dial(ctx, parent.Target(path.Parent), link.Destination{Target: path.Target, Authority: authority, Plain: path.Plain})
+	return conn, err
+}
+
+func (d *Dialer) lookup(ctx context.Context, host string) []netip.Addr {
+	return d.Resolver.Lookup(ctx, host).Addresses
+}
+
+// proxy returns the one value for a parent, which keeps what it has learned of logging in.
+func (d *Dialer) proxy(address *url.URL) *parent.Proxy {
+	key := address.String()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.proxies[key] == nil {
+		if d.proxies == nil || len(d.proxies) == proxyLimit {
+			d.proxies = map[string]*parent.Proxy{}
+		}
+		d.proxies[key] = parent.New(address, parent.Config{Dial: d.dialParent, Roots: d.Roots, RunID: d.RunID, OnCollector: d.OnCollector})
+	}
+	return d.proxies[key]
+}
+
+// dialParent gives each of the parent's addresses a share of the time.
+func (d *Dialer) dialParent(ctx context.Context, where inspect.Target) (conn net.Conn, err error) {
+	addresses := d.lookup(ctx, where.Host)
+	deadline, _ := ctx.Deadline()
+	err = errors.New("its name has no address")
+	for i, address := range addresses {
+		to := netip.AddrPortFrom(address, uint16(where.Port))
+		if d.Guard.rules.Load().isOwn(to) {
+			return nil, errors.New("it is this very proxy")
+		}
+		share, cancel := context.WithTimeout(ctx, max(leastShare, time.Until(deadline)/time.Duration(len(addresses)-i)))
+		conn, err = d.TCP(share, to)
+		cancel()
+		if err == nil {
+			return socket.Lean(conn), nil
+		}
+	}
+	return nil, err
+}
