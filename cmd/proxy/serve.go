@@ -26,6 +26,7 @@ type serveFlags struct {
 	authFile      string
 	allowFrom     []netip.Prefix
 	drainTimeout  time.Duration
+	gateway       gatewayFlags
 }
 
 func newServeCommand() *cobra.Command {
@@ -51,6 +52,7 @@ The admin listener has /metrics, /healthz, /readyz, /api/v1/report and a live pa
 	flags.Var(single(&f.authFile, "FILE", "", parsePath), "auth-file", "ask clients for one of this file's user:password lines")
 	flags.Var(repeated(&f.allowFrom, "CIDR", each(parseNetwork)), "allow-from", "accept clients from these networks only")
 	flags.Var(single(&f.drainTimeout, "TIME", defaultDrainTimeout, parseDuration), "drain-timeout", "after SIGTERM, wait this long for open connections")
+	f.gateway.register(flags)
 	f.register(cmd, "info")
 	cmd.SetUsageFunc(usageByTopic)
 	return cmd
@@ -76,6 +78,10 @@ func (f *serveFlags) serve(cmd *cobra.Command, _ []string) error {
 	signals := catchStopSignals()
 	defer signal.Stop(signals)
 
+	link, err := f.gateway.open(f.linkKeys, &u)
+	if err != nil {
+		return err
+	}
 	listener, admin, err := f.listeners()
 	if err != nil {
 		return err
@@ -89,6 +95,7 @@ func (f *serveFlags) serve(cmd *cobra.Command, _ []string) error {
 		Settings:     f.settings(u.config, log),
 		Listener:     listener,
 		Admin:        admin,
+		Link:         link,
 		AdminHosts:   f.adminHosts,
 		DrainTimeout: f.drainTimeout,
 		Upstream:     u.routes.String(),

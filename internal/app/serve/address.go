@@ -62,9 +62,13 @@ func AddressOf(listener net.Listener) netip.AddrPort {
 // Listen opens address. Its error names the remedy, and flag is what sets the address.
 func Listen(address netip.AddrPort, flag string) (net.Listener, error) {
 	listener, err := net.Listen("tcp", address.String())
-	if err == nil {
-		return listener, nil
+	if err != nil {
+		return nil, listenError(err, address, flag)
 	}
+	return listener, nil
+}
+
+func listenError(err error, address netip.AddrPort, flag string) error {
 	remedy := "give " + flag + " an address of this machine"
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		const windowsInUse = 10048 // WSAEADDRINUSE
@@ -76,5 +80,5 @@ func Listen(address netip.AddrPort, flag string) (net.Listener, error) {
 			remedy = "give " + flag + " a port above 1023"
 		}
 	}
-	return nil, fmt.Errorf("cannot listen on %s: %w; %s", address, err, remedy)
+	return fmt.Errorf("cannot listen on %s: %w; %s", address, err, remedy)
 }

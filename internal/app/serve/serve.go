@@ -42,6 +42,8 @@ type Service struct {
 	Listener, Admin net.Listener
 	AdminHosts      []string
 	DrainTimeout    time.Duration
+	// Link, if not nil, takes protected links. Run closes it.
+	Link *net.UDPConn
 	// Upstream describes the parent proxy, for the log.
 	Upstream string
 }
@@ -80,9 +82,11 @@ func (s Service) Run(ctx context.Context, signals <-chan os.Signal) error {
 	}))
 	defer stopAdmin()
 
+	linked := s.serveLink(a.Server)
 	s.announce()
 	select {
 	case err = <-served:
+	case err = <-linked:
 	case <-signals:
 	case <-ctx.Done():
 	}
