@@ -25,22 +25,25 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
 
-func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"tlsmedic": main, "fetch": fetchMain, "printenv": printenvMain})
-}
+// programs are what the test binary can play in a script.
+var programs = map[string]func(){"tlsmedic": main, "fetch": fetchMain, "printenv": printenvMain}
+
+func TestMain(m *testing.M) { testscript.Main(m, programs) }
 
 // TestScripts runs testdata/script. Each script has a lab of its own: $SITE is
 // the URL of its one origin, and SSL_CERT_FILE names the root that signed for it.
-func TestScripts(t *testing.T) {
-	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata/script",
+func TestScripts(t *testing.T) { testscript.Run(t, scriptParams("testdata/script")) }
+
+func scriptParams(dir string) testscript.Params {
+	return testscript.Params{
+		Dir:                 dir,
 		RequireExplicitExec: true,
 		Setup:               setUp,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": status, "site": site, "parent": startParent, "gateway": gateway, "await": await, "addresses": addresses,
 			"daemon": startDaemon, "source": source, "contains": contains,
 		},
-	})
+	}
 }
 
 const siteName = "files.test"

@@ -3,10 +3,12 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"os"
 	"strings"
 	"time"
 
+	"golang.org/x/sys/windows"
 	"golang.org/x/sys/windows/svc"
 	"golang.org/x/sys/windows/svc/eventlog"
 )
@@ -25,14 +27,14 @@ func supervised(args []string, execute func(context.Context, []string) int) int 
 	if len(args) == 0 || args[0] != "serve" {
 		return execute(context.Background(), args)
 	}
-	if managed, _ := svc.IsWindowsService(); !managed {
-		return execute(context.Background(), args)
-	}
 	err := svc.Run(serviceName, service(func(ctx context.Context) int {
 		defer stderrToEventLog()()
 		return execute(ctx, args)
 	}))
-	if err != nil {
+	switch {
+	case errors.Is(err, windows.ERROR_FAILED_SERVICE_CONTROLLER_CONNECT): // it did not
+		return execute(context.Background(), args)
+	case err != nil:
 		return codeFailure
 	}
 	return 0

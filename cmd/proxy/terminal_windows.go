@@ -27,15 +27,11 @@ var wideCharToMultiByte = windows.NewLazySystemDLL("kernel32.dll").NewProc("Wide
 
 // inConsoleCodePage encodes text as cmd.exe reads a program's output. It fails if that would change a character.
 func inConsoleCodePage(text string) (string, error) {
-	const oemCodePage = 1 // CP_OEMCP, which cmd.exe uses when it has no console
-	page, err := windows.GetConsoleOutputCP()
-	if err != nil {
-		page = oemCodePage
-	}
+	page, _ := windows.GetConsoleOutputCP() // With no console it is 0, the system's code page.
 	wide := utf16.Encode([]rune(text + "\x00"))
 	encoded, decoded := make([]byte, 4*len(wide)), make([]uint16, len(wide))
 	size, _, _ := wideCharToMultiByte.Call(uintptr(page), 0, uintptr(unsafe.Pointer(&wide[0])), uintptr(len(wide)), uintptr(unsafe.Pointer(&encoded[0])), uintptr(len(encoded)), 0, 0)
-	_, err = windows.MultiByteToWideChar(page, 0, &encoded[0], int32(size), &decoded[0], int32(len(decoded)))
+	_, err := windows.MultiByteToWideChar(page, 0, &encoded[0], int32(size), &decoded[0], int32(len(decoded)))
 	if err != nil || !slices.Equal(decoded, wide) {
 		return "", errors.New(`a value has a character that the console's code page lacks; run "chcp 65001" first`)
 	}

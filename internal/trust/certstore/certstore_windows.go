@@ -2,6 +2,7 @@ package certstore
 
 import (
 	"bytes"
+	"cmp"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -40,9 +41,13 @@ type crlContext struct {
 	length  uint32
 }
 
-// with calls use with an open store.
-func with(location Location, name string, flags uint32, use func(store windows.Handle) error) error {
-	store, err := windows.CertOpenStore(windows.CERT_STORE_PROV_SYSTEM, 0, 0, uint32(location)|flags, uintptr(unsafe.Pointer(windows.StringToUTF16Ptr(name))))
+// change calls use with the location's own part of a store, without what policies or the machine add to it.
+func change(location Location, name string, use func(store windows.Handle) error) error {
+	return with(windows.CERT_STORE_PROV_SYSTEM_REGISTRY, uint32(location), name, use)
+}
+
+func with(provider uintptr, flags uint32, name string, use func(store windows.Handle) error) error {
+	store, err := windows.CertOpenStore(provider, 0, 0, flags, uintptr(unsafe.Pointer(windows.StringToUTF16Ptr(name))))
 	if err != nil {
 		return err
 	}
@@ -65,7 +70,7 @@ func certificates(store windows.Handle) func(yield func(*windows.CertContext, []
 
 // Read returns the certificates of a store in DER, or none if it cannot be read.
 func Read(location Location, name string) (all [][]byte) {
-	_ = with(location, name, windows.CERT_STORE_READONLY_FLAG, func(store windows.Handle) error {
+	_ = with(windows.CERT_STORE_PROV_SYSTEM, uint32(location)|windows.CERT_STORE_READONLY_FLAG, name, func(store windows.Handle) error {
 		for _, der := range certificates(store) {
 			all = append(all, bytes.Clone(der))
 		}
@@ -85,7 +90,7 @@ func AddCRL(location Location, name string, der []byte) error {
 }
 
 func add(call *windows.LazyProc, location Location, name string, der []byte) error {
-	return with(location, name, 0, func(store windows.Handle) error {
+	return change(location, name, func(store windows.Handle) error {
 		added, _, err := call.Call(uintptr(store), windows.X509_ASN_ENCODING, uintptr(unsafe.Pointer(&der[0])), uintptr(len(der)), windows.CERT_STORE_ADD_USE_EXISTING, 0)
 		if added == 0 {
 			return err
@@ -96,30 +101,33 @@ func add(call *windows.LazyProc, location Location, name string, der []byte) err
 
 // DeleteCertificates deletes the certificates whose DER matches.
 func DeleteCertificates(location Location, name string, matches func(der []byte) bool) error {
-	return with(location, name, 0, func(store windows.Handle) error {
+	return change(location, name, func(store windows.Handle) (failure error) {
+		var found []*windows.CertContext
 		for cert, der := range certificates(store) {
-			if !matches(der) {
-				continue
-			}
-			// Deleting frees a context, and the enumeration needs this one.
-			if err := windows.CertDeleteCertificateFromStore(windows.CertDuplicateCertificateContext(cert)); err != nil {
-				return err
+			if matches(der) {
+				found = append(found, windows.CertDuplicateCertificateContext(cert))
 			}
 		}
-		return nil
+		for _, cert := range found {
+			failure = cmp.Or(failure, windows.CertDeleteCertificateFromStore(cert)) // This frees it.
+		}
+		return failure
 	})
 }
 
 // DeleteCRLs deletes the revocation lists whose DER matches.
 func DeleteCRLs(location Location, name string, matches func(der []byte) bool) error {
-	return with(location, name, 0, func(store windows.Handle) (failure error) {
+	return change(location, name, func(store windows.Handle) (failure error) {
+		var found []uintptr
 		for address, _, _ := enumCRLs.Call(uintptr(store), 0); address != 0; address, _, _ = enumCRLs.Call(uintptr(store), address) {
-			list := *(**crlContext)(unsafe.Pointer(&address)) // the memory is Windows', not Go's
-			if !matches(unsafe.Slice(list.encoded, list.length)) {
-				continue
+			list := *(**crlContext)(unsafe.Pointer(&address)) // The memory is Windows', not Go's.
+			if matches(unsafe.Slice(list.encoded, list.length)) {
+				duplicate, _, _ := duplicateCRL.Call(address)
+				found = append(found, duplicate)
 			}
-			duplicate, _, _ := duplicateCRL.Call(address)
-			if deleted, _, err := deleteCRL.Call(duplicate); deleted == 0 {
+		}
+		for _, list := range found {
+			if deleted, _, err := deleteCRL.Call(list); deleted == 0 {
 				failure = err
 			}
 		}

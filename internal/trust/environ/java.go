@@ -50,7 +50,8 @@ func (o options) String() string {
 	words := slices.Clone(o)
 	for i, word := range words {
 		if strings.ContainsAny(word, `"'`) || strings.ContainsFunc(word, unicode.IsSpace) {
-			words[i] = `"` + strings.ReplaceAll(word, `"`, `"'"'"`) + `"`
+			// Double quotes would end those that cmd needs around the variable.
+			words[i] = `'` + strings.ReplaceAll(word, `'`, `'"'"'`) + `'`
 		}
 	}
 	return strings.Join(words, " ")

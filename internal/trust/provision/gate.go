@@ -42,11 +42,11 @@ func (s Settings) guard(c *CA) {
 	if c.gate.systemTrusts() {
 		return
 	}
-	remedy := `run "tlsmedic trust" once, or add --trust-ca to run in CI`
+	remedy := `run "tlsmedic trust" once`
 	if slices.ContainsFunc(s.store().List(), func(a *ca.Authority) bool { return !a.Covers(s.Scope) }) {
-		remedy = `run "tlsmedic trust" once, with the same --intercept`
+		remedy += " with the same --intercept"
 	}
-	c.Notes = append(c.Notes, "programs that ask "+system+" about certificates, as Terraform does, are tunnelled and not healed; "+remedy)
+	c.Notes = append(c.Notes, "programs that ask "+system+" about certificates, as Terraform does, are tunnelled and not healed; "+remedy+", or add --trust-ca to run in CI")
 }
 
 // TrustedBy reports whether a client will accept the CA, and so may be intercepted.

@@ -8,8 +8,6 @@ import (
 )
 
 const (
-	// percentVariable holds "%". Cmd has no escape for one, but does not expand the result of an expansion.
-	percentVariable = "_TLSMEDIC_PERCENT"
 	// cmdOperators mean something to cmd outside quotes.
 	cmdOperators = "&|<>^()"
 	// cmdLineLimit is the longest line that cmd takes.
@@ -25,6 +23,9 @@ func isBatch(path string) bool {
 // passes its arguments on as text, so they must be right both for cmd and for the
 // program behind it. It refuses those that cannot be, and never repeats one.
 func batchCommandLine(script string, args []string) (string, error) {
+	if strings.Contains(script, "%") {
+		return "", batchRefusal("its path has a %")
+	}
 	words := []string{`"` + script + `"`}
 	// Cmd does not know that `\"` is no quote, so an odd number of them turns its quoting inside out.
 	quoted := false
@@ -36,6 +37,8 @@ func batchCommandLine(script string, args []string) (string, error) {
 				quoted = !quoted
 			case c == '\r' || c == '\n':
 				return "", batchRefusal(fmt.Sprintf("argument %d has a line break", i+1))
+			case c == '%': // It has no escape that lasts through a script's own CALL.
+				return "", batchRefusal(fmt.Sprintf("argument %d has a %%", i+1))
 			case !quoted && strings.ContainsRune(cmdOperators, c):
 				return "", batchRefusal(fmt.Sprintf(`argument %d has %c after a " in the arguments`, i+1, c))
 			}
@@ -45,8 +48,7 @@ func batchCommandLine(script string, args []string) (string, error) {
 	if quoted {
 		return "", batchRefusal(`the arguments have a " with no partner`)
 	}
-	command := strings.ReplaceAll(strings.Join(words, " "), "%", "%"+percentVariable+"%")
-	line := `cmd.exe /d /v:off /s /c "` + command + `"`
+	line := `cmd.exe /d /v:off /s /c "` + strings.Join(words, " ") + `"`
 	if len(line) > cmdLineLimit {
 		return "", batchRefusal(fmt.Sprintf("the command line is longer than %d characters", cmdLineLimit))
 	}

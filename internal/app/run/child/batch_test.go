@@ -15,7 +15,7 @@ func TestBatchCommandLine(t *testing.T) {
 		{args: []string{"https://x.test/?a=1&b=2", ""}, want: `"https://x.test/?a=1&b=2" ""`},
 		{args: []string{`C:\my dir\`, "a,b"}, want: `"C:\my dir\\" "a,b"`},
 		{args: []string{`{"a": "b"}`, "x|y"}, want: `"{\"a\": \"b\"}" "x|y"`},
-		{args: []string{"%PATH%"}, want: `"%_TLSMEDIC_PERCENT%PATH%_TLSMEDIC_PERCENT%"`},
+		{args: []string{"%SECRET%"}, refused: "argument 1 has a %"},
 		{args: []string{"ok", `{"a": "SECRET&c"}`}, refused: "argument 2 has &"},
 		{args: []string{`SECRET"`, "a>b"}, refused: "argument 2 has >"},
 		{args: []string{`SECRET"`}, refused: "no partner"},
@@ -42,7 +42,6 @@ func FuzzBatchCommandLine(f *testing.F) {
 			return
 		}
 		_, command, _ := strings.Cut(strings.TrimSuffix(line, `"`), `/c "`)
-		command = strings.ReplaceAll(command, "%"+percentVariable+"%", "")
 		for i, part := range strings.Split(command, `"`) {
 			if strings.ContainsAny(part, "%\r\n") || i%2 == 0 && strings.ContainsAny(part, cmdOperators) {
 				t.Errorf("cmd would act on %q in %s", part, line)

@@ -68,7 +68,7 @@ func TestArgumentsPassThroughABatchFileWhole(t *testing.T) {
 	for _, args := range [][]string{
 		{"https://x.test/?a=1&b=2", "next"},
 		{"a b", "", `C:\my dir\`, "x|y", "<z>", "(p)", "é"},
-		{"a%20b%20c", "100%", "!PATH!"},
+		{"!PATH!"},
 		{`{"a": "b c"}`, "k=v;w"},
 	} {
 		result, printed := run(t, append([]string{script}, args...)...)

@@ -67,7 +67,6 @@ func throughCmd(cmd *exec.Cmd) error {
 		return err
 	}
 	cmd.Path, cmd.SysProcAttr = filepath.Join(system, "cmd.exe"), &syscall.SysProcAttr{CmdLine: line}
-	cmd.Env = append(cmd.Environ(), percentVariable+"=%")
 	return nil
 }
 
