@@ -5,6 +5,7 @@ package auth
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"net/url"
 	"time"
@@ -99,6 +100,20 @@ func (id *Identity) startNTLM() (*Exchange, error) {
 	token, err := ntlmssp.NewNegotiateMessage("", "")
 	password, _ := id.User.Password()
 	return &Exchange{Token: token, answer: func(challenge []byte) ([]byte, error) {
-		return ntlmssp.NewAuthenticateMessage(challenge, id.User.Username(), password, nil)
+		return ntlmssp.NewAuthenticateMessage(regular(challenge), id.User.Username(), password, nil)
 	}}, err
+}
+
+// regular returns a challenge in the form that the library insists on (MS-NLMP, section 2.2.1.2). Squid's
+// helpers send an older one, which has no target information, and garble the target's name, which no response needs.
+func regular(challenge []byte) []byte {
+	const targetName, targetInfo, headerSize = 12, 40, 48
+	whole := make([]byte, max(len(challenge), headerSize))
+	copy(whole, challenge)
+	clear(whole[targetName:][:8])
+	length, offset := binary.LittleEndian.Uint16(whole[targetInfo:]), binary.LittleEndian.Uint32(whole[targetInfo+4:])
+	if uint64(offset)+uint64(length) > uint64(len(challenge)) {
+		clear(whole[targetInfo:][:8])
+	}
+	return whole
 }

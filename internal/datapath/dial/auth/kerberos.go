@@ -124,7 +124,11 @@ func newClient(user *url.Userinfo, settings *config.Config) (*client.Client, err
 	if err != nil {
 		return nil, fmt.Errorf("no ticket cache at %s: %w", path, textfile.Cause(err))
 	}
-	return client.NewFromCCache(cache, settings, noFAST)
+	kerberos, err := client.NewFromCCache(cache, settings, noFAST)
+	if err != nil {
+		return nil, fmt.Errorf("the ticket cache %s holds no login", path)
+	}
+	return kerberos, nil
 }
 
 // principal drops a Windows domain, whose short name is no realm.

@@ -15,8 +15,8 @@ import (
 // A Conn is a connection to an HTTP parent, with one way to log in.
 type Conn struct {
 	net.Conn
-	proxy  *Proxy
-	method int
+	proxy *Proxy
+	step  step
 	// exchange is a login by NTLM or Negotiate that is under way, and failure why there is none.
 	exchange *auth.Exchange
 	failure  error
@@ -24,12 +24,12 @@ type Conn struct {
 	token []byte
 }
 
-func (p *Proxy) open(ctx context.Context, method int) (c *Conn, err error) {
-	c = &Conn{proxy: p, method: method}
+func (p *Proxy) open(ctx context.Context, at step) (c *Conn, err error) {
+	c = &Conn{proxy: p, step: at}
 	if c.Conn, err = p.dial(ctx); err != nil {
 		return nil, err
 	}
-	if mechanism := p.methods[method].mechanism; mechanism != "" {
+	if mechanism := c.method().mechanism; mechanism != "" {
 		c.exchange, c.failure = p.identity.Start(ctx, mechanism)
 	}
 	if c.exchange != nil {
@@ -38,9 +38,11 @@ func (p *Proxy) open(ctx context.Context, method int) (c *Conn, err error) {
 	return c, nil
 }
 
+func (c *Conn) method() method { return c.proxy.methods[c.step.index] }
+
 // Authorization returns the Proxy-Authorization of the next request, or "".
 func (c *Conn) Authorization() string {
-	scheme, token := c.proxy.methods[c.method].scheme, c.token
+	scheme, token := c.method().scheme, c.token
 	c.token = nil
 	switch {
 	case scheme == basicScheme:
@@ -68,7 +70,7 @@ func (c *Conn) answer(reply *http.Response) bool {
 		for item := range strings.SplitSeq(header, ",") {
 			scheme, encoded, _ := strings.Cut(strings.TrimSpace(item), " ")
 			challenge, err := base64.StdEncoding.DecodeString(strings.TrimSpace(encoded))
-			if err == nil && len(challenge) > 0 && strings.EqualFold(scheme, c.proxy.methods[c.method].scheme) && c.exchange.ExpectsChallenge() {
+			if err == nil && len(challenge) > 0 && strings.EqualFold(scheme, c.method().scheme) && c.exchange.ExpectsChallenge() {
 				c.failure = c.exchange.Answer(challenge)
 				c.token = c.exchange.Token
 				return c.failure == nil

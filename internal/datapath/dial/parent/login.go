@@ -27,6 +27,13 @@ var (
 	byNTLMInNegotiate = method{auth.Negotiate, auth.NTLM}
 )
 
+// A step is a place in a parent's list of methods.
+type step struct {
+	index int
+	// failures say why methods before it could not even be tried.
+	failures []string
+}
+
 // methodsFor begins with the one that is sent unasked. That is Basic, as with other
 // clients, unless the user has a domain: such a password must not go in the clear for nothing.
 func methodsFor(proxy *url.URL) []method {
@@ -39,27 +46,26 @@ func methodsFor(proxy *url.URL) []method {
 	return []method{byBasic, byNegotiate, byNTLM, byNTLMInNegotiate}
 }
 
-// next returns the method to try after a refusal of c's, and has new connections begin with it.
+// next returns the step to try after a refusal of c's, and has new connections begin with it.
 // When none is left it explains the refusal, and they begin at the start.
-func (c *Conn) next(ctx context.Context, reply *http.Response) (int, error) {
+func (c *Conn) next(ctx context.Context, reply *http.Response) (step, error) {
 	p := c.proxy
 	refusal := &Error{Cause: inspect.CauseParentRefused, Detail: status(reply, p.url)}
 	if reply.StatusCode != http.StatusProxyAuthRequired {
-		return 0, refusal
+		return step{}, refusal
 	}
 	offered := schemes(reply.Header.Values("Proxy-Authenticate"))
 	offers := func(scheme string) bool {
 		return slices.ContainsFunc(offered, func(s string) bool { return strings.EqualFold(s, scheme) }) || len(offered) == 0 && scheme == basicScheme
 	}
-	tried := p.methods[c.method]
-	var failures []string
+	tried, failures := c.method(), slices.Clone(c.step.failures)
 	if c.failure != nil {
 		failures = append(failures, tried.mechanism+": "+c.failure.Error())
 	}
 	if tried == byNegotiate {
 		p.identity.Forget()
 	}
-	for i := c.method + 1; i < len(p.methods); i++ {
+	for i := c.step.index + 1; i < len(p.methods); i++ {
 		m := p.methods[i]
 		if !offers(m.scheme) || m == byNTLMInNegotiate && offers(auth.NTLM) {
 			continue
@@ -68,11 +74,12 @@ func (c *Conn) next(ctx context.Context, reply *http.Response) (int, error) {
 			failures = append(failures, m.mechanism+": "+err.Error())
 			continue
 		}
-		p.first.Store(int32(i))
-		return i, nil
+		next := step{i, failures}
+		p.first.Store(&next)
+		return next, nil
 	}
 
-	p.first.Store(0)
+	p.first.Store(new(step))
 	switch {
 	case offers(tried.scheme) && c.failure == nil:
 		refusal.Cause = inspect.CauseParentBadLogin
@@ -87,7 +94,7 @@ func (c *Conn) next(ctx context.Context, reply *http.Response) (int, error) {
 			refusal.Detail = sanitize.Text(list)
 		}
 	}
-	return 0, refusal
+	return step{}, refusal
 }
 
 // canStart says why there is no ticket or identity for a method, if there is none.

@@ -162,7 +162,7 @@ func FuzzChallenge(f *testing.F) {
 	f.Fuzz(func(t *testing.T, challenge []byte) {
 		proxy := New(parse(t, "http://"+domainLogin+"proxy.test"), Config{})
 		exchange, _ := proxy.identity.Start(t.Context(), byNTLM.mechanism)
-		c := &Conn{proxy: proxy, method: slices.Index(proxy.methods, byNTLM), exchange: exchange}
+		c := &Conn{proxy: proxy, step: step{index: slices.Index(proxy.methods, byNTLM)}, exchange: exchange}
 		reply := &http.Response{StatusCode: http.StatusProxyAuthRequired, Header: http.Header{"Proxy-Authenticate": {"NTLM " + base64.StdEncoding.EncodeToString(challenge)}}}
 		if c.answer(reply) != bytes.HasPrefix(c.token, []byte("NTLMSSP\x00\x03")) {
 			t.Errorf("the token is %q", c.token)

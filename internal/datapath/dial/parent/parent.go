@@ -46,7 +46,7 @@ type Proxy struct {
 	identity *auth.Identity
 	// methods are the ways to log in, in the order to try them, and first is the one to begin with.
 	methods []method
-	first   *atomic.Int32
+	first   *atomic.Pointer[step]
 }
 
 // defaultPatience allows for three lost SYNs.
@@ -56,8 +56,9 @@ const defaultPatience = 8 * time.Second
 func New(address *url.URL, config Config) *Proxy {
 	p := &Proxy{
 		config: config, url: address, patience: defaultPatience,
-		identity: &auth.Identity{Host: Target(address).Host}, methods: methodsFor(address), first: new(atomic.Int32),
+		identity: &auth.Identity{Host: Target(address).Host}, methods: methodsFor(address), first: new(atomic.Pointer[step]),
 	}
+	p.first.Store(new(step))
 	if Authorization(address) != "" {
 		p.identity.User = address.User
 	}
@@ -111,8 +112,8 @@ func (p *Proxy) Connect(ctx context.Context, target string) (tunnel net.Conn, ea
 	if p.config.RunID != "" {
 		head += runHeader + ": " + p.config.RunID + "\r\nConnection: keep-alive, " + runHeader + "\r\n"
 	}
-	for method := int(p.first.Load()); ; {
-		c, err := p.open(ctx, method)
+	for at := *p.first.Load(); ; {
+		c, err := p.open(ctx, at)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -125,7 +126,7 @@ func (p *Proxy) Connect(ctx context.Context, target string) (tunnel net.Conn, ea
 		}
 		c.Close()
 		if err == nil {
-			method, err = c.next(ctx, reply.Response)
+			at, err = c.next(ctx, reply.Response)
 		}
 		if err != nil {
 			return nil, nil, err
@@ -135,7 +136,7 @@ func (p *Proxy) Connect(ctx context.Context, target string) (tunnel net.Conn, ea
 
 // Forward returns a connection on which an HTTP parent takes plain requests for target.
 func (p *Proxy) Forward(ctx context.Context, target string) (*Conn, error) {
-	c, err := p.open(ctx, int(p.first.Load()))
+	c, err := p.open(ctx, *p.first.Load())
 	if err != nil {
 		return nil, err
 	}
@@ -153,7 +154,7 @@ func (p *Proxy) Forward(ctx context.Context, target string) (*Conn, error) {
 		return nil, err
 	}
 	// The target needs no login, or the parent no longer takes this kind. The request itself will tell.
-	c = &Conn{proxy: p, method: c.method, failure: c.failure}
+	c = &Conn{proxy: p, step: c.step, failure: c.failure}
 	c.Conn, err = p.dial(ctx)
 	return c, err
 }

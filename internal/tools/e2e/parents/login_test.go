@@ -27,7 +27,7 @@ func TestKerberosWithATicketCache(t *testing.T) {
 	o.must(password+"\n", "kinit", "ann")
 	o.wantThrough("", "ann@"+realm)
 	o.write("tickets", "\x05\x04\x00")
-	o.wantRefusal("", "damaged")
+	o.wantRefusal("", "holds no login")
 }
 
 func TestKerberosWithAPassword(t *testing.T) {

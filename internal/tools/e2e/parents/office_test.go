@@ -209,7 +209,7 @@ func (o *office) wantThrough(login, user string) {
 		"POST 300000;":             {"--data-binary", large, o.plain},
 	} {
 		if got, stderr := o.run(login, curl...); got != want {
-			o.Errorf("%v gave %q: %s", curl, got, stderr)
+			o.Fatalf("%v gave %q: %s", curl, got, stderr)
 		}
 	}
 	log, _ := os.ReadFile(o.path("access.log"))
