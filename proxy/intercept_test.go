@@ -67,7 +67,7 @@ func TestFirstRequestUsesTheProbesConnection(t *testing.T) {
 	})
 }
 
-func TestClientThatRefusesOurCAIsTunnelledNextTime(t *testing.T) {
+func TestProgramThatRefusesOurCAIsTunnelledNextTimeAndNoOther(t *testing.T) {
 	w := newWorld(t, true)
 	w.Site(site, &lab.Origin{})
 	if _, _, err := fetch(w.tunnelled(), w.get(site)); err == nil {
@@ -75,8 +75,9 @@ func TestClientThatRefusesOurCAIsTunnelledNextTime(t *testing.T) {
 	}
 	w.eventually(func() bool { return len(recorded[inspect.Finding](w)) > 0 })
 	w.wantBodyVia(w.tunnelled(), w.get(site), hello)
+	w.dialTLS().Close() // Its hello is another program's, and it trusts only our CA.
 	w.wantFindings(want{kind: inspect.CANotTrusted, cause: inspect.CauseClientAlert})
-	w.wantResults(inspect.ResultClientRejected, inspect.ResultOK)
+	w.wantResults(inspect.ResultClientRejected, inspect.ResultOK, inspect.ResultOK)
 }
 
 func TestClosesWithNoRequestAreSuspectOnlyIfNoClientAsks(t *testing.T) {

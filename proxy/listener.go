@@ -95,7 +95,7 @@ func (c *clientConn) readRequest() *http.Request {
 		}
 	}
 	c.conn.SetReadDeadline(time.Now().Add(headerTimeout))
-	stop := context.AfterFunc(c.server.draining, func() { c.conn.SetReadDeadline(time.Now().Add(firstRequestGrace)) })
+	stop := socket.Hurry(c.server.draining, c.conn, firstRequestGrace)
 	req, err := http1.ReadRequest(c.reader)
 	stop()
 	c.conn.SetReadDeadline(time.Time{})

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"io"
+	"math/rand/v2"
 	"net"
 	"slices"
 	"sync"
@@ -47,6 +48,13 @@ func Always(damage Damage, after int) *Link { return Times(0, damage, after) }
 // Times damages the first n connections that carry after bytes.
 func Times(n int, damage Damage, after int) *Link {
 	return &Link{limit: n, plan: func() Fault { return Fault{damage, after} }}
+}
+
+// Random damages connections once in mean bytes on average, and never in a handshake.
+func Random(seed uint64, damage Damage, mean int) *Link {
+	const handshake = 8 << 10
+	random := rand.New(rand.NewPCG(seed, 0))
+	return Planned(func() Fault { return Fault{damage, handshake + int(random.ExpFloat64()*float64(mean))} })
 }
 
 // Planned asks plan, one call at a time, for the fault of each new connection.
@@ -105,13 +113,15 @@ func (c *damagedConn) Read(p []byte) (int, error) {
 	}
 	if c.left == 0 {
 		n, err := c.Conn.Read(p[:min(len(p), headerSize-len(c.header))])
-		if c.header = append(c.header, p[:n]...); len(c.header) == headerSize {
+		c.header = append(c.header, p[:n]...)
+		if len(c.header) == headerSize {
 			c.left, c.header = int(c.header[3])<<8|int(c.header[4]), nil
 		}
 		return n, err
 	}
 	n, err := c.Conn.Read(p[:min(len(p), c.left)])
-	if c.left -= n; c.struck(n) {
+	c.left -= n
+	if c.struck(n) {
 		p[n-1] ^= 0x10
 	}
 	return n, err

@@ -21,9 +21,9 @@ import (
 var errNextRequest = errors.New("the client has sent a request behind a reply with no clear end")
 
 // handOver serves the connection to its end, from the head of reply on.
-func (c *http1Client) handOver(reply *resume.Reply, plain bool) (received int64, err error) {
+func (c *http1Client) handOver(reply *resume.Reply) (received int64, err error) {
 	fromOrigin, fromClient := io.Reader(reply.Raw), io.Reader(&afterRequest{client: c})
-	if plain && reply.StatusCode != http.StatusSwitchingProtocols {
+	if c.plain && reply.StatusCode != http.StatusSwitchingProtocols {
 		// The client's next request may be for another host, so it must take a new connection.
 		fromOrigin, fromClient = closing(fromOrigin), refuseAny{fromClient}
 	}
@@ -92,7 +92,6 @@ func (r *afterRequest) Read(p []byte) (int, error) {
 		if c.upload != nil {
 			select {
 			case <-c.upload.done:
-				c.upload.finish()
 			case <-c.halfClosed.Done():
 				return 0, io.EOF
 			case <-c.ctx.Done():

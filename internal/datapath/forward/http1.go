@@ -31,6 +31,8 @@ type http1Client struct {
 	forwarder *Forwarder
 	conn      net.Conn
 	reader    *bufio.Reader
+	// plain says that its requests are for the proxy, and each may name another host.
+	plain bool
 	// ctx ends when the client is gone, and halfClosed when it has only shut its sending side.
 	ctx, halfClosed context.Context
 	left, shut      context.CancelFunc
@@ -84,7 +86,7 @@ func (c *http1Client) nextByte() error {
 
 // awaitRequest is nextByte for a connection that is idle, and that a drain may close.
 func (c *http1Client) awaitRequest() error {
-	defer context.AfterFunc(c.forwarder.Draining, func() { c.conn.SetReadDeadline(time.Now().Add(drainGrace)) })()
+	defer socket.Hurry(c.forwarder.Draining, c.conn, drainGrace)()
 	return c.nextByte()
 }
 
@@ -107,11 +109,11 @@ func (c *http1Client) serve(req *http.Request, transport *resume.Transport) (o o
 		c.watcher.Reset(watchAfter)
 	} else {
 		c.upload = c.watchUpload(req)
-		defer c.upload.finish()
+		defer c.upload.delivered()
 	}
 	defer func() { o.sent = c.upload.count() }()
 
-	call := upstream.Call{Request: req.WithContext(c.ctx), HalfClosed: c.halfClosed, Interim: c.interimWriter(req)}
+	call := upstream.Call{Request: req.WithContext(c.ctx), HalfClosed: c.halfClosed, Interim: c.interimWriter(req), Sent: c.upload.delivered}
 	o.reply, o.err = transport.RoundTrip(call)
 	if o.err != nil {
 		o.last = true
@@ -120,7 +122,7 @@ func (c *http1Client) serve(req *http.Request, transport *resume.Transport) (o o
 	defer o.reply.Body.Close()
 	if o.reply.Raw != nil {
 		o.last = true
-		o.received, o.err = c.handOver(o.reply, transport.Route.Plain)
+		o.received, o.err = c.handOver(o.reply)
 		return o
 	}
 	// A reply that is ahead of its request is the connection's last.
@@ -163,7 +165,7 @@ func (c *http1Client) writeReply(reply *resume.Reply) (int64, error) {
 		}
 	}
 	budget := c.forwarder.Budget
-	buffer := budget.Borrow(reply.ContentLength)
+	buffer := budget.Borrow(reply.Expected)
 	defer budget.Return(buffer)
 	n, readErr, writeErr := http1.CopyBody(w, reply.Body, buffer, len(reply.TransferEncoding) > 0, func() http.Header { return reply.Trailer })
 	return n, errors.Join(readErr, writeErr)

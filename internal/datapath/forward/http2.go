@@ -108,15 +108,12 @@ func (c *http2Client) forward(w http.ResponseWriter, req *http.Request) error {
 		req.Body = nil
 	} else {
 		upload = c.forwarder.newUpload(req)
-		defer upload.finish()
-	}
-	if req.ContentLength < 0 {
-		upload.finish() // It may be a call that stays open for hours.
+		defer upload.delivered()
 	}
 	c.noteRequest(req)
 	prepareRequest(req)
 
-	reply, err := c.transport.RoundTrip(upstream.Call{Request: req, Interim: func(interim *http.Response) error {
+	reply, err := c.transport.RoundTrip(upstream.Call{Request: req, Sent: upload.delivered, Interim: func(interim *http.Response) error {
 		if interim.StatusCode != http.StatusContinue { // net/http sends its own, when the origin's has let the body be read.
 			writeHead(w, interim)
 			clear(w.Header())
@@ -156,7 +153,7 @@ func (c *http2Client) writeReply(w http.ResponseWriter, reply *resume.Reply) err
 	}
 	writeHead(w, reply.Response)
 	flusher, budget := w.(http.Flusher), c.forwarder.Budget
-	buffer := budget.Borrow(reply.ContentLength)
+	buffer := budget.Borrow(reply.Expected)
 	defer budget.Return(buffer)
 	for {
 		if !reply.AtHand {

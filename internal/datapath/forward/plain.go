@@ -23,7 +23,9 @@ type Plain struct {
 
 // NewPlain returns the forwarder of the requests that the caller reads from conn. The caller must call Close or Release.
 func (f *Forwarder) NewPlain(conn net.Conn, reader *bufio.Reader) *Plain {
-	return &Plain{client: f.newHTTP1Client(conn, reader)}
+	client := f.newHTTP1Client(conn, reader)
+	client.plain = true
+	return &Plain{client: client}
 }
 
 // AwaitRequest returns when the client has sent more. The caller must not use its reader before that.

@@ -29,13 +29,14 @@ type upload struct {
 	atEnd   func()
 	onError func(error)
 	done    chan struct{}
-	// finish takes the upload off the count of those under way.
-	finish func()
+	// undelivered counts the upload from when a read brings bytes until they have been sent on.
+	undelivered   *task.Counter
+	mu            sync.Mutex
+	counted, over bool
 }
 
 func (f *Forwarder) newUpload(req *http.Request) *upload {
-	f.uploads.Add(1)
-	u := &upload{ReadCloser: req.Body, done: make(chan struct{}), finish: sync.OnceFunc(f.uploads.Done), atEnd: func() {}, onError: func(error) {}}
+	u := &upload{ReadCloser: req.Body, done: make(chan struct{}), undelivered: &f.uploads, atEnd: func() {}, onError: func(error) {}}
 	req.Body = u
 	return u
 }
@@ -57,7 +58,9 @@ func (u *upload) Read(p []byte) (int, error) {
 	if u.ended() {
 		return 0, io.EOF
 	}
+	u.hold(false)
 	n, err := u.ReadCloser.Read(p)
+	u.hold(n > 0)
 	u.read.Add(int64(n))
 	if errors.Is(err, io.EOF) {
 		u.atEnd()
@@ -66,6 +69,29 @@ func (u *upload) Read(p []byte) (int, error) {
 		u.onError(err)
 	}
 	return n, err
+}
+
+func (u *upload) hold(bytes bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	switch counts := bytes && !u.over; {
+	case counts && !u.counted:
+		u.undelivered.Add(1)
+	case !counts && u.counted:
+		u.undelivered.Done()
+	}
+	u.counted = bytes && !u.over
+}
+
+// delivered says that nothing more of the upload will be sent on.
+func (u *upload) delivered() {
+	if u == nil {
+		return
+	}
+	u.mu.Lock()
+	u.over = true
+	u.mu.Unlock()
+	u.hold(false)
 }
 
 func (u *upload) ended() bool { return u == nil || task.Closed(u.done) }

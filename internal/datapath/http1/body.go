@@ -136,20 +136,30 @@ func (b *chunkedBody) readTrailer() error {
 
 func (*chunkedBody) Close() error { return nil }
 
+// A chunk is framed where it lies, so that it leaves in one write. These leave room for the largest size's line, and for the line's end after the data.
+const (
+	chunkHead = len("ffffffff\r\n")
+	chunkTail = len("\r\n")
+)
+
 // CopyBody writes a body through buffer, in chunks if chunked is set, and flushes whenever it may have to wait
 // for more. Trailer is called after the last read. It returns the length, and the errors of body and of w apart.
 func CopyBody(w *bufio.Writer, body io.Reader, buffer []byte, chunked bool, trailer func() http.Header) (length int64, readErr, writeErr error) {
+	room := buffer
+	if chunked {
+		room = buffer[chunkHead : len(buffer)-chunkTail]
+	}
 	for readErr == nil && writeErr == nil {
 		var n int
-		n, readErr = body.Read(buffer)
+		n, readErr = body.Read(room)
 		length += int64(n)
+		data := room[:n]
 		if chunked && n > 0 {
-			writeLine(w, strconv.FormatInt(int64(n), 16))
+			size := strconv.FormatInt(int64(n), 16) + "\r\n"
+			data = append(buffer[chunkHead-len(size):chunkHead+n], "\r\n"...)
+			copy(data, size)
 		}
-		_, _ = w.Write(buffer[:n])
-		if chunked && n > 0 {
-			writeLine(w)
-		}
+		_, _ = w.Write(data)
 		if chunked && errors.Is(readErr, io.EOF) {
 			writeLine(w, "0")
 			writeFields(w, trailer())

@@ -35,8 +35,9 @@ type body struct {
 	remedy inspect.Remedy // how the current attempt began
 	ways   refetchState
 	stall  stallWatch
-	broken error // ended the current attempt, after the bytes in hand
-	err    error // final
+	ahead  *ahead // nil unless the rest is being fetched in pieces
+	broken error  // ended the current attempt, after the bytes in hand
+	err    error  // final
 }
 
 type lateRead struct {
@@ -120,6 +121,8 @@ func (b *body) Read(p []byte) (n int, err error) {
 		case len(b.held) > 0:
 			n = copy(p, b.held)
 			b.held = b.held[n:]
+		case b.ahead != nil:
+			n, b.err = b.receivePiece(p)
 		case b.late != nil || b.broken == nil:
 			n = b.receive(p)
 		default:
@@ -172,6 +175,11 @@ func (b *body) carryOn() error {
 		b.settle("", "")
 		return io.EOF // Only the mark of its end was lost.
 	}
+	return b.resume(cause)
+}
+
+// resume starts attempts until one stands where the last broke off with cause.
+func (b *body) resume(cause error) error {
 	for cause != nil {
 		if _, refused := errors.AsType[*mismatch](cause); !refused && b.remedy == inspect.RemedyRepeat && b.retries.fruitless > 0 {
 			b.ways.brokenRepeats++
@@ -179,13 +187,18 @@ func (b *body) carryOn() error {
 		if err := b.recover(cause, b.given.length, b.length); err != nil {
 			return err
 		}
+		if b.fetchAhead() {
+			return nil
+		}
 		b.attempt, b.remedy, cause = b.refetch(b.ctx)
 	}
 	return nil
 }
 
 func (b *body) finish() error {
-	b.reply.Trailer = b.attempt.reply.Trailer
+	if b.attempt != nil {
+		b.reply.Trailer = b.attempt.reply.Trailer
+	}
 	b.recovered(b.remedy)
 	b.settle("", "")
 	if b.length >= 0 || !closeDelimited(b.first) || !b.attempt.slot.Unterminated() {
@@ -200,6 +213,7 @@ func (b *body) finish() error {
 
 // Close releases the connection. It must not run beside a Read.
 func (b *body) Close() error {
+	b.stopAhead()
 	if b.late != nil {
 		b.attempt.cancel()
 		<-b.late

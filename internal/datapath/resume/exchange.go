@@ -13,6 +13,9 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/datapath/upstream"
 )
 
+// loginLimit lets a parent that refuses one way to log in be tried with its others.
+const loginLimit = 4
+
 // An exchange is one client request and the attempts to answer it.
 type exchange struct {
 	*Transport
@@ -67,7 +70,7 @@ func (x *exchange) patience(length int64) patience {
 
 // send makes req, with the client's body from offset on, the current attempt, and waits for the head of its reply.
 func (x *exchange) send(req *http.Request, offset int64, need upstream.Need) (err error) {
-	for again := true; ; again, need = false, upstream.New {
+	for logins := 1; ; logins, need = logins+1, upstream.New {
 		x.attempt, err = x.start(x.ctx, req, offset, need, x.patience(-1))
 		x.sent = x.sent || x.attempt != nil
 		if err != nil {
@@ -82,7 +85,7 @@ func (x *exchange) send(req *http.Request, offset int64, need upstream.Need) (er
 		slot.Retire()
 		x.endAttempt()
 		x.sent = x.reached != reachedNothing
-		if !again || !passes || x.situation(reachedNothing).lost {
+		if logins == loginLimit || !passes || x.situation(reachedNothing).lost {
 			path := x.pathOf(slot.Conn)
 			return &diagnose.Failure{Path: path, Finding: x.Diagnoser.Finding(path, diagnose.Attempt{Symptom: dial.SymptomOf(refusal, true)})}
 		}

@@ -44,7 +44,7 @@ func (x *exchange) holdPack(reply *Reply) error {
 		return err
 	}
 	reply.Header.Del("Content-Length")
-	reply.ContentLength, reply.Body = -1, p
+	reply.ContentLength, reply.Expected, reply.Body = -1, heldLimit, p
 	if reply.ProtoMajor == 1 {
 		reply.Proto, reply.TransferEncoding = "HTTP/1.1", []string{"chunked"}
 		reply.Header.Set("Transfer-Encoding", "chunked")
@@ -197,8 +197,7 @@ func (p *pack) begin() {
 	p.began, p.ticker = time.Now(), time.NewTicker(heartbeat)
 	p.progress, p.done = make(chan []byte), make(chan error, 1)
 	p.ctx, p.cancel = context.WithCancel(p.ctx)
-	first := p.attempt.cancel
-	context.AfterFunc(p.ctx, first)
+	context.AfterFunc(p.ctx, p.attempt.cancel)
 	p.Diagnoser.Tasks.Go(func() {
 		err := errGaveUp // as it is after a panic
 		defer func() { p.done <- err }()

@@ -16,7 +16,7 @@ const repeatsBeforeRange = 2
 
 // A refetchState is what earlier tries have shown of the ways to get the rest of a body.
 type refetchState struct {
-	rangeRefused bool
+	rangeRefused, piecesRefused bool
 	// brokenRepeats counts the repeats that began as the same reply, and broke before they brought a new byte.
 	brokenRepeats int
 	// quietAt is where the last repeat fell silent.

@@ -55,6 +55,8 @@ type Reply struct {
 	// Path and Address say who answered.
 	Path    dial.Path
 	Address netip.Addr
+	// Expected is about how long the body is, or -1 if nothing tells.
+	Expected int64
 	// AtHand says that all of the body can be read without waiting.
 	AtHand bool
 	// Raw is set in place of a header if the connection has left HTTP. Body still has to be closed.
@@ -90,7 +92,7 @@ func (x *exchange) try(need upstream.Need) (*Reply, error) {
 		return nil, err
 	}
 	first := x.attempt.reply
-	reply := &Reply{Response: new(*first), Path: x.pathOf(x.attempt.slot.Conn), Address: x.attempt.slot.Address}
+	reply := &Reply{Response: new(*first), Expected: first.ContentLength, Path: x.pathOf(x.attempt.slot.Conn), Address: x.attempt.slot.Address}
 	reply.Header = first.Header.Clone()
 	if streams(first.Header) {
 		x.effect = effectStream
@@ -115,6 +117,7 @@ func (x *exchange) try(need upstream.Need) (*Reply, error) {
 	if err != nil {
 		return nil, err
 	}
+	x.call.Interim = nil // The client is about to have its final reply.
 	x.answered(remedy, first.StatusCode)
 	return reply, nil
 }

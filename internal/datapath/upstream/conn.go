@@ -23,6 +23,8 @@ type Call struct {
 	*http.Request
 	// Interim is given each 1xx reply. Nil drops them.
 	Interim func(*http.Response) error
+	// Sent, if not nil, is called when a request with a body has been written whole.
+	Sent func()
 	// HalfClosed ends when an HTTP/1 client has shut its sending side, which the origin then gets to see. It may be nil.
 	HalfClosed context.Context
 }

@@ -88,6 +88,9 @@ func (x *http1Exchange) write(call Call) {
 		if readErr != nil || writeErr != nil {
 			return
 		}
+		if call.Sent != nil {
+			call.Sent()
+		}
 	}
 	x.keepWriting = func() bool { return true }
 	if call.HalfClosed != nil {

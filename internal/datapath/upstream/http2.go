@@ -51,13 +51,20 @@ func (c *http2Conn) roundTrip(call Call, claim *claim) (*http.Response, error) {
 // untidied returns a request that net/http sends as it came. Signatures cover the
 // path, the query and the header byte for byte, and net/http would tidy all three.
 func untidied(call Call) *http.Request {
-	ctx := call.Context()
+	var trace httptrace.ClientTrace
 	if call.Interim != nil {
-		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{Got1xxResponse: func(status int, header textproto.MIMEHeader) error {
+		trace.Got1xxResponse = func(status int, header textproto.MIMEHeader) error {
 			return call.Interim(&http.Response{StatusCode: status, Header: http.Header(header)})
-		}})
+		}
 	}
-	req := call.WithContext(ctx)
+	if call.Sent != nil && call.Body != nil {
+		trace.WroteRequest = func(info httptrace.WroteRequestInfo) {
+			if info.Err == nil {
+				call.Sent()
+			}
+		}
+	}
+	req := call.WithContext(httptrace.WithClientTrace(call.Context(), &trace))
 	req.URL = &url.URL{Scheme: "https", Host: req.Host, Opaque: req.RequestURI}
 	if strings.HasPrefix(req.RequestURI, "//") { // Alone in Opaque, that would be taken for a host.
 		req.URL.Opaque = "//" + req.Host + req.RequestURI

@@ -48,6 +48,16 @@ func (p *Pool) Lease(route dial.Route, offer steer.Offer) *Lease {
 	return &Lease{pool: p, route: route, key: key{route.Key(), offer}}
 }
 
+// Sibling returns a lease by the same route that shares no connection with l, or nil if l's client must stay on its own.
+func (l *Lease) Sibling() *Lease {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.private {
+		return nil
+	}
+	return l.pool.Lease(l.route, l.key.offer)
+}
+
 // KeepPrivate keeps this client's connections from all others, for good. NTLM and
 // Negotiate log in a connection, not a request.
 func (l *Lease) KeepPrivate() {

@@ -51,9 +51,9 @@ func TestUploadStaysWholeWhenTheReplyBeginsFirst(t *testing.T) {
 		fmt.Fprintf(rw, "%v %v %s", bytes.Equal(got, archive), err, r.Trailer.Get("Sum"))
 	}, func(t *testing.T, conn net.Conn, target string) {
 		fmt.Fprintf(conn, "POST %s%sTransfer-Encoding: chunked\r\nTrailer: Sum\r\n\r\n1\r\n%s\r\n", target, hostLine, archive[:1])
-		time.Sleep(2 * moment)
+		reply := must(http.ReadResponse(bufio.NewReader(conn), nil))
 		fmt.Fprintf(conn, "%x\r\n%s\r\n0\r\nSum: abc\r\n\r\n", len(archive)-1, archive[1:])
-		if got, err := io.ReadAll(must(http.ReadResponse(bufio.NewReader(conn), nil)).Body); string(got) != "true <nil> abc" {
+		if got, err := io.ReadAll(reply.Body); string(got) != "true <nil> abc" {
 			t.Errorf("%q, %v", got, err)
 		}
 	})
@@ -71,19 +71,18 @@ func refuseEarly(rw http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func TestConnectionServesOnAfterAnEarlyReplyOrSaysThatItWillNot(t *testing.T) {
+func TestEarlyReplyIsItsConnectionsLast(t *testing.T) {
 	eachScheme(t, refuseEarly, func(t *testing.T, conn net.Conn, target string) {
 		fmt.Fprint(conn, "POST "+target+hostLine+"Content-Length: 5\r\n\r\nhe")
 		replies := bufio.NewReader(conn)
 		if resp, err := http.ReadResponse(replies, nil); err != nil {
 			t.Fatal(err)
-		} else if resp.Close {
-			return
+		} else if !resp.Close {
+			t.Fatal("the reply does not say that it is the last")
 		}
-		time.Sleep(moment)
 		fmt.Fprint(conn, "lloGET "+target+hostLine+"\r\n")
-		if _, err := http.ReadResponse(replies, nil); err != nil {
-			t.Error(err)
+		if rest, err := io.ReadAll(replies); len(rest) > 0 || err != nil {
+			t.Errorf("then came %q, %v", rest, err)
 		}
 	})
 }
@@ -97,7 +96,6 @@ func TestEarlyReplyReachesAClientThatWritesFirst(t *testing.T) {
 			if _, err := conn.Write(archive); err != nil {
 				t.Fatal(err)
 			}
-			time.Sleep(moment / 5)
 		}
 		if resp, err := http.ReadResponse(bufio.NewReader(conn), nil); err != nil || resp.StatusCode != http.StatusUnauthorized {
 			t.Error(resp, err)
@@ -246,7 +244,7 @@ func TestShutdownInAHandshakeBlamesNoClient(t *testing.T) {
 	w.wantFindings()
 }
 
-func TestIdleLinksDoNotBlockAServerOfOneConnectionAtATime(t *testing.T) {
+func TestIdleConnectionsDoNotBlockAServerOfOneConnectionAtATime(t *testing.T) {
 	t.Parallel()
 	for _, scheme := range []string{"http", "https"} {
 		t.Run(scheme, func(t *testing.T) {
@@ -270,5 +268,20 @@ func TestIdleLinksDoNotBlockAServerOfOneConnectionAtATime(t *testing.T) {
 			}
 			w.wantFindings()
 		})
+	}
+}
+
+// echoHead answers with the header and body that it got.
+func echoHead(rw http.ResponseWriter, r *http.Request) {
+	body := fmt.Sprintf("%v %s", r.Header, must(io.ReadAll(r.Body)))
+	conn, buffered, _ := http.NewResponseController(rw).Hijack()
+	defer conn.Close()
+	for {
+		fmt.Fprintf(conn, "HTTP/1.1 200 Echo\r\nConnection: X-Back\r\nX-Back: 1\r\nProxy-Authenticate: Basic\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
+		next, err := http.ReadRequest(buffered.Reader)
+		if err != nil {
+			return
+		}
+		body = fmt.Sprintf("%v %s", next.Header, must(io.ReadAll(next.Body)))
 	}
 }

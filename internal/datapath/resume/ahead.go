@@ -1,0 +1,180 @@
+package resume
+
+import (
+	"context"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/upstream"
+)
+
+// Each fault costs a new connection, a handshake and a slow start. On a link that keeps
+// breaking, the rest of a download is therefore fetched in pieces, on several
+// connections: while one recovers, the others fill the link.
+
+const (
+	pieceSize = 1 << 20
+	fetchers  = 4
+	// piecesAhead is how many pieces may wait for the client. It lets the other fetchers work on past one that is in trouble.
+	piecesAhead = 2 * fetchers
+)
+
+// A piece is part of a body. Its fetcher owns all but the filled bytes until done closes.
+type piece struct {
+	span
+	data   []byte
+	filled atomic.Int64
+	// grown is signalled after filled has.
+	grown, done chan struct{}
+	faults      []fault
+}
+
+// An ahead is the pieces that have been asked for, in order.
+type ahead struct {
+	pieces []*piece
+	taken  int64 // of the first piece
+	rest   span  // what no piece covers yet
+
+	wanted  chan *piece
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+// fetchAhead starts to fetch in pieces, and reports whether it has. That takes a
+// Range which has worked and then broken, and enough still to come.
+func (b *body) fetchAhead() bool {
+	rest, ok := b.rest()
+	if !ok || b.remedy != inspect.RemedyRange || b.retries.fruitless > 1 || b.ways.piecesRefused || b.upload != nil ||
+		rest.last-rest.first < 2*pieceSize || b.Lease.Sibling() == nil || !b.Budget.Take(piecesAhead*pieceSize, budget.Half) {
+		return false
+	}
+	ctx, cancel := context.WithCancel(b.ctx)
+	b.ahead = &ahead{rest: rest, wanted: make(chan *piece, piecesAhead), cancel: cancel}
+	for range piecesAhead {
+		b.ahead.ask(nil)
+	}
+	for range fetchers {
+		transport := &Transport{Config: b.Config, Route: b.Route, Lease: b.Lease.Sibling()}
+		fetcher := &exchange{Transport: transport, call: b.call, ctx: ctx, effect: b.effect, stallAfter: b.stallAfter}
+		wanted := b.ahead.wanted
+		b.ahead.running.Go(func() {
+			defer transport.Lease.Close()
+			for p := range wanted {
+				b.fetchPiece(fetcher, p)
+			}
+		})
+	}
+	return true
+}
+
+// ask adds the next piece, if there is one. It reuses buffer unless that is nil.
+func (a *ahead) ask(buffer []byte) {
+	size := min(pieceSize, a.rest.last-a.rest.first+1)
+	if size == 0 {
+		return
+	}
+	if buffer == nil {
+		buffer = make([]byte, size)
+	}
+	p := &piece{span: a.rest, data: buffer[:size], grown: make(chan struct{}, 1), done: make(chan struct{})}
+	p.last = p.first + size - 1
+	a.rest.first += size
+	a.pieces = append(a.pieces, p)
+	a.wanted <- p
+}
+
+// fetchPiece fills p, and stops short at anything but a fault on the way.
+func (b *body) fetchPiece(x *exchange, p *piece) {
+	defer close(p.done)
+	defer func() { p.faults, x.faults = x.faults, nil }()
+	for tries := 0; tries < retryLimit && x.ctx.Err() == nil; tries++ {
+		from, rest := p.filled.Load(), p.span
+		rest.first += from
+		var err error
+		x.attempt, err = x.start(x.ctx, withRange(x.call.Request, rest), 0, upstream.Own, limited)
+		if x.attempt == nil || err == nil && !continues(b.first, x.attempt.reply, rest) {
+			break
+		}
+		for err == nil && p.filled.Load() < int64(len(p.data)) {
+			err = p.fill(x.attempt)
+		}
+		if p.filled.Load() == int64(len(p.data)) || x.ctx.Err() != nil {
+			break
+		}
+		x.noteFault(err, p.first+p.filled.Load(), p.total)
+		if p.filled.Load() > from {
+			tries = 0
+		}
+	}
+	x.endAttempt()
+}
+
+func (p *piece) fill(a *attempt) error {
+	n, err := a.Read(p.data[p.filled.Load():])
+	p.filled.Add(int64(n))
+	select {
+	case p.grown <- struct{}{}:
+	default:
+	}
+	return err
+}
+
+// receivePiece copies the next bytes to buffer. If their piece has stopped short, it goes
+// back to one connection for good, where the usual rules say whether the body can go on.
+func (b *body) receivePiece(buffer []byte) (int, error) {
+	a := b.ahead
+	p := a.pieces[0]
+	for ended := false; p.filled.Load() == a.taken; {
+		if ended {
+			b.stopAhead()
+			b.ways.piecesRefused = true
+			var cause error
+			b.attempt, b.remedy, cause = b.refetch(b.ctx)
+			return 0, b.resume(cause)
+		}
+		select {
+		case <-p.grown:
+		case <-p.done:
+			ended = true
+		}
+	}
+	n := copy(buffer, p.data[a.taken:p.filled.Load()])
+	a.taken += int64(n)
+	if a.taken < int64(len(p.data)) {
+		return n, nil
+	}
+	b.adoptFaults(p)
+	a.pieces, a.taken = a.pieces[1:], 0
+	a.ask(p.data)
+	if len(a.pieces) == 0 {
+		b.stopAhead()
+		b.broken = io.EOF
+	}
+	return n, nil
+}
+
+func (b *body) adoptFaults(p *piece) {
+	<-p.done
+	for _, f := range p.faults {
+		f.Evidence.Remedy = inspect.RemedyRange
+		b.faults = append(b.faults, f)
+	}
+}
+
+func (b *body) stopAhead() {
+	a := b.ahead
+	if a == nil {
+		return
+	}
+	b.ahead = nil
+	a.cancel()
+	close(a.wanted)
+	a.running.Wait()
+	for _, p := range a.pieces {
+		b.adoptFaults(p)
+	}
+	b.Budget.Add(-piecesAhead * pieceSize)
+}

@@ -1,0 +1,155 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/lab"
+)
+
+type observerFunc func(inspect.Record)
+
+func (f observerFunc) Observe(record inspect.Record) { f(record) }
+
+func TestObserverThatAlwaysPanicsHarmsNoClientAndNoOtherObserver(t *testing.T) {
+	eachMode(t, func(w *world) {
+		w.config.Observers = slices.Insert(w.config.Observers, 0, Observer(observerFunc(func(inspect.Record) { panic("on purpose") })))
+		w.Site(site, &lab.Origin{})
+		w.wantBody(w.get(site), hello)
+		w.wantBody(w.get(site), hello)
+		w.wantResults(inspect.ResultOK, inspect.ResultOK)
+		if notices := recorded[inspect.Notice](w); len(notices) == 0 || notices[0].Reason != "panic" {
+			w.Errorf("%+v", notices)
+		}
+	})
+}
+
+func TestObserverThatBlocksHoldsUpNoClient(t *testing.T) {
+	eachMode(t, func(w *world) {
+		release := make(chan struct{})
+		w.config.Observers = append(w.config.Observers, observerFunc(func(inspect.Record) { <-release }))
+		w.Site(site, &lab.Origin{})
+		for range 3 {
+			w.wantBody(w.get(site), hello)
+		}
+		close(release)
+		w.wantResults(inspect.ResultOK, inspect.ResultOK, inspect.ResultOK)
+	})
+}
+
+// foreignListener has errors of its own, as an in-memory or a wrapped one does.
+type foreignListener struct{ net.Listener }
+
+func (l foreignListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, errors.New("shut")
+	}
+	return conn, nil
+}
+
+func TestServeReturnsAfterShutdownWhateverTheListenersError(t *testing.T) {
+	server, served := New(Config{}), make(chan error)
+	go func() { served <- server.Serve(foreignListener{must(net.Listen("tcp", "127.0.0.1:0"))}) }()
+	if err := errors.Join(server.Shutdown(t.Context()), <-served); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestParentIsDecidedOnceForARequest(t *testing.T) {
+	w := newWorld(t, false)
+	parent := w.useParent(url.UserPassword("ci", "p@ss"))
+	var asked atomic.Int32
+	viaParent := w.config.Parent
+	w.config.Parent = func(scheme string, target inspect.Target) *url.URL {
+		if asked.Add(1)%2 == 1 {
+			return viaParent(scheme, target)
+		}
+		return nil
+	}
+	base := w.plainSite(w.DNS, http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) { fmt.Fprint(rw, r.Header.Get("Proxy-Authorization")) }))
+	parent.DNS.Set(site, lab.At("127.0.0.1"))
+	transport := w.transport()
+	transport.DisableKeepAlives = false
+	for range 4 {
+		w.wantBodyVia(transport, request(http.MethodGet, base, nil), nil)
+	}
+	if asked.Load() != 4 || parent.Served.Load() != 2 {
+		t.Errorf("asked %d times for 4 requests, of which the parent got %d", asked.Load(), parent.Served.Load())
+	}
+}
+
+func TestNextParentIsTriedOnlyIfOneCannotBeReached(t *testing.T) {
+	eachMode(t, func(w *world) {
+		parent := w.NewParent(url.UserPassword("ci", "p@ss"))
+		dead, refusing := &url.URL{Scheme: "http", Host: w.HostPort("127.0.0.9")}, &url.URL{Scheme: "http", Host: parent.URL.Host}
+		w.config.Parents = func(_ context.Context, _ string, target inspect.Target) ([]*url.URL, error) {
+			if target.Host == site {
+				return []*url.URL{dead, parent.URL}, nil
+			}
+			return []*url.URL{refusing, nil}, nil
+		}
+		parent.DNS.Set(site, lab.At(w.Serve(&lab.Origin{Certificate: w.Root.Issue(site)}).IP))
+		direct := w.Site(blob, &lab.Origin{})
+		w.wantBody(w.get(site), hello)
+		if _, _, resp := w.connect(blob, ""); resp.StatusCode != http.StatusBadGateway || direct.Connections() > 0 {
+			w.Errorf("%s, and %d connections went direct", resp.Status, direct.Connections())
+		}
+	})
+}
+
+// A client writes and leaves, while its server is not reading yet.
+func TestSettleWaitsForWhatWasAccepted(t *testing.T) {
+	w := newWorld(t, false)
+	read, got := make(chan struct{}), make(chan int64, 1)
+	w.DNS.Set(site, lab.At("127.0.0.1"))
+	w.ServeTCP("127.0.0.1", func(conn *net.TCPConn) {
+		<-read
+		n, _ := io.Copy(io.Discard, conn)
+		got <- n
+	})
+	const size = 64 << 20 // No socket buffers hold that.
+	conn, _, _ := w.connect(site, "")
+	go func() {
+		_, _ = conn.Write(make([]byte, size))
+		conn.Close()
+	}()
+	impatient, cancel := context.WithCancel(t.Context())
+	cancel()
+	if !w.eventually(func() bool { return w.server.Settle(impatient, 0) == 1 }) {
+		t.Error("the bytes that are held up are not counted")
+	}
+	close(read)
+	undelivered := w.server.Settle(t.Context(), deadline)
+	w.stop()
+	if n := <-got; n != size || undelivered != 0 {
+		t.Errorf("%d bytes arrived, with %d connections undelivered", n, undelivered)
+	}
+}
+
+func TestSettleDoesNotWaitForAClientThatStays(t *testing.T) {
+	eachMode(t, func(w *world) {
+		arrived := make(chan struct{})
+		w.Site(site, &lab.Origin{Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			close(arrived)
+			<-r.Context().Done()
+		})})
+		fmt.Fprint(w.dialTLS(), "POST /poll"+hostLine+"Content-Length: 2\r\n\r\nhi")
+		<-arrived
+		ctx, cancel := context.WithTimeout(w.Context(), deadline)
+		defer cancel()
+		if undelivered := w.server.Settle(ctx, moment); undelivered != 0 || ctx.Err() != nil {
+			w.Errorf("%d connections undelivered, %v", undelivered, ctx.Err())
+		}
+	})
+}
