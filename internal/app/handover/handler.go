@@ -19,7 +19,7 @@ const (
 	senderRate  = 20 // a second
 	senderLimit = 4096
 	// bodyBudget bounds the bodies that are held at once, and decoderLimit how many become records at once.
-	bodyBudget   = 4 * bodyLimit
+	bodyBudget   = 8 * bodyLimit
 	decoderLimit = 2
 	// receiveTimeout is longer than a sender waits.
 	receiveTimeout = 3 * time.Second

@@ -157,13 +157,15 @@ func TestWhatOnlyTheParentKnowsOutlivesARunThatNeverHandsOver(t *testing.T) {
 	})
 }
 
-func TestTrafficIsFoldedAndAddsUpAgain(t *testing.T) {
+func TestRecordsAreFoldedAndAddUpAgain(t *testing.T) {
 	var traffic Tally
+	var findings []inspect.Finding
 	for i := range 10_000 {
 		traffic.Observe(inspect.Handshake{Target: files, Result: inspect.ResultOK, Duration: time.Duration(i%100) * time.Millisecond})
 		traffic.Observe(inspect.Transfer{Target: files, Received: int64(i), Dropped: i < 3})
+		findings = append(findings, fault(inspect.BadRecordMAC, inspect.Confirmed, inspect.Evidence{Offset: int64(i)}))
 	}
-	m, d := NewMessage(runWith(0), nil, &traffic), newDaemon()
+	m, d := NewMessage(runWith(0), findings, &traffic), newDaemon()
 	d.hand(t, m)
 	var received, dropped int64
 	for _, transfer := range all[inspect.Transfer](d.records) {
@@ -172,7 +174,7 @@ func TestTrafficIsFoldedAndAddsUpAgain(t *testing.T) {
 			dropped++
 		}
 	}
-	if n := len(all[inspect.Handshake](d.records)); len(m.entries) > 10 || n != 10_000 || received != 9_999*10_000/2 || dropped != 3 {
+	if n := len(all[inspect.Handshake](d.records)); len(m.entries) > 10+detailLimit || len(d.records) != 30_000 || n != 10_000 || received != 9_999*10_000/2 || dropped != 3 {
 		t.Errorf("%d entries gave %d handshakes, %d bytes and %d dropped", len(m.entries), n, received, dropped)
 	}
 }
@@ -182,6 +184,7 @@ func TestMessagePastTheLimitKeepsItsFailures(t *testing.T) {
 	findings := make([]inspect.Finding, entryLimit+1)
 	for i := range entryLimit {
 		findings[i] = healed(failure, inspect.RemedyRange)
+		findings[i].Port = 1 + i
 	}
 	findings[entryLimit] = failure
 	body, whole := NewMessage(runWith(1), findings, new(Tally)).encode(time.Now())

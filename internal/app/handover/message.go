@@ -22,9 +22,9 @@ const (
 	path    = "/tlsmedic/v1/runs"
 	version = 1
 
-	// bodyLimit and entryLimit fit thousands of faults, since healthy traffic takes a few entries for each host.
-	bodyLimit  = 4 << 20
-	entryLimit = 8000
+	// bodyLimit and entryLimit fit some hundreds of hosts, since each takes a few entries.
+	bodyLimit  = 1 << 20
+	entryLimit = 2000
 	// recordLimit bounds what the entries may stand for.
 	recordLimit = 100_000
 )
@@ -46,8 +46,8 @@ type head struct {
 	Elsewhere bool `json:"counted_elsewhere,omitempty"`
 }
 
-// An entry holds one record. A handshake or a transfer may stand for Count that are alike,
-// and then has their mean duration, or the sum of their bytes.
+// An entry holds one record, which stands for Count that are alike.
+// A handshake has their mean duration, and a transfer the sum of their bytes.
 type entry struct {
 	Finding   *inspect.Finding   `json:"finding,omitempty"`
 	Handshake *inspect.Handshake `json:"handshake,omitempty"`
@@ -55,15 +55,14 @@ type entry struct {
 	Count     int                `json:"count"`
 }
 
-// NewMessage puts the worst findings first, so that they are the last to be left out of a message that is too large.
+// NewMessage puts failures first and healthy traffic last, since a message that is too large loses its end.
 func NewMessage(run report.Run, findings []inspect.Finding, traffic *Tally) Message {
 	var failures, others []entry
-	for _, f := range findings {
-		f.Summary, f.Advice, f.Command = "", "", "" // The receiver writes its own.
-		if f.Severity == inspect.Error {
-			failures = append(failures, entry{Finding: &f, Count: 1})
+	for _, e := range foldFindings(findings) {
+		if e.Finding.Severity == inspect.Error {
+			failures = append(failures, e)
 		} else {
-			others = append(others, entry{Finding: &f, Count: 1})
+			others = append(others, e)
 		}
 	}
 	return Message{head{Version: version, Run: run}, slices.Concat(failures, others, traffic.entries())}
@@ -123,7 +122,7 @@ func (m Message) records() []inspect.Record {
 	for _, e := range m.entries {
 		switch {
 		case e.Finding != nil:
-			all = append(all, *e.Finding)
+			all = append(all, slices.Repeat([]inspect.Record{*e.Finding}, e.Count)...)
 		case e.Handshake != nil:
 			all = append(all, slices.Repeat([]inspect.Record{*e.Handshake}, e.Count)...)
 		case e.Transfer != nil:

@@ -86,3 +86,31 @@ func (t *Tally) entries() []entry {
 	}
 	return all
 }
+
+// detailLimit is how many of a run's findings keep all of their own evidence.
+const detailLimit = 50
+
+// foldFindings gives the first findings an entry each. A later one adds to the count of one that is like it, if there is one.
+func foldFindings(findings []inspect.Finding) (entries []entry) {
+	type likeness struct {
+		target   inspect.Target
+		kind     inspect.Kind
+		severity inspect.Severity
+		outcome  inspect.Outcome
+		address  string
+		cause    inspect.Cause
+		remedy   inspect.Remedy
+	}
+	latest := map[likeness]int{}
+	for _, f := range findings {
+		like := likeness{f.Target, f.Kind, f.Severity, f.Outcome, f.Evidence.Address, f.Evidence.Cause, f.Evidence.Remedy}
+		if i, ok := latest[like]; ok && len(entries) >= detailLimit {
+			entries[i].Count++
+			entries[i].Finding.Time = f.Time
+			continue
+		}
+		f.Summary, f.Advice, f.Command = "", "", "" // The receiver writes its own.
+		latest[like], entries = len(entries), append(entries, entry{Finding: &f, Count: 1})
+	}
+	return entries
+}

@@ -34,9 +34,16 @@ type Change struct {
 // ChangeFor reads the findings of a failed run's last try.
 func ChangeFor(findings []inspect.Finding, intercept config.Interception) Change {
 	var c Change
+	// No flag promises more for a host where a decrypted transfer was tried again and again in vain.
+	hopeless := map[inspect.Target]bool{}
+	for _, f := range findings {
+		if f.Evidence.Obstacle == inspect.ObstacleNoProgress || f.Evidence.Obstacle == inspect.ObstacleRetryTime {
+			hopeless[f.Target] = true
+		}
+	}
 	for _, f := range findings {
 		switch obstacle := f.Evidence.Obstacle; {
-		case f.Outcome == inspect.Healed, f.Severity == inspect.Info:
+		case f.Outcome == inspect.Healed, f.Severity == inspect.Info, hopeless[f.Target]:
 		case f.Kind == inspect.CANotTrusted, obstacle == inspect.ObstacleNeedsTunnel:
 			c.Tunnel = add(c.Tunnel, f.Target)
 		case obstacle == inspect.ObstacleObserveOnly:

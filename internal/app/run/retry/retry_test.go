@@ -50,6 +50,13 @@ func TestFlagsFollowFromTheFindings(t *testing.T) {
 	}
 }
 
+func TestNothingIsPromisedWhereHealingGaveUp(t *testing.T) {
+	findings := []inspect.Finding{fault("a.test", inspect.BadRecordMAC, inspect.ObstacleTunnel), fault("a.test", inspect.BadRecordMAC, inspect.ObstacleNoProgress)}
+	if line, changed := ChangeFor(findings, config.Interception{}).Apply(Line{}, config.Interception{}); changed {
+		t.Error(line)
+	}
+}
+
 func TestLogGetsOnlyWordsThatHoldNoSecret(t *testing.T) {
 	for command, want := range map[string]string{
 		"terraform init -upgrade -input=false -no-color": "",
