@@ -66,6 +66,11 @@ func (d *Dialer) Dial(ctx context.Context, path Path, address netip.Addr) (conn 
 		conn.Conn = socket.Lean(conn.Conn)
 	} else {
 		conn, err = d.through(ctx, path, address)
+	}
+	if path.Probe { // It may be in more of a hurry than a client.
+		return conn, err
+	}
+	if path.Parent != nil {
 		d.outages.note(path.Parent, err)
 	}
 	if err == nil {

@@ -47,7 +47,7 @@ func (d *Dialer) Plan(ctx context.Context, route *Route) error {
 	}
 	last := len(parents) - 1
 	route.Parents = append(slices.DeleteFunc(slices.Clone(parents[:last]), d.outages.skips), parents[last])
-	route.unplanned = failure
+	route.unplanned, route.Emit = failure, exceptGateways(route.Emit)
 	return nil
 }
 

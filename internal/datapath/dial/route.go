@@ -34,7 +34,7 @@ func (r Route) Name() string {
 }
 
 // Via returns the route by one of its ways.
-func (r Route) Via(proxy *url.URL) Path { return Path{r, proxy} }
+func (r Route) Via(proxy *url.URL) Path { return Path{Route: r, Parent: proxy} }
 
 // First returns the route by its first way.
 func (r Route) First() Path { return r.Via(r.Parents[0]) }
@@ -64,6 +64,8 @@ type Key struct {
 type Path struct {
 	Route
 	Parent *url.URL
+	// Probe marks a connection that the proxy makes beside its client's own.
+	Probe bool
 }
 
 // Key returns what p has in common with the paths that may share its verdicts.

@@ -54,6 +54,16 @@ var gatewayForwarder = &Forwarder{
 	},
 }
 
+// exceptGateways returns emit without the findings that a gateway makes too, and with more evidence.
+func exceptGateways(emit func(inspect.Record)) func(inspect.Record) {
+	return func(record inspect.Record) {
+		f, _ := record.(inspect.Finding)
+		if own := f.Evidence.Gateway != "" && f.Evidence.Gateway == f.Evidence.Parent; !own || !link.LeftToGateway(f) {
+			emit(record)
+		}
+	}
+}
+
 func (d *Dialer) throughLink(ctx context.Context, path Path, authority string) (conn Conn, err error) {
 	d.mu.Lock()
 	if d.links == nil {
@@ -64,7 +74,8 @@ func (d *Dialer) throughLink(ctx context.Context, path Path, authority string) (
 	if path.Plain {
 		conn.Forwarder = gatewayForwarder
 	}
-	conn.Conn, err = links.Dial(ctx, parent.Target(path.Parent), link.Destination{Target: path.Target, Authority: authority, Plain: path.Plain})
+	to := link.Destination{Target: path.Target, Authority: authority, Plain: path.Plain, Probe: path.Probe}
+	conn.Conn, err = links.Dial(ctx, parent.Target(path.Parent), to)
 	return conn, err
 }
 

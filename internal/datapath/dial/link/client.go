@@ -47,6 +47,8 @@ type Destination struct {
 	Authority string
 	// Plain asks for a tunnel to the gateway itself, which forwards the plain requests on it.
 	Plain bool
+	// Probe asks for no findings, since the tunnel is no client's.
+	Probe bool
 }
 
 // Dial opens a tunnel. Once it has returned, ctx has no hold on that. Its error is a [*parent.Error].

@@ -81,7 +81,10 @@ func (g Gateway) servePeer(draining, stopped context.Context, conn *quic.Conn) {
 			case !g.Keys.admits(*r.TLS):
 				w.WriteHeader(http.StatusProxyAuthRequired)
 			case r.Method == http.MethodConnect:
-				g.Handle(&Request{Authority: r.Host, Plain: r.Header.Get(plainHeader) != "", From: conn.RemoteAddr(), peer: p, reply: w})
+				g.Handle(&Request{
+					Authority: r.Host, Plain: r.Header.Get(plainHeader) != "", From: conn.RemoteAddr(),
+					probe: r.Header.Get(probeHeader) != "", peer: p, reply: w,
+				})
 			case r.Method == http.MethodPost && r.URL.Path == reportPath:
 				p.sendReports(draining, w, r.Body)
 			default:
@@ -137,6 +140,7 @@ type Request struct {
 	Plain bool
 	From  net.Addr
 
+	probe bool
 	peer  *peer
 	reply http.ResponseWriter
 
@@ -167,10 +171,10 @@ func (r *Request) Refuse(status int, reason string, found *inspect.Finding) {
 	_ = json.NewEncoder(r.reply).Encode(report{Reason: reason, Finding: found}) // It fails only if the client has left.
 }
 
-// Observe passes a finding about this tunnel on to the client. It does not block.
+// Observe passes on a finding about this tunnel that the client cannot make itself. It does not block.
 func (r *Request) Observe(record inspect.Record) {
 	found, ok := record.(inspect.Finding)
-	if !ok || seenByClient(found) {
+	if !ok || r.probe || !r.Plain && !LeftToGateway(found) && found.Outcome != inspect.Healed {
 		return
 	}
 	r.mu.Lock()

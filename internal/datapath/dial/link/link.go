@@ -26,6 +26,8 @@ const (
 	reportPath = "/v1/reports"
 	// plainHeader marks a CONNECT whose tunnel ends at the gateway, and carries plain requests as to any proxy.
 	plainHeader = "Tlsmedic-Plain"
+	// probeHeader marks one that its client wants no findings about.
+	probeHeader = "Tlsmedic-Probe"
 	// headerLimit bounds the head of a request or a reply.
 	headerLimit = 16 << 10
 

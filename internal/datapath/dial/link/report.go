@@ -50,7 +50,8 @@ func known(f inspect.Finding) bool {
 		slices.Contains([]inspect.Outcome{"", inspect.Healed, inspect.Failed, inspect.Unsafe}, f.Outcome)
 }
 
-// seenByClient holds for what a tunnel gives away at both ends, which the client would otherwise record twice.
-func seenByClient(f inspect.Finding) bool {
-	return f.Evidence.Obstacle == inspect.ObstacleTunnel
+// LeftToGateway reports whether a finding turns on names and addresses, which only the gateway sees. The
+// client sees all else in a tunnel for itself, and knows better whom it trusts and what became of its command.
+func LeftToGateway(f inspect.Finding) bool {
+	return slices.Contains([]inspect.Kind{inspect.WrongCertificate, inspect.DNSServiceMismatch, inspect.DNSStrayRecord, inspect.DNSFailure, inspect.PrivateLink}, f.Kind)
 }

@@ -149,6 +149,9 @@ func (s *session) exchange(stream *http3.RequestStream, to Destination) error {
 	if to.Plain {
 		request.Header.Set(plainHeader, "1")
 	}
+	if to.Probe {
+		request.Header.Set(probeHeader, "1")
+	}
 	if stream.SendRequestHeader(request) != nil {
 		return errStale
 	}
