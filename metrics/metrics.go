@@ -92,7 +92,7 @@ func New(opts Options) *Metrics {
 	}
 	notices := m.addCounters("notices_total", "Clients that the proxy turned away, and trouble of its own.", "reason")
 	for _, reason := range []string{
-		"too_many_connections", "unauthenticated", "forbidden", "bad_request", "accept_failed", "ca_expired", "records_dropped", "panic", other,
+		"too_many_connections", "unauthenticated", "forbidden", "bad_request", "accept_failed", "ca_expired", "records_dropped", "undelivered", "panic", other,
 	} {
 		m.notices[reason] = notices.WithLabelValues(reason)
 	}

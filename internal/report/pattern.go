@@ -47,7 +47,10 @@ var rules = []rule{
 		}
 		return text + "."
 	}},
-	{kind: inspect.LargeHelloDropped, say: func(hosts int, where string, _ *inspect.Evidence) string {
+	{kind: inspect.LargeHelloDropped, say: func(hosts int, where string, e *inspect.Evidence) string {
+		if e.Reason == inspect.ReasonPathMTU {
+			return fmt.Sprintf("Large packets were dropped on the way to %d hosts, which points at the MTU of %s's link or VPN.", hosts, where)
+		}
 		return fmt.Sprintf("Large hellos were dropped on the way to %d hosts, which points at a firewall near %s.", hosts, where)
 	}},
 	{kind: inspect.DNSFailure, group: byDeadResolver, say: func(hosts int, where string, e *inspect.Evidence) string {
@@ -57,17 +60,24 @@ var rules = []rule{
 	{kind: inspect.ConnectionLost, say: func(hosts int, where string, _ *inspect.Evidence) string {
 		return fmt.Sprintf("Transfers broke off with %d hosts, which points at %s's network and not at the servers.", hosts, where)
 	}},
-	{kind: inspect.HandshakeFailed, group: byCause, say: func(hosts int, where string, _ *inspect.Evidence) string {
-		return fmt.Sprintf("Connections to %d hosts failed in the same way, which points at something that they share: the client, %s or its network.", hosts, where)
+	{kind: inspect.HandshakeFailed, group: byCause, say: func(hosts int, where string, e *inspect.Evidence) string {
+		shared := map[string]string{"client": "the client", "machine": where, "path": where + "'s network", "dns": where + "'s resolver"}
+		return fmt.Sprintf("Connections to %d hosts failed in the same way, which points at %s.",
+			hosts, cmp.Or(shared[e.Place()], "something that they share: the client, "+where+" or its network"))
 	}},
 	{kind: inspect.WrongCertificate, group: byAddress, say: func(hosts int, _ string, e *inspect.Evidence) string {
 		return fmt.Sprintf("%d hosts led to %s, which has a certificate for none of them. That points at one DNS rule, or at a gateway that answers for all.", hosts, e.Address)
 	}},
 }
 
-func byIssuer(e *inspect.Evidence) (string, bool) { return e.Issuer, e.Issuer != "" && !e.SelfSigned }
+func byIssuer(e *inspect.Evidence) (string, bool) {
+	return e.Issuer, e.Issuer != "" && !e.SelfSigned && e.Reason != inspect.ReasonNoRoots
+}
 
-func byCause(e *inspect.Evidence) (string, bool) { return string(e.Cause), e.Cause != "" }
+// byCause leaves out what an experiment traced to each server.
+func byCause(e *inspect.Evidence) (string, bool) {
+	return string(e.Cause), e.Cause != "" && e.Place() != "server" && e.Place() != "certificate"
+}
 
 func byAddress(e *inspect.Evidence) (string, bool) { return e.Address, e.Address != "" }
 

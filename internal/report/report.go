@@ -136,14 +136,24 @@ type Story struct {
 	Kind    inspect.Kind
 	Address string
 	Cause   inspect.Cause
+	Reason  inspect.Reason
+}
+
+// Fits reports whether two stories are one. Not every fault is followed by experiments, so one with no reason fits any.
+func (s Story) Fits(other Story) bool {
+	if s.Reason == "" || other.Reason == "" {
+		s.Reason = other.Reason
+	}
+	return s == other
 }
 
 // Story leaves out the cause of a broken transfer, which is only the way in which it showed.
 func (f *Finding) Story() Story {
-	if f.brokeTransfer() {
-		return Story{Kind: f.Kind, Address: f.Evidence.Address}
+	s := Story{Kind: f.Kind, Address: f.Evidence.Address, Reason: f.Evidence.Reason}
+	if !f.brokeTransfer() {
+		s.Cause = f.Evidence.Cause
 	}
-	return Story{Kind: f.Kind, Address: f.Evidence.Address, Cause: f.Evidence.Cause}
+	return s
 }
 
 func (f *Finding) brokeTransfer() bool {

@@ -55,27 +55,35 @@ function arrange(parent, wanted) {
   }
 }
 
-// readingPlaces lists what the reader may be looking at, the likeliest first. At
-// the top of the page with nothing in hand it is empty, so that news comes into view.
-function readingPlaces() {
-  const selection = getSelection();
-  const start = selection.isCollapsed ? null : selection.getRangeAt(0).startContainer;
-  const places = [start?.nodeType === Node.TEXT_NODE ? start.parentElement : start, document.querySelector("main .command:hover")];
-  if (scrollY > 0) places.push(document.querySelector("main :focus"), ...document.querySelectorAll("main :is(article, details, tr)[id]"));
-  return places
+function inView(elements) {
+  return elements
     .filter(Boolean)
-    .map((element) => ({ element, health: element.dataset.health, box: element.getBoundingClientRect() }))
+    .map((element) => ({ element, box: element.getBoundingClientRect() }))
     .filter(({ box }) => box.height > 0 && box.bottom > 0 && box.top < innerHeight);
 }
 
-// keepingPlace runs change, and scrolls so that it moves nothing under the reader's eyes.
+// readingPlaces returns what the reader has in hand, or else all that is in view.
+// At the top of the page the latter is nothing, so that news comes into view.
+function readingPlaces() {
+  const selection = getSelection();
+  const start = selection.isCollapsed ? null : selection.getRangeAt(0).startContainer;
+  const inHand = inView([start?.nodeType === Node.TEXT_NODE ? start.parentElement : start, document.querySelector("main .command:hover")]);
+  if (inHand.length > 0 || scrollY === 0) return inHand.slice(0, 1);
+  return inView([...document.querySelectorAll("main :is(article, details, tr)[id]")]);
+}
+
+// keepingPlace runs change, and scrolls so that it moves as little as it can under the reader's eyes.
 function keepingPlace(change) {
   const places = readingPlaces();
   const focused = document.activeElement;
   change();
   // A row loses focus when a change of health moves it.
   if (focused !== document.activeElement && focused.isConnected) focused.focus({ preventScroll: true });
-  // Such a row has gone elsewhere, and the reader should not follow it.
-  const place = places.find(({ element, health }) => element.isConnected && element.dataset.health === health);
-  if (place) scrollBy(0, place.element.getBoundingClientRect().top - place.box.top);
+  // The median leaves out the odd row that has gone elsewhere.
+  const shifts = places
+    .filter(({ element }) => element.isConnected)
+    .map(({ element, box }) => element.getBoundingClientRect().top - box.top)
+    .sort((a, b) => a - b);
+  const shift = shifts[Math.floor(shifts.length / 2)];
+  if (shift) scrollBy(0, shift);
 }

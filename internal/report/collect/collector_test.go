@@ -37,6 +37,7 @@ func TestMerge(t *testing.T) {
 		"a warning over a note":    {reporttest.Fault(reporttest.Blob, mac, inspect.Info, later), reporttest.Fault(reporttest.Blob, mac, inspect.Warning), "warning", 0},
 		"confirmed beats probable": {reporttest.Fault(reporttest.Blob, mac, inspect.Error, reporttest.Saying("seen")), reporttest.Fault(reporttest.Blob, mac, inspect.Error, reporttest.Probable, later), "seen", 0},
 		"unhealed beats healed":    {reporttest.Fault(reporttest.Blob, mac, inspect.Warning, reporttest.Saying("open")), reporttest.Fault(reporttest.Blob, mac, inspect.Warning, reporttest.Healed, later), "open", 1},
+		"diagnosed beats later":    {reporttest.Fault(reporttest.Blob, mac, inspect.Error, reporttest.Saying("why"), reporttest.With(inspect.Evidence{Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonPathMTU}})), reporttest.Fault(reporttest.Blob, mac, inspect.Error, later), "why", 0},
 		"of equals, the later":     {reporttest.Fault(reporttest.Blob, mac, inspect.Error), reporttest.Fault(reporttest.Blob, mac, inspect.Error, later, reporttest.Saying("new")), "new", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -60,6 +61,21 @@ func TestKindsAddressesAndPortsStayApart(t *testing.T) {
 	)
 	if found := r.Hosts[0].Findings; len(r.Hosts) != 2 || len(found) != 3 || found[0].Severity != inspect.Error {
 		t.Errorf("got %+v", r.Hosts)
+	}
+}
+
+func TestCausesAndReasonsStayApart(t *testing.T) {
+	var records []inspect.Record
+	for _, e := range []inspect.Evidence{
+		{Cause: inspect.CauseRefused},
+		{Cause: inspect.CauseServerAlert, Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonOldClient}},
+		{Cause: inspect.CauseServerAlert, Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonNeedsSNI}},
+		{Cause: inspect.CauseServerAlert},
+	} {
+		records = append(records, reporttest.Fault(reporttest.Blob, inspect.HandshakeFailed, inspect.Error, reporttest.With(e)))
+	}
+	if found := reporttest.Collect(records...).Hosts[0].Findings; len(found) != 3 {
+		t.Errorf("got %+v", found)
 	}
 }
 

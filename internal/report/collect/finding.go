@@ -39,7 +39,7 @@ func (r *row) file(f report.Finding, host string) {
 			continue
 		}
 		ofKind++
-		if known.Story() == f.Story() || ofKind == storiesPerKind {
+		if known.Story().Fits(f.Story()) || ofKind == storiesPerKind {
 			match = known
 			break
 		}
@@ -65,11 +65,12 @@ func recount(f *report.Finding, target inspect.Target) {
 }
 
 // merge adds up the counts, and keeps the text of the worse fault: the graver,
-// then the confirmed, then the unhealed, then one that took a rerun, and of equals the later.
+// then the diagnosed, the confirmed, the unhealed, the one that took a rerun, and of equals the later.
 func merge(f *report.Finding, next report.Finding) {
 	was := *f
 	if cmp.Or(
 		cmp.Compare(report.Gravity(next.Severity), report.Gravity(was.Severity)),
+		prefer(next.Evidence.Reason != "", was.Evidence.Reason != ""),
 		prefer(next.Confidence == inspect.Confirmed, was.Confidence == inspect.Confirmed),
 		prefer(next.Healed < next.Count, was.Healed < was.Count),
 		prefer(next.Rerun(), was.Rerun()),

@@ -36,9 +36,16 @@ var stageOfKind = map[inspect.Kind]stage{
 	inspect.ExpiredCertificate:   stageCertificate,
 }
 
+// stageOfPlace covers what [inspect.Diagnosis.Place] returns.
+var stageOfPlace = map[string]stage{
+	"client": stageClient, "machine": stageMachine, "dns": stageChain, "path": stageNetwork, "server": stageAddress, "certificate": stageCertificate,
+}
+
 // blamed returns the stage that has to change, which need not be the one where the fault showed.
 func blamed(i report.Item) stage {
 	switch e := &i.Evidence; {
+	case e.Reason != "":
+		return stageOfPlace[e.Place()]
 	case i.Kind == inspect.WrongCertificate:
 		return blamedForWrongCertificate(i.Target.Host, e)
 	case e.Cause == inspect.CauseClientAlert:

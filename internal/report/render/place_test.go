@@ -16,6 +16,7 @@ func TestTheMarkIsWhereTheFixIs(t *testing.T) {
 	}{
 		"a client refuses a CA":   {inspect.HandshakeFailed, inspect.Evidence{Address: "10.0.0.1", Cause: inspect.CauseClientAlert}, stageClient},
 		"a client refuses our CA": {inspect.CANotTrusted, inspect.Evidence{}, stageClient},
+		"no roots here":           {inspect.UntrustedCertificate, inspect.Evidence{Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonNoRoots}}, stageMachine},
 		"a closed port":           {inspect.HandshakeFailed, inspect.Evidence{Address: "10.0.0.1", Cause: inspect.CauseRefused}, stageAddress},
 		"a parent refuses":        {inspect.HandshakeFailed, inspect.Evidence{Parent: "squid:3128", Cause: inspect.CauseParentRefused}, stageNetwork},
 		"another service's":       {inspect.WrongCertificate, inspect.Evidence{ExpectedService: "azure-blob"}, stageChain},

@@ -159,7 +159,7 @@ func activity(h report.Host) string {
 	if len(h.Handshakes) == 0 && h.Plain > 0 {
 		return words.Number(h.Plain) + " plain"
 	}
-	return words.Breakdown(h.Handshakes)
+	return words.Join(", ", words.Breakdown(h.Handshakes), counted(h.Dropped, "dropped"))
 }
 
 func protocol(h report.Host) string {

@@ -80,19 +80,22 @@ func TestPatterns(t *testing.T) {
 		evidence []inspect.Evidence // one for each host
 		want     string
 	}{
-		"corruption":       {inspect.BadRecordMAC, make([]inspect.Evidence, 3), "corrupted on 3 hosts, which points at this machine's link"},
-		"two hosts":        {inspect.BadRecordMAC, make([]inspect.Evidence, 2), ""},
-		"inspection":       {inspect.UntrustedCertificate, append(thrice(issuer("Zscaler Root CA", "Zscaler")), issuer("A", "")), "3 hosts have the same unknown issuer, Zscaler Root CA, which points at TLS inspection by Zscaler."},
-		"three issuers":    {inspect.UntrustedCertificate, []inspect.Evidence{issuer("A", ""), issuer("B", ""), issuer("C", "")}, ""},
-		"self-signed":      {inspect.UntrustedCertificate, thrice(inspect.Evidence{Certificate: inspect.Certificate{Issuer: "localhost", SelfSigned: true}}), ""},
-		"clock":            {inspect.ExpiredCertificate, thrice(inspect.Evidence{Clock: reporttest.At(0)}), "this machine's clock: it read 2026-01-31 09:30:00 UTC."},
-		"firewall":         {inspect.LargeHelloDropped, make([]inspect.Evidence, 3), "firewall"},
-		"broken transfers": {inspect.ConnectionLost, make([]inspect.Evidence, 3), "broke off with 3 hosts"},
-		"one refusal":      {inspect.HandshakeFailed, thrice(inspect.Evidence{Cause: inspect.CauseSilent}), "3 hosts failed in the same way"},
-		"three refusals":   {inspect.HandshakeFailed, []inspect.Evidence{{Cause: inspect.CauseSilent}, {Cause: inspect.CauseReset}, {Cause: inspect.CauseRefused}}, ""},
-		"one address":      {inspect.WrongCertificate, thrice(inspect.Evidence{Address: "10.0.0.9"}), "3 hosts led to 10.0.0.9"},
-		"dead resolver":    {inspect.DNSFailure, thrice(inspect.Evidence{Cause: inspect.CauseResolverSilent}), "this machine's resolver"},
-		"three typos":      {inspect.DNSFailure, thrice(inspect.Evidence{Cause: inspect.CauseNoSuchName}), ""},
+		"corruption":         {inspect.BadRecordMAC, make([]inspect.Evidence, 3), "corrupted on 3 hosts, which points at this machine's link"},
+		"two hosts":          {inspect.BadRecordMAC, make([]inspect.Evidence, 2), ""},
+		"inspection":         {inspect.UntrustedCertificate, append(thrice(issuer("Zscaler Root CA", "Zscaler")), issuer("A", "")), "3 hosts have the same unknown issuer, Zscaler Root CA, which points at TLS inspection by Zscaler."},
+		"three issuers":      {inspect.UntrustedCertificate, []inspect.Evidence{issuer("A", ""), issuer("B", ""), issuer("C", "")}, ""},
+		"self-signed":        {inspect.UntrustedCertificate, thrice(inspect.Evidence{Certificate: inspect.Certificate{Issuer: "localhost", SelfSigned: true}}), ""},
+		"clock":              {inspect.ExpiredCertificate, thrice(inspect.Evidence{Clock: reporttest.At(0)}), "this machine's clock: it read 2026-01-31 09:30:00 UTC."},
+		"firewall":           {inspect.LargeHelloDropped, make([]inspect.Evidence, 3), "firewall"},
+		"broken transfers":   {inspect.ConnectionLost, make([]inspect.Evidence, 3), "broke off with 3 hosts"},
+		"one refusal":        {inspect.HandshakeFailed, thrice(inspect.Evidence{Cause: inspect.CauseSilent}), "3 hosts failed in the same way"},
+		"the client's store": {inspect.HandshakeFailed, thrice(inspect.Evidence{Cause: inspect.CauseClientAlert, Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonClientDistrusts}}), "points at the client."},
+		"three old servers":  {inspect.HandshakeFailed, thrice(inspect.Evidence{Cause: inspect.CauseServerAlert, Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonOldServer}}), ""},
+		"a small MTU":        {inspect.LargeHelloDropped, thrice(inspect.Evidence{Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonPathMTU}}), "the MTU of this machine's link"},
+		"three refusals":     {inspect.HandshakeFailed, []inspect.Evidence{{Cause: inspect.CauseSilent}, {Cause: inspect.CauseReset}, {Cause: inspect.CauseRefused}}, ""},
+		"one address":        {inspect.WrongCertificate, thrice(inspect.Evidence{Address: "10.0.0.9"}), "3 hosts led to 10.0.0.9"},
+		"dead resolver":      {inspect.DNSFailure, thrice(inspect.Evidence{Cause: inspect.CauseResolverSilent}), "this machine's resolver"},
+		"three typos":        {inspect.DNSFailure, thrice(inspect.Evidence{Cause: inspect.CauseNoSuchName}), ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var records []inspect.Record

@@ -92,6 +92,11 @@ func newView(r report.Report) view {
 		}
 	}
 	v.Current, v.Recovered = feature(current), feature(past)
+	// What is mended gets a short card. The whole one is under its host.
+	for i := range v.Recovered.Cards {
+		c := &v.Recovered.Cards[i]
+		c.Path, c.Advice, c.Command = nil, "", ""
+	}
 
 	counts := countTones(r.Hosts)
 	for _, t := range tones {
@@ -154,6 +159,7 @@ var noticeMeanings = map[string]string{
 	"accept_failed":        "the proxy could not accept a connection",
 	"ca_expired":           "the proxy's CA has expired",
 	"records_dropped":      "the proxy lost records, so the counts here are too low",
+	"undelivered":          "the run ended while bytes from the command were still on their way",
 	"panic":                "a bug in the proxy ended a connection",
 }
 

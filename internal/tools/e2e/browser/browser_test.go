@@ -1,4 +1,4 @@
-// Package browser tests the live page and the HTML report in headless Chromium.
+// Package browser tests the live page and the HTML report in headless Chromium and, with the tag firefox, in Firefox.
 package browser
 
 import (
@@ -19,6 +19,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/app/admin"
 	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
+	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 	"github.com/tlsmedic/tlsmedic/internal/tools/e2e"
 )
@@ -34,14 +35,22 @@ type site struct {
 	URL string
 	// down makes it drop every connection, as if the proxy had gone.
 	down atomic.Bool
+	// hung makes it accept requests and never answer.
+	hung atomic.Bool
 }
 
+// newSite also makes the test parallel, since each mostly waits for the page to refresh.
 func newSite(t *testing.T) *site {
+	t.Parallel()
 	s := &site{Collector: collect.New(collect.Options{})}
-	handler := admin.Handler(admin.Config{Report: s.Report})
+	handler := admin.Handler(admin.Config{Report: s.Report, History: func(time.Duration) (report.Report, error) { return s.Report(), nil }})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if s.down.Load() {
 			panic(http.ErrAbortHandler)
+		}
+		if s.hung.Load() {
+			<-r.Context().Done()
+			return
 		}
 		handler.ServeHTTP(w, r)
 	}))
@@ -55,15 +64,22 @@ func (s *site) succeed(host string) {
 }
 
 func (s *site) fail(host string, kind inspect.Kind, e inspect.Evidence) {
-	s.Observe(explain.Finding(inspect.Finding{
+	s.Observe(failure(host, kind, e))
+}
+
+func failure(host string, kind inspect.Kind, e inspect.Evidence) inspect.Finding {
+	return explain.Finding(inspect.Finding{
 		Time: time.Now(), Target: inspect.Target{Host: host, Port: 443},
 		Kind: kind, Severity: inspect.Error, Confidence: inspect.Confirmed, Evidence: e,
-	}))
+	})
 }
 
 // A tab is a page in a browser of its own.
 type tab struct {
 	*testing.T
+	// holds evaluates a condition in the page.
+	holds func(condition string) bool
+	// ctx is set only in Chromium.
 	ctx context.Context
 }
 
@@ -82,7 +98,8 @@ func open(t *testing.T, url string, before ...func(tab)) tab {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	ctx, stopBrowser := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
-	b, done := tab{t, ctx}, make(chan struct{})
+	b, done := tab{T: t, ctx: ctx}, make(chan struct{})
+	b.holds = func(condition string) bool { return evaluate[bool](b, "!!("+condition+")") }
 	messages := chromedp.Console(ctx)
 	go func() {
 		defer close(done)
@@ -131,8 +148,6 @@ func evaluate[T any](b tab, expression string) T {
 	}
 	return value
 }
-
-func (b tab) holds(condition string) bool { b.Helper(); return evaluate[bool](b, "!!("+condition+")") }
 
 func (b tab) want(condition string) {
 	b.Helper()

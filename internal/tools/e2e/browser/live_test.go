@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -34,6 +35,9 @@ func TestEmptyThenBusyThenGoneThenBack(t *testing.T) {
 
 	s.down.Store(false)
 	b.waitFor("!" + says("The proxy is not answering"))
+
+	s.hung.Store(true)
+	b.waitFor(says("Offline"))
 }
 
 func TestKeyboardPlaceSurvivesRefresh(t *testing.T) {
@@ -82,7 +86,8 @@ func TestPatchedPageIsTheFreshPage(t *testing.T) {
 func TestPause(t *testing.T) {
 	s := newSite(t)
 	b := open(t, s.URL)
-	b.press(kb.Tab + kb.Tab + kb.Tab + " ")
+	b.want(`document.getElementById("pause").focus(), true`)
+	b.press(" ")
 	b.want(says("Paused"))
 	time.Sleep(500 * time.Millisecond) // for a refresh that was under way
 	s.succeed("a.test")
@@ -92,15 +97,59 @@ func TestPause(t *testing.T) {
 	b.waitFor(row("a.test"))
 }
 
-func TestThousandHosts(t *testing.T) {
+func TestMoreHostsThanRows(t *testing.T) {
 	s := newSite(t)
-	for n := range 1000 {
+	for n := range 1200 {
 		s.succeed(fmt.Sprintf("h%d.test", n))
 	}
 	b := open(t, s.URL)
-	b.want(visibleRows + ".length == 1000")
+	b.want(visibleRows + ".length == 1001 && " + says("1,200 hosts") + ` && document.querySelector(".tiles .ok b").innerText == "1,200"`)
 	s.fail("late.test", inspect.DNSFailure, inspect.Evidence{Cause: inspect.CauseNoSuchName})
 	b.waitFor(visibleRows + "[0] == " + row("late.test"))
 	b.search("h42.")
 	b.want(visibleRows + `.map((row) => row.id).join() == "host-h42.test:443"`)
+	b.filter("h1100.test")
+	b.want(visibleRows + `.map((row) => row.querySelector(".name").innerText).join() == "other (201 hosts)"`)
+}
+
+// filter replaces what is in the filter's box.
+func (b tab) filter(words string) {
+	b.Helper()
+	b.want(`document.getElementById("filter").select(), true`)
+	b.press(words)
+}
+
+func TestFilter(t *testing.T) {
+	s := newSite(t)
+	s.succeed("files.test")
+	s.fail("broken.test", inspect.DNSFailure, inspect.Evidence{Cause: inspect.CauseNoSuchName})
+	b := open(t, s.URL)
+	for typed, want := range map[string]string{
+		"ok": "files.test", "failed": "broken.test", "roke": "broken.test", "dns_failure": "broken.test", "192.0.2.1": "files.test",
+		`"https://me:secret@Files.test/a.zip?v=1":`: "files.test", "git::https://broken.test/m.git": "broken.test", "files.test:443": "files.test",
+	} {
+		b.filter(typed)
+		if got := evaluate[string](b, visibleRows+`.map((row) => row.querySelector(".name").innerText).join()`); got != want {
+			t.Errorf("%s shows %q, want %s", typed, got, want)
+		}
+	}
+}
+
+func TestCopyThenRecover(t *testing.T) {
+	s := newSite(t)
+	s.failWithFix("a.test")
+	b := open(t, s.URL)
+	b.want(`document.querySelector("#findings .copy").focus(), true`)
+	b.press(kb.Enter)
+	b.waitFor(says("Copied"))
+	b.want(`document.getElementById("filter").focus(), true`)
+	paste := input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown, Commands: []string{"paste"}}
+	if _, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, paste); err != nil {
+		t.Fatal(err)
+	}
+	b.waitFor(fmt.Sprintf(`document.activeElement.value == %q`, fix))
+
+	s.succeed("a.test")
+	b.waitFor(says("Working again since"))
+	b.want(says("Now: 0 hosts failing, 1 recovered.") + ` && !document.getElementById("findings")`)
 }

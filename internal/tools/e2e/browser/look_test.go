@@ -15,6 +15,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/report/render"
+	"github.com/tlsmedic/tlsmedic/internal/report/reporttest"
 )
 
 // worstContrast is the lowest WCAG contrast ratio between any text and the backgrounds behind it.
@@ -58,6 +59,25 @@ func TestThemesAndWidths(t *testing.T) {
 		b.want(fmt.Sprintf(`[...document.querySelectorAll("body :not(svg *)")].every((e) => e.getBoundingClientRect().right <= %d)`, width))
 		b.screenshot(fmt.Sprint("open-", width))
 	}
+}
+
+func TestFleet(t *testing.T) {
+	s := newSite(t)
+	if err := s.Merge(reporttest.Fleet()); err != nil {
+		t.Fatal(err)
+	}
+	s.Observe(inspect.Notice{Reason: "forbidden"})
+	s.failWithFix("mended.test")
+	s.succeed("mended.test")
+	b := open(t, s.URL)
+	b.want(says("only on 3 of 6 agents") + " && " + says("--allow-to") + ` && document.querySelector("#Build-table a").href.endsWith("/runs/4709")`)
+	if ratio := evaluate[float64](b, worstContrast); ratio < 4.5 {
+		t.Errorf("a contrast of %.2f is too low to read", ratio)
+	}
+	b.screenshot("fleet")
+	b.do(chromedp.EmulateViewport(360, 900))
+	b.want(`document.documentElement.scrollWidth <= 360`)
+	b.screenshot("fleet-360")
 }
 
 func TestSavedReportNeedsNoScript(t *testing.T) {
