@@ -63,7 +63,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.instance }} saw damaged records with {{ $value }} hosts in an hour, so its own link is the likely cause."
+          summary: "{{ $labels.instance }} saw damaged records with {{ $value }} hosts in an hour, so the likely cause is its own link, or that of an agent that reports to it."
           runbook_url: "https://github.com/tlsmedic/tlsmedic/blob/main/docs/findings.md#bad_record_mac"
 
       # max, so that an instance that has not met the renewed certificate yet does not keep this firing.

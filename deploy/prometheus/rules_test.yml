@@ -96,7 +96,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: ci, instance: a}
             exp_annotations:
-              summary: a saw damaged records with 3 hosts in an hour, so its own link is the likely cause.
+              summary: a saw damaged records with 3 hosts in an hour, so the likely cause is its own link, or that of an agent that reports to it.
               runbook_url: https://github.com/tlsmedic/tlsmedic/blob/main/docs/findings.md#bad_record_mac
       - {alertname: TLSLinkDamagesRecords, eval_time: 65m}
 

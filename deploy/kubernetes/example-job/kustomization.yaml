@@ -3,7 +3,6 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - job.yaml
-  - ../podmonitor # remove this line if the cluster has no Prometheus Operator
 components:
   - ../sidecar
 images:

@@ -15,3 +15,7 @@ spec:
           replacement: tlsmedic
         - sourceLabels: [__meta_kubernetes_pod_name]
           targetLabel: instance
+        # Only for a sidecar: the shared proxy's node is not that of its agents.
+        - sourceLabels: [__meta_kubernetes_pod_container_init, __meta_kubernetes_pod_node_name]
+          regex: true;(.+)
+          targetLabel: node

@@ -15,6 +15,10 @@ spec:
       labels:
         app.kubernetes.io/name: tlsmedic
         tlsmedic/metrics: "true"
+      # For a Prometheus with no Operator.
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9899"
     spec:
       automountServiceAccountToken: false
       # Else the Service would set TLSMEDIC_PORT and the like, among the proxy's own settings.

@@ -10,7 +10,6 @@ resources:
   - autoscaler.yaml
   - disruption-budget.yaml
   - network-policy.yaml
-  - ../podmonitor # remove this line if the cluster has no Prometheus Operator
 
 configMapGenerator:
   # Any flag of "tlsmedic serve" can be added as a variable. A change rolls the pods.

@@ -1,4 +1,4 @@
-# Adds tlsmedic as a native sidecar (Kubernetes 1.29 or later) to each workload
+# Adds tlsmedic as a native sidecar (Kubernetes 1.30 or later) to each workload
 # labelled tlsmedic/sidecar=true. A container uses it by taking its environment
 # from the ConfigMap tlsmedic-sidecar-client. See ../example-job.
 apiVersion: kustomize.config.k8s.io/v1alpha1

@@ -33,6 +33,11 @@ spec:
               path: /healthz
               port: 9899
             timeoutSeconds: 5
+          lifecycle:
+            # A run hands its faults over as it ends. Stay for one more scrape.
+            preStop:
+              sleep:
+                seconds: 20
           resources:
             requests:
               cpu: 50m

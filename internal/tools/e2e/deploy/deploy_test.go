@@ -93,8 +93,8 @@ func output(t *testing.T, cmd *exec.Cmd) string {
 	return string(out)
 }
 
-// start runs a server until the test ends, and waits for its ready URL to answer.
-func start(t *testing.T, cmd *exec.Cmd, ready string) {
+// launch runs a server until the test ends.
+func launch(t *testing.T, cmd *exec.Cmd) {
 	t.Helper()
 	var log bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &log, &log
@@ -105,6 +105,12 @@ func start(t *testing.T, cmd *exec.Cmd, ready string) {
 			t.Logf("%s said:\n%.4000s", filepath.Base(cmd.Path), &log)
 		}
 	})
+}
+
+// start launches a server, and waits for its ready URL to answer.
+func start(t *testing.T, cmd *exec.Cmd, ready string) {
+	t.Helper()
+	launch(t, cmd)
 	eventually(t, func() error {
 		_, err := get(http.DefaultClient, ready)
 		return err
@@ -160,7 +166,13 @@ func wantText(t *testing.T, text string, parts ...string) {
 // loopback, and probes it as a container runtime would. It returns the admin address.
 func wantServes(t *testing.T, settings map[string]string) string {
 	t.Helper()
-	listen, admin := freeAddresses(t)
+	_, admin := serveWith(t, settings)
+	return admin
+}
+
+func serveWith(t *testing.T, settings map[string]string) (listen, admin string) {
+	t.Helper()
+	listen, admin = freeAddresses(t)
 	serve, health := command(t, binary, "serve"), command(t, binary, "health")
 	for name, value := range settings {
 		serve.Env = append(serve.Env, name+"="+value)
@@ -170,7 +182,7 @@ func wantServes(t *testing.T, settings map[string]string) string {
 	_, port, _ := net.SplitHostPort(admin)
 	health.Env = append(serve.Environ(), "TLSMEDIC_ADMIN=:"+port) // as the deployments spell it
 	output(t, health)
-	return admin
+	return listen, admin
 }
 
 func fetch(t *testing.T, url string) string {

@@ -1,7 +1,9 @@
 package deploy
 
 import (
+	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 
+	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/tools/e2e"
 )
 
@@ -51,6 +54,11 @@ func first[T runtime.Object](t *testing.T, objects []runtime.Object) (found T) {
 	}
 	t.Fatalf("there is no %T", found)
 	return found
+}
+
+func named[T runtime.Object](t *testing.T, objects []runtime.Object, name string) T {
+	t.Helper()
+	return first[T](t, slices.DeleteFunc(slices.Clone(objects), func(o runtime.Object) bool { return o.(metav1.Object).GetName() != name }))
 }
 
 // environment follows a container's reference to its ConfigMap.
@@ -92,7 +100,7 @@ func wantProxy(t *testing.T, objects []runtime.Object, pod corev1.PodTemplateSpe
 	if mount := c.VolumeMounts[0]; mount.MountPath != settings["TLSMEDIC_STATE_DIR"] || mount.Name != pod.Spec.Volumes[0].Name {
 		t.Errorf("the state folder is not on a volume: %v", mount)
 	}
-	monitor := first[*monitoringv1.PodMonitor](t, objects).Spec
+	monitor := first[*monitoringv1.PodMonitor](t, kustomize(t, "deploy/kubernetes/podmonitor")).Spec
 	wantSelects(t, "the PodMonitor", &monitor.Selector, pod)
 	if port := portNamed(t, c, *monitor.PodMetricsEndpoints[0].Port); port != 9899 || settings["TLSMEDIC_ADMIN"] != ":9899" {
 		t.Errorf("port %d is scraped, and the admin listener is on %q", port, settings["TLSMEDIC_ADMIN"])
@@ -170,4 +178,44 @@ func TestSharedProxy(t *testing.T) {
 		t.Errorf("the Service leads to %d, the policy admits %v, and the proxy listens on %s", port, admitted, listen)
 	}
 	wantProxy(t, objects, pod, proxy)
+}
+
+// TestLinkedSidecar starts both ends with the manifests' settings, and sends a request from one through the other.
+func TestLinkedSidecar(t *testing.T) {
+	shared, job := kustomize(t, "deploy/kubernetes/gateway"), kustomize(t, "deploy/kubernetes/example-job-linked")
+	gatewayPod, jobPod := first[*appsv1.Deployment](t, shared).Spec.Template, first[*batchv1.Job](t, job).Spec.Template
+	gateway, sidecar := gatewayPod.Spec.Containers[0], jobPod.Spec.InitContainers[0]
+	far, near := environment(t, shared, gateway), environment(t, job, sidecar)
+
+	service, policy := named[*corev1.Service](t, shared, "tlsmedic-link"), named[*networkingv1.NetworkPolicy](t, shared, "tlsmedic-link")
+	wantSelects(t, "the Service", &metav1.LabelSelector{MatchLabels: service.Spec.Selector}, gatewayPod)
+	wantSelects(t, "the NetworkPolicy", &policy.Spec.PodSelector, gatewayPod)
+	port, admitted := service.Spec.Ports[0], policy.Spec.Ingress[0].Ports[0]
+	if want := fmt.Sprintf("quic://%s.%s.svc:%d", service.Name, service.Namespace, port.Port); near["TLSMEDIC_UPSTREAM_PROXY"] != want {
+		t.Errorf("the Service is at %s, and the sidecar has %v", want, near)
+	}
+	if portNamed(t, gateway, port.TargetPort.StrVal) != admitted.Port.IntVal || far["TLSMEDIC_LINK_LISTEN"] != ":"+admitted.Port.String() ||
+		port.Protocol != corev1.ProtocolUDP || *admitted.Protocol != corev1.ProtocolUDP {
+		t.Errorf("the Service has %v, the policy admits %v, and the gateway has %v", port, admitted, far)
+	}
+	for _, c := range []corev1.Container{gateway, sidecar} {
+		folder := path.Dir(far["TLSMEDIC_LINK_KEY_FILE"])
+		if !slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == folder }) {
+			t.Errorf("nothing is mounted at %s: %v", folder, c.VolumeMounts)
+		}
+	}
+	if mounts := jobPod.Spec.Containers[0].VolumeMounts; len(mounts) > 0 {
+		t.Errorf("the agent can read %v", mounts)
+	}
+
+	// A Secret's files are readable by all in the container, and writable by none.
+	key := write(t, t.TempDir(), "key", strings.Repeat("0123456789abcdef", 4)+"\n")
+	check(t, os.Chmod(key, 0o444))
+	l := lab.Start(t)
+	l.Site("far.test", &lab.Origin{})
+	link, _ := freeAddresses(t)
+	startProxy(t, l, "--link-listen", link, "--link-key-file", key)
+	near["TLSMEDIC_UPSTREAM_PROXY"], near["TLSMEDIC_LINK_KEY_FILE"] = "quic://"+link, key
+	proxy, _ := serveWith(t, near)
+	check(t, instance{client: clientOf(proxy, l.Root.Pool())}.visit(l, "far.test"))
 }

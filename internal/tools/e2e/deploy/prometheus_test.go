@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -77,6 +78,8 @@ func TestFleet(t *testing.T) {
 		t.Fatal("a visit that had to fail did not")
 	}
 
+	dropDownload(t, tunnel.client, l.URL("large.test", "/"))
+
 	p := startPrometheus(t, program, healer.admin, tunnel.admin)
 	round := 0
 	withTraffic := func(t *testing.T, try func() error) {
@@ -121,11 +124,34 @@ func TestFleet(t *testing.T) {
 	})
 }
 
+// TestOnlyTheRedBuildAlerts runs two builds behind a sidecar. Both meet a damaged download, and one heals it.
+func TestOnlyTheRedBuildAlerts(t *testing.T) {
+	program, l := e2e.Tool(t, "prometheus"), lab.Start(t)
+	damagedSite(l, "green.test")
+	damagedSite(l, "red.test")
+	sidecar := startProxy(t, l)
+	p := startPrometheus(t, program, sidecar.admin)
+
+	check(t, runBuild(t, l, "green.test", "--upstream-proxy", sidecar.proxy, "--intercept", "all"))
+	eventually(t, func() error { return p.hasData(`ALERTS{alertname="TLSFaultHealed", host="green.test"}`) })
+	check(t, p.hasData(`absent(ALERTS{severity!="info"})`))
+
+	if runBuild(t, l, "red.test", "--upstream-proxy", sidecar.proxy) == nil {
+		t.Fatal("a damaged download passed through a tunnel")
+	}
+	eventually(t, func() error {
+		return p.hasData(`ALERTS{alertname="TLSFaultFailedClient", alertstate="firing", host="red.test"}`)
+	})
+	check(t, p.hasData(`absent(ALERTS{severity!="info", host="green.test"})`))
+	check(t, p.hasData(`sum(tlsmedic_faults_total) == 2 and sum(tlsmedic_agent_faults_total{impact="failed"}) == 1`))
+}
+
 func faultyInternet(t *testing.T) *lab.Lab {
 	l := lab.Start(t)
 	for i := range 3 {
-		l.Site(fmt.Sprintf("%d.downloads.test", i+1), &lab.Origin{Handler: lab.File(lab.Bytes(1, 1<<20)), Link: lab.Once(lab.FlipDown, 512<<10)})
+		damagedSite(l, fmt.Sprintf("%d.downloads.test", i+1))
 	}
+	l.Site("large.test", &lab.Origin{Handler: lab.File(lab.Bytes(2, 32<<20))})
 	l.DNS.Set("*.steady.test", lab.At(l.Serve(&lab.Origin{Certificate: l.Root.Issue("*.steady.test")}).IP))
 	vault := l.Serve(&lab.Origin{Certificate: l.Root.Issue(lab.KeyVaultNames()...)})
 	l.DNS.Set("blob.test", lab.At(vault.IP, l.Site("blob.test", &lab.Origin{}).IP))
@@ -138,11 +164,19 @@ func faultyInternet(t *testing.T) *lab.Lab {
 	return l
 }
 
+func dropDownload(t *testing.T, client *http.Client, url string) {
+	resp, err := client.Get(url)
+	check(t, err)
+	defer resp.Body.Close()
+	_, err = io.CopyN(io.Discard, resp.Body, 1<<20)
+	check(t, err)
+}
+
 const oddChain = "account.blob.core.windows.net"
 
 type instance struct {
-	admin  string
-	client *http.Client
+	proxy, admin string
+	client       *http.Client
 }
 
 func startProxy(t *testing.T, l *lab.Lab, flags ...string) instance {
@@ -155,9 +189,13 @@ func startProxy(t *testing.T, l *lab.Lab, flags ...string) instance {
 	if own, err := os.ReadFile(filepath.Join(state, "ca.pem")); err == nil {
 		roots.AppendCertsFromPEM(own)
 	}
-	return instance{admin, &http.Client{Timeout: patience, Transport: &http.Transport{
-		Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: listen}), TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true,
-	}}}
+	return instance{"http://" + listen, admin, clientOf(listen, roots)}
+}
+
+func clientOf(proxy string, roots *x509.CertPool) *http.Client {
+	return &http.Client{Timeout: patience, Transport: &http.Transport{
+		Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: proxy}), TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true,
+	}}
 }
 
 func (i instance) visit(l *lab.Lab, host string) error {
@@ -174,7 +212,7 @@ func startPrometheus(t *testing.T, program string, targets ...string) prometheus
 	write(t, dir, "rules.yml", regexp.MustCompile(`for: \w+`).ReplaceAllString(read(t, rulesFile), "for: 1s"))
 	config := write(t, dir, "prometheus.yml", fmt.Sprintf(`global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [rules.yml]
-scrape_configs: [{job_name: tlsmedic, static_configs: [{targets: [%s]}]}]
+scrape_configs: [{job_name: tlsmedic, static_configs: [{targets: [%s], labels: {node: node-1}}]}]
 `, strings.Join(targets, ", ")))
 	address, _ := freeAddresses(t)
 	start(t, command(t, program, "--config.file="+config, "--storage.tsdb.path="+dir, "--web.listen-address="+address), "http://"+address+"/-/ready")
@@ -196,35 +234,4 @@ func (p prometheus) hasData(expr string) error {
 		return fmt.Errorf("no data for %s: %s", expr, body)
 	}
 	return nil
-}
-
-type query struct{ panel, expr string }
-
-// dashboardQueries returns the queries of every panel and variable, filled in as Grafana would for "All".
-func dashboardQueries(t *testing.T) (queries []query) {
-	var dashboard struct {
-		Templating struct {
-			List []struct{ Name, Type, Query, AllValue string }
-		}
-		Panels []struct {
-			Title   string
-			Targets []struct{ Expr string }
-		}
-	}
-	check(t, json.Unmarshal([]byte(read(t, "deploy/grafana/tlsmedic.json")), &dashboard))
-	values := map[string]string{"__range": "6h", "__range_s": "21600", "__interval": "3m", "__rate_interval": "3m"}
-	fill := func(expr string) string { return os.Expand(expr, func(name string) string { return values[name] }) }
-	labelValues := regexp.MustCompile(`^label_values\((.+), (\w+)\)$`)
-	for _, variable := range dashboard.Templating.List {
-		if variable.Type == "query" {
-			values[variable.Name] = variable.AllValue
-			queries = append(queries, query{variable.Name, labelValues.ReplaceAllString(fill(variable.Query), `count by ($2) ($1)`)})
-		}
-	}
-	for _, panel := range dashboard.Panels {
-		for _, target := range panel.Targets {
-			queries = append(queries, query{panel.Title, fill(target.Expr)})
-		}
-	}
-	return queries
 }

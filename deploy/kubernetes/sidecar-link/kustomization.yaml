@@ -1,0 +1,17 @@
+# Sends a sidecar's traffic over a protected link to ../gateway, which heals
+# damage on the way there with no CA. List it after ../sidecar. See ../example-job-linked.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+
+configMapGenerator:
+  - name: tlsmedic-sidecar
+    behavior: merge
+    literals:
+      - TLSMEDIC_UPSTREAM_PROXY=quic://tlsmedic-link.tlsmedic.svc:8898
+      - TLSMEDIC_LINK_KEY_FILE=/etc/tlsmedic/link/key
+
+patches:
+  - path: patch.yaml
+    target:
+      kind: Job|Deployment|StatefulSet|DaemonSet
+      labelSelector: tlsmedic/sidecar=true
