@@ -1,17 +1,26 @@
 # A steps template that runs commands behind tlsmedic. Findings become issues of
-# the job, and the report a tab of the run's summary. docs/deploy.md has an example.
+# the job, and the report a tab of the run's summary. On Linux, macOS or Windows:
+#
+#   - template: tlsmedic.yml
+#     parameters:
+#       script: terraform init
+#       intercept: auto
+#       rerun: 3 # leave this out for commands that are not safe to repeat
 parameters:
   - name: script # Bash commands
     type: string
   - name: displayName
     type: string
     default: Run behind tlsmedic
-  - name: intercept # hosts to decrypt, so that damaged downloads can be resumed, such as "downloads"
+  - name: intercept # hosts to decrypt, so that damaged transfers can be healed; "auto" finds them
     type: string
     default: ""
   - name: rerun # only for commands that are safe to repeat
     type: string
     default: ""
+  - name: trustCA # on Windows and macOS, put tlsmedic's CA into the system's store while the commands run
+    type: boolean
+    default: true
   - name: report # a .json, .md or .html file
     type: string
     default: ""
@@ -36,20 +45,25 @@ steps:
       # The job's own Go settings are meant for its own code.
       export CGO_ENABLED=0 GOOS='' GOARCH='' GOFLAGS='' GOWORK=off GOTOOLCHAIN=auto
       cd "$MEDIC_SOURCE"
-      go build -buildvcs=false -o "$AGENT_TEMPDIRECTORY/tlsmedic/tlsmedic$(go env GOEXE)" ./cmd/proxy
+      go build -buildvcs=false -o "$AGENT_TEMPDIRECTORY/tlsmedic/tlsmedic$(go env GOEXE)" ./cmd/proxy 2>&1
       echo "##vso[task.prependpath]$AGENT_TEMPDIRECTORY/tlsmedic"
     displayName: Build tlsmedic, unless it is on PATH
     env:
       MEDIC_SOURCE: ${{ parameters.source }}
 
   - bash: |
-      exec tlsmedic run ${MEDIC_INTERCEPT:+--intercept "$MEDIC_INTERCEPT"} ${MEDIC_RERUN:+--rerun "$MEDIC_RERUN"} \
-        ${MEDIC_REPORT:+--report "$MEDIC_REPORT"} -- "$BASH" -eo pipefail -c "$MEDIC_RUN"
+      flags=(${MEDIC_INTERCEPT:+--intercept "$MEDIC_INTERCEPT"} ${MEDIC_RERUN:+--rerun "$MEDIC_RERUN"} ${MEDIC_REPORT:+--report "$MEDIC_REPORT"})
+      # On Linux the variables that tlsmedic sets are enough.
+      if [[ -n $MEDIC_INTERCEPT && $MEDIC_TRUST_CA == [Tt]rue && ${AGENT_OS:-Linux} != Linux ]]; then flags+=(--trust-ca); fi
+      # Nothing goes to stderr, which some pipelines take for a failure. The commands
+      # stay in their variable, since Git Bash rewrites arguments that look like paths.
+      exec tlsmedic run "${flags[@]}" -- "$BASH" -eo pipefail -c "eval \"\$MEDIC_RUN\"" 2>&1
     displayName: ${{ parameters.displayName }}
     workingDirectory: ${{ parameters.workingDirectory }}
     env:
       MEDIC_RUN: ${{ parameters.script }}
       MEDIC_INTERCEPT: ${{ parameters.intercept }}
       MEDIC_RERUN: ${{ parameters.rerun }}
+      MEDIC_TRUST_CA: ${{ parameters.trustCA }}
       MEDIC_REPORT: ${{ parameters.report }}
       ${{ insert }}: ${{ parameters.env }}

@@ -1,3 +1,10 @@
+# In a workflow, on Linux, macOS or Windows:
+#
+#   - uses: tlsmedic/tlsmedic/deploy/github-action@main
+#     with:
+#       run: terraform init
+#       intercept: auto
+#       rerun: 3 # leave this out for commands that are not safe to repeat
 name: tlsmedic
 description: Run commands behind tlsmedic, which names TLS faults in the job's summary and heals those that it safely can.
 
@@ -6,11 +13,14 @@ inputs:
     description: Bash commands to run. Without any, the action only puts tlsmedic on PATH.
     default: ""
   intercept:
-    description: Hosts to decrypt, so that damaged downloads can be resumed, such as "downloads". None by default.
+    description: Hosts to decrypt, so that damaged transfers can be healed. "auto" finds them. None by default.
     default: ""
   rerun:
     description: How many more times to run commands that failed on a transient TLS fault. Only for commands that are safe to repeat.
     default: ""
+  trust-ca:
+    description: On Windows and macOS, put tlsmedic's CA into the system's store while the commands run. Programs such as Terraform cannot be healed without that.
+    default: "true"
   report:
     description: A .json, .md or .html file to write the report to.
     default: ""
@@ -32,7 +42,7 @@ runs:
         # The job's own Go settings are meant for its own code.
         export CGO_ENABLED=0 GOOS='' GOARCH='' GOFLAGS='' GOWORK=off GOTOOLCHAIN=auto
         cd "$GITHUB_ACTION_PATH/../.." || exit
-        go build -buildvcs=false -o "$RUNNER_TEMP/tlsmedic/tlsmedic$(go env GOEXE)" ./cmd/proxy
+        go build -buildvcs=false -o "$RUNNER_TEMP/tlsmedic/tlsmedic$(go env GOEXE)" ./cmd/proxy 2>&1
         echo "$RUNNER_TEMP/tlsmedic" >>"$GITHUB_PATH"
 
     - name: Run behind tlsmedic
@@ -44,7 +54,12 @@ runs:
         MEDIC_RUN: ${{ inputs.run }}
         MEDIC_INTERCEPT: ${{ inputs.intercept }}
         MEDIC_RERUN: ${{ inputs.rerun }}
+        MEDIC_TRUST_CA: ${{ inputs.trust-ca }}
         MEDIC_REPORT: ${{ inputs.report }}
       run: |
-        exec tlsmedic run ${MEDIC_INTERCEPT:+--intercept "$MEDIC_INTERCEPT"} ${MEDIC_RERUN:+--rerun "$MEDIC_RERUN"} \
-          ${MEDIC_REPORT:+--report "$MEDIC_REPORT"} -- "$BASH" -eo pipefail -c "$MEDIC_RUN"
+        flags=(${MEDIC_INTERCEPT:+--intercept "$MEDIC_INTERCEPT"} ${MEDIC_RERUN:+--rerun "$MEDIC_RERUN"} ${MEDIC_REPORT:+--report "$MEDIC_REPORT"})
+        # On Linux the variables that tlsmedic sets are enough.
+        if [[ -n $MEDIC_INTERCEPT && $MEDIC_TRUST_CA == [Tt]rue && ${RUNNER_OS:-Linux} != Linux ]]; then flags+=(--trust-ca); fi
+        # Nothing goes to stderr, which some pipelines take for a failure. The commands
+        # stay in their variable, since Git Bash rewrites arguments that look like paths.
+        exec tlsmedic run "${flags[@]}" -- "$BASH" -eo pipefail -c "eval \"\$MEDIC_RUN\"" 2>&1

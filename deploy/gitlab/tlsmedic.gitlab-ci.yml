@@ -2,7 +2,8 @@
 #   COPY --from=registry.example.com/tlsmedic:dev /usr/local/bin/tlsmedic /usr/local/bin/
 .tlsmedic:
   variables:
-    TLSMEDIC_INTERCEPT: downloads # remove this line to decrypt nothing
+    TLSMEDIC_QUIET: "true" # nothing on stderr unless the command fails
+    # TLSMEDIC_TRUST_CA: "true" # on a Windows or macOS runner, to heal programs such as Terraform
     TLSMEDIC_REPORT: $CI_PROJECT_DIR/tlsmedic.html
   artifacts:
     when: always
@@ -12,4 +13,5 @@
 terraform-init:
   extends: .tlsmedic
   script:
-    - tlsmedic run -- terraform init
+    # Leave out --rerun for a command that is not safe to repeat, and --intercept to decrypt nothing.
+    - tlsmedic run --intercept auto --rerun 3 -- terraform init

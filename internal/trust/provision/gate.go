@@ -52,11 +52,11 @@ func (s Settings) guard(c *CA) {
 // TrustedBy reports whether a client will accept the CA, and so may be intercepted.
 // The store of another machine cannot be seen, so its user is taken to have seen to it.
 func (c *CA) TrustedBy(client netip.Addr, hello inspect.Hello) bool {
-	return c.gate == nil || !client.Unmap().IsLoopback() || readsEnvironment(hello) || c.gate.systemTrusts()
+	return c.gate == nil || !client.Unmap().IsLoopback() || ReadsEnvironment(hello) || c.gate.systemTrusts()
 }
 
-// readsEnvironment knows OpenSSL and GnuTLS, and then Java, by extensions that Go,
+// ReadsEnvironment knows OpenSSL and Java by extensions that Go,
 // Schannel and Apple's TLS never send. Their clients take roots from variables.
-func readsEnvironment(hello inspect.Hello) bool {
+func ReadsEnvironment(hello inspect.Hello) bool {
 	return hello.EncryptThenMAC || hello.StatusRequestV2
 }

@@ -88,6 +88,16 @@ func (j *job) command(args ...string) (output []byte, err error) {
 	return cmd.CombinedOutput()
 }
 
+// arrived reports whether the client has left the payload.
+func (j *job) arrived() bool {
+	matches, _ := filepath.Glob(j.path(j.output))
+	if len(matches) != 1 {
+		return false
+	}
+	got, _ := os.ReadFile(matches[0])
+	return bytes.Equal(got, payload())
+}
+
 // An outcome is what came of a job.
 type outcome struct {
 	output  []byte
@@ -111,10 +121,7 @@ func attempt(t *testing.T, prepare func(*job), link *lab.Link, intercept string)
 	if link.Hits() == 0 {
 		t.Fatalf("no download was damaged:\n%s", o.output)
 	}
-	if matches, _ := filepath.Glob(j.path(j.output)); len(matches) == 1 {
-		got, _ := os.ReadFile(matches[0])
-		o.arrived = bytes.Equal(got, payload())
-	}
+	o.arrived = j.arrived()
 	var r report.Report
 	if data, err := os.ReadFile(j.path("report.json")); err != nil || json.Unmarshal(data, &r) != nil || len(r.Hosts) != 1 {
 		t.Fatalf("want a report on one host, got %s (%v):\n%s", data, err, o.output)
@@ -136,6 +143,11 @@ func try(t *testing.T, prepare func(*job)) {
 			t.Errorf("want one fault to fail it: %v, %+v\n%s", o.err, o.damage, o.output)
 		}
 	})
+	heal(t, prepare)
+}
+
+// heal shows that a client succeeds when it is intercepted.
+func heal(t *testing.T, prepare func(*job)) {
 	t.Run("intercept", func(t *testing.T) {
 		o := attempt(t, prepare, lab.Once(lab.FlipDown, damageAt), host)
 		if o.err != nil || !o.arrived || len(o.damage) != 1 || o.damage[0].Healed != 1 {

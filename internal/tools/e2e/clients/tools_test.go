@@ -29,22 +29,25 @@ func TestPython(t *testing.T) {
 	try(t, download(e2e.Tool(t, "python3"), "-c", "import sys, urllib.request as r; r.urlretrieve(sys.argv[1], 'out')"))
 }
 
-func TestJava(t *testing.T) {
-	java := e2e.Tool(t, "java")
-	try(t, func(j *job) {
-		j.write("Get.java", []byte(`class Get {
+const javaGet = `class Get {
 	public static void main(String[] args) throws Exception {
 		java.nio.file.Files.copy(java.net.URI.create(args[0]).toURL().openStream(), java.nio.file.Paths.get("out"));
 	}
-}`))
+}`
+
+func TestJava(t *testing.T) {
+	java := e2e.Tool(t, "java")
+	try(t, func(j *job) {
+		j.write("Get.java", []byte(javaGet))
 		download(java, "Get.java")(j)
 	})
 }
 
-// TestGit fetches a pack as a file. The smart protocol gets it with a POST, which is never sent twice.
-func TestGit(t *testing.T) {
-	git := e2e.Tool(t, "git")
-	try(t, func(j *job) {
+func TestGit(t *testing.T) { try(t, gitClone(e2e.Tool(t, "git"))) }
+
+// gitClone fetches a pack as a file, by the dumb protocol.
+func gitClone(git string) func(*job) {
+	return func(j *job) {
 		j.write("source/payload", payload())
 		j.env = []string{"GIT_CONFIG_NOSYSTEM=1"}
 		for _, args := range [][]string{{"init"}, {"add", "."}, {"commit", "-m", "Add the payload"}, {"gc"}, {"update-server-info"}} {
@@ -54,12 +57,15 @@ func TestGit(t *testing.T) {
 		}
 		j.files.Handle("/", http.FileServer(http.Dir(j.path("source/.git"))))
 		j.args, j.output = []string{git, "clone", j.url + "/", "clone"}, "clone/payload"
-	})
+	}
 }
 
-func TestNpm(t *testing.T) {
-	npm := e2e.Tool(t, "npm")
-	try(t, func(j *job) {
+func TestNpm(t *testing.T) { try(t, npmInstall(e2e.Tool(t, "npm"))) }
+
+const npmSettings = "update-notifier=false\naudit=false\nfund=false\nfetch-retries=0\n"
+
+func npmInstall(npm string) func(*job) {
+	return func(j *job) {
 		j.serveJSON("/demo", `{"name": "demo", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0":
 			{"name": "demo", "version": "1.0.0", "dist": {"tarball": "`+j.url+`/demo.tgz"}}}}`)
 		j.serve("/demo.tgz", tarballOf(j, map[string][]byte{
@@ -67,9 +73,9 @@ func TestNpm(t *testing.T) {
 			"package/payload":      payload(),
 		}))
 		j.write("package.json", []byte("{}"))
-		j.write(".npmrc", []byte("update-notifier=false\naudit=false\nfund=false\nfetch-retries=0\n"))
+		j.write(".npmrc", []byte(npmSettings))
 		j.args, j.output = []string{npm, "install", "--registry", j.url, "demo"}, "node_modules/demo/payload"
-	})
+	}
 }
 
 func TestGoCommand(t *testing.T) {

@@ -21,33 +21,65 @@ type step struct {
 // commands shows that a job's script ran behind the proxy, in one shell, and stopped at the first failure.
 const commands = "greeting='it is \"$ok\"'\necho \"$greeting at $HTTPS_PROXY\"\n(exit 7) | cat\necho unreachable"
 
-// wantStepsRun runs a template's steps as its runner would, with the inputs filled in.
+// stepCommand returns a step as its runner would run it in dir, with the inputs filled in.
+func stepCommand(t *testing.T, dir string, s step, inputs map[string]string) *exec.Cmd {
+	t.Helper()
+	expression := regexp.MustCompile(`^\$\{\{ (?:inputs|parameters)\.([\w-]+) }}$`)
+	cmd := command(t, e2e.Tool(t, "bash"), write(t, dir, "step.sh", cmp.Or(s.Run, s.Bash)))
+	cmd.Dir = dir
+	for name, value := range s.Env {
+		cmd.Env = append(cmd.Env, name+"="+inputs[expression.ReplaceAllString(value, "$1")])
+	}
+	return cmd
+}
+
+// wantStepsRun runs a template's steps, of which the last must fail, and none may write to stderr.
 func wantStepsRun(t *testing.T, steps []step, inputs map[string]string) {
 	t.Helper()
 	dir := t.TempDir()
-	inputs["intercept"], inputs["report"] = "downloads, *.example.com", "my report.json"
-	expression := regexp.MustCompile(`^\$\{\{ (?:inputs|parameters)\.(\w+) }}$`)
-	var last *exec.Cmd
+	inputs["intercept"], inputs["report"] = "auto, *.example.com", "my report.json"
 	var out []byte
-	for _, s := range steps {
-		script := write(t, dir, "step.sh", cmp.Or(s.Run, s.Bash))
-		output(t, command(t, e2e.Tool(t, "shellcheck"), "--shell=bash", script))
-		if last != nil && !last.ProcessState.Success() {
-			t.Fatalf("a step failed early: %s", out)
+	for i, s := range steps {
+		cmd := stepCommand(t, dir, s, inputs)
+		output(t, command(t, e2e.Tool(t, "shellcheck"), "--shell=bash", cmd.Args[1]))
+		var stderr strings.Builder
+		cmd.Stderr = &stderr
+		out, _ = cmd.Output()
+		want := 0
+		if i == len(steps)-1 {
+			want = 7
 		}
-		last = command(t, e2e.Tool(t, "bash"), script)
-		last.Dir = dir
-		for name, value := range s.Env {
-			last.Env = append(last.Env, name+"="+inputs[expression.ReplaceAllString(value, "$1")])
+		if code := cmd.ProcessState.ExitCode(); code != want || stderr.Len() > 0 || strings.Contains(string(out), "unreachable") {
+			t.Fatalf("step %d: exit %d, with %q on stderr: %s", i+1, code, &stderr, out)
 		}
-		out, _ = last.CombinedOutput()
 	}
-	wantText(t, string(out), `it is "$ok" at http://`)
-	if code := last.ProcessState.ExitCode(); code != 7 || strings.Contains(string(out), "unreachable") {
-		t.Errorf("exit %d: %s", code, out)
-	}
+	wantText(t, string(out), `it is "$ok" at http://`, "tlsmedic: no connection")
 	_, err := os.Stat(filepath.Join(dir, inputs["report"]))
 	check(t, err)
+}
+
+// wantTrustWhereNeeded looks at the flags that a step gives, with a stand-in for tlsmedic, so that no store is changed.
+func wantTrustWhereNeeded(t *testing.T, s step, input, systemVariable string) {
+	t.Helper()
+	dir := t.TempDir()
+	check(t, os.Chmod(write(t, dir, "tlsmedic", "#!/bin/sh\necho \"$@\""), 0o755))
+	for _, c := range []struct{ system, intercept, trust, want string }{
+		{"Windows", "auto", "True", "run --intercept auto --trust-ca -- "},
+		{"macOS", "auto", "true", "run --intercept auto --trust-ca -- "},
+		{"Windows", "auto", "false", "run --intercept auto -- "},
+		{"Linux", "auto", "true", "run --intercept auto -- "},
+		{"Windows", "", "true", "run -- "},
+	} {
+		cmd := stepCommand(t, dir, s, map[string]string{"intercept": c.intercept, input: c.trust})
+		cmd.Env = append(cmd.Env, "PATH="+dir, systemVariable+"="+c.system)
+		if got := output(t, cmd); !strings.HasPrefix(got, c.want) {
+			t.Errorf("%+v: %s", c, got)
+		}
+	}
+}
+
+func TestWorkflow(t *testing.T) {
+	output(t, command(t, e2e.Tool(t, "actionlint"), ".github/workflows/test.yml"))
 }
 
 func TestGitHubAction(t *testing.T) {
@@ -61,7 +93,7 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: ./action
-        with: {run: terraform init, intercept: downloads, rerun: 1, report: r.html, working-directory: infra}
+        with: {run: terraform init, intercept: auto, rerun: 1, trust-ca: false, report: r.html, working-directory: infra}
 `)
 	lint := command(t, e2e.Tool(t, "actionlint"))
 	lint.Dir = dir
@@ -70,6 +102,7 @@ jobs:
 	var action struct{ Runs struct{ Steps []step } }
 	readYAML(t, "deploy/github-action/action.yml", &action)
 	wantStepsRun(t, action.Runs.Steps, map[string]string{"run": commands, "rerun": "1"})
+	wantTrustWhereNeeded(t, action.Runs.Steps[1], "trust-ca", "RUNNER_OS")
 }
 
 func TestAzureTemplate(t *testing.T) {
@@ -89,6 +122,7 @@ func TestAzureTemplate(t *testing.T) {
 		}
 	}
 	wantStepsRun(t, template.Steps, map[string]string{"script": commands})
+	wantTrustWhereNeeded(t, template.Steps[1], "trustCA", "AGENT_OS")
 }
 
 func TestGitLabSnippet(t *testing.T) {
@@ -105,7 +139,13 @@ func TestGitLabSnippet(t *testing.T) {
 	for name, value := range base.Variables {
 		script.Env = append(script.Env, name+"="+strings.ReplaceAll(value, "$CI_PROJECT_DIR", dir))
 	}
-	wantText(t, output(t, script), "HTTPS_PROXY=http://", "SSL_CERT_FILE=")
-	_, err := os.Stat(filepath.Join(dir, base.Artifacts.Paths[0]))
+	var stderr strings.Builder
+	script.Stderr = &stderr
+	out, err := script.Output()
+	if err != nil || stderr.Len() > 0 {
+		t.Errorf("%v, with %q on stderr", err, &stderr)
+	}
+	wantText(t, string(out), "HTTPS_PROXY=http://", "SSL_CERT_FILE=")
+	_, err = os.Stat(filepath.Join(dir, base.Artifacts.Paths[0]))
 	check(t, err)
 }
