@@ -22,6 +22,7 @@ const (
 	extensionSignatures     = 13
 	extensionALPN           = 16
 	extensionStatusV2       = 17
+	extensionTimestamps     = 18
 	extensionPadding        = 21
 	extensionEncryptThenMAC = 22
 	extensionTicket         = 35
@@ -53,6 +54,8 @@ type Hello struct {
 	ECDSA bool
 	// EncryptThenMAC (RFC 7366) is offered by OpenSSL and GnuTLS, and StatusRequestV2 (RFC 6961) by Java.
 	EncryptThenMAC, StatusRequestV2 bool
+	// Timestamps (RFC 6962) are asked for by Go and by browsers.
+	Timestamps bool
 	// Fingerprint tells one TLS stack and its settings from another. It is the same for every host, and for a resumed session.
 	Fingerprint uint64
 }
@@ -131,6 +134,8 @@ func (h *Hello) parseExtension(kind uint16, content cryptobyte.String) bool {
 	switch kind {
 	case extensionEncryptThenMAC:
 		h.EncryptThenMAC = true
+	case extensionTimestamps:
+		h.Timestamps = true
 	case extensionStatusV2:
 		h.StatusRequestV2 = true
 	case extensionEarlyData:

@@ -47,7 +47,7 @@ func TestParseHello(t *testing.T) {
 		for _, data := range [][]byte{whole, inRecordsOf(100, whole), inRecordsOf(1, whole)} {
 			c.want.Size = len(data)
 			got, err := ParseHello(append(slices.Clone(data), "what follows"...))
-			c.want.Fingerprint = got.Fingerprint
+			c.want.Fingerprint, c.want.Timestamps = got.Fingerprint, true
 			if diff := cmp.Diff(c.want, got); err != nil || diff != "" {
 				t.Errorf("%s in %d bytes: %v\n%s", name, len(data), err, diff)
 			}

@@ -10,7 +10,7 @@ import (
 )
 
 // A Record is one thing that the proxy saw: a [Handshake], [Finding],
-// [Transfer], [Credential], [Timing] or [Notice], passed by value. Later
+// [Transfer], [Departure], [Credential], [Timing] or [Notice], passed by value. Later
 // releases may add types, so ignore those that you do not know.
 //
 // No record holds a path, query, header value or body, and all text that came
@@ -20,6 +20,7 @@ type Record interface{ record() }
 func (Handshake) record()  {}
 func (Finding) record()    {}
 func (Transfer) record()   {}
+func (Departure) record()  {}
 func (Credential) record() {}
 func (Timing) record()     {}
 func (Notice) record()     {}
@@ -115,11 +116,19 @@ type TunnelEnd struct {
 	Age, Quiet time.Duration
 	// Waiting says that more seemed due from the server: it had not answered, or had stopped within a download.
 	Waiting bool
+	// Unseen says that a download was too fast for its records to be followed, so that it may or may not be whole.
+	Unseen bool
 	// Anonymous says that the server asked for a client certificate, and the client sent none.
 	Anonymous bool
 	// Reported says that the proxy has a finding for this end.
 	Reported bool
+	// Departed says that a [Departure] has described the end already.
+	Departed bool
 }
+
+// A Departure says that a client has left a tunnel whose server had fallen silent. Such
+// a server may never close its side, so the tunnel's own Transfer may come much later.
+type Departure struct{ SoFar Transfer }
 
 // A Credential says that an intercepted request presented a credential, or asked for a new one.
 type Credential struct {

@@ -33,9 +33,10 @@ type Trial struct {
 	// Seen is nil if no certificate was.
 	Seen *inspect.Sighting
 	Took time.Duration
-	// Fault is empty if the handshake verified. Cause refines it where no certificate is at fault.
-	Fault inspect.Kind
-	Cause inspect.Cause
+	// Fault is empty if common clients would all get on with the address. Cause says how it showed, and Reason why.
+	Fault  inspect.Kind
+	Cause  inspect.Cause
+	Reason inspect.Reason
 }
 
 // checkLimit is how many addresses are tried at once.
@@ -68,7 +69,7 @@ func (s *Server) Check(ctx context.Context, target inspect.Target) (checkup Chec
 		c := check{s, route.Via(proxy)}
 		var results []tried
 		checkup, results = c.run(ctx)
-		if proxy == nil || results[0].Cause != inspect.CauseParentUnreachable || proxy == route.Parents[len(route.Parents)-1] {
+		if proxy == nil || !s.dialer.MayLeave(c.path) || proxy == route.Parents[len(route.Parents)-1] {
 			c.record(results)
 			break
 		}
@@ -80,7 +81,8 @@ func (c check) run(ctx context.Context) (checkup Checkup, results []tried) {
 	attempts := []diagnose.Attempt{{}}
 	if c.path.Parent != nil {
 		checkup.Parent = parent.Target(c.path.Parent).HostPort()
-	} else {
+	}
+	if c.path.ResolvesHere() {
 		checkup.Answers, attempts = c.lookUp(ctx)
 	}
 	checkup.Trials, results = make([]Trial, len(attempts)), make([]tried, len(attempts))
@@ -117,7 +119,12 @@ func (c check) lookUp(ctx context.Context) (answers []dnscheck.Answer, attempts 
 	}
 
 	findings := dnscheck.CrossCheck(answer)
-	if len(answer.Addresses) == 0 {
+	if len(answer.Addresses) > 0 {
+		if note, ok := dnscheck.PublicPath(answer, answer.Addresses[0]); ok {
+			note.Severity, note.Evidence.Detail = inspect.Info, "" // No request was sent, so there is no 403 to explain.
+			findings = append(findings, note)
+		}
+	} else {
 		findings = append(findings, diagnose.WithOpinion(dnscheck.Failure(answer), opinion))
 		c.path.Emit(inspect.Handshake{Time: time.Now(), Target: c.path.Target, Result: inspect.ResultDNSFailed, Duration: time.Since(began)})
 	}
@@ -133,20 +140,14 @@ func (c check) try(ctx context.Context, a diagnose.Attempt) tried {
 	spec := inspect.Probe{Name: c.path.Target.Host, ALPN: []string{"h2", "http/1.1"}, PostQuantum: true}
 	began := time.Now()
 	result := c.server.prober.Run(ctx, c.path, a.Address, dial.Conn{}, spec)
-	defer result.Close()
-	a.Seen = result.Seen
+	result.Close() // Some servers take one connection at a time.
 	t := tried{connected: result.Connected, Trial: Trial{
-		Address: a.Address, SecondOpinion: a.Answer != nil && a.Answer.Source == inspect.SourceReference, Seen: a.Seen, Took: time.Since(began),
+		Address: a.Address, SecondOpinion: a.Answer != nil && a.Answer.Source == inspect.SourceReference, Seen: result.Seen, Took: time.Since(began),
 	}}
-	if a.CertificateFault() == "" && (result.Err == nil || a.Seen != nil && a.Seen.WantsClientCertificate) {
-		return t
+	found, faulty := c.server.diagnoser.Examine(c.path, a, spec, result)
+	if faulty {
+		t.finding, t.Fault, t.Cause, t.Reason = found, found.Kind, found.Evidence.Cause, found.Evidence.Reason
 	}
-	if result.Err != nil {
-		a.Symptom = dial.SymptomOf(result.Err, result.Connected)
-	}
-	t.finding = c.server.diagnoser.Finding(c.path, a)
-	c.server.diagnoser.SuspectLargeHello(&t.finding, c.path, a.Address, spec, true)
-	t.Fault, t.Cause = t.finding.Kind, t.finding.Evidence.Cause
 	return t
 }
 
@@ -165,7 +166,9 @@ func (c check) recordTrial(t tried, reachable bool) {
 		handshake.Session = t.Seen.Session
 	}
 	if t.Fault != "" {
-		handshake.Result = diagnose.ResultOf(t.finding)
+		if t.finding.Severity == inspect.Error {
+			handshake.Result = diagnose.ResultOf(t.finding)
+		}
 		if !t.connected {
 			handshake.Result = inspect.ResultConnectFailed
 		}

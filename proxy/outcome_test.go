@@ -176,7 +176,7 @@ func TestRefusedClientCertificateIsNotDamage(t *testing.T) {
 	close(posted)
 	_, _ = io.Copy(io.Discard, conn.NetConn())
 	conn.Close()
-	w.wantFindings()
+	w.wantReason(inspect.ReasonNoClientCertificate, want{kind: inspect.HandshakeFailed, severity: inspect.Error})
 }
 
 func TestClientThatLeavesWithoutAWordHasAnOldVerdictChecked(t *testing.T) {

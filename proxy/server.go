@@ -65,7 +65,7 @@ func New(config Config) *Server {
 		Parents: config.Parents, LinkKeys: config.LinkKeys, RunID: config.RunID, OnCollector: config.OnCollector, Emit: s.events.Emit,
 	}
 	s.prober = probe.New(probe.Config{Dialer: s.dialer, Tasks: s.tasks, Barred: config.NoProbe, KeyLog: config.KeyLog})
-	s.diagnoser = &diagnose.Diagnoser{Resolver: config.Resolver, Prober: s.prober, Tasks: s.tasks}
+	s.diagnoser = &diagnose.Diagnoser{Resolver: config.Resolver, Prober: s.prober, Tasks: s.tasks, ObserveOnly: config.ObserveOnly}
 	s.steerer = steer.New(steer.Config{
 		Dialer: s.dialer, Prober: s.prober, Diagnoser: s.diagnoser, Tasks: s.tasks,
 		Resolver: config.Resolver, Reference: config.Reference, AllowPublicFallback: config.AllowPublicFallback, ObserveOnly: config.ObserveOnly,

@@ -40,10 +40,11 @@ type Row struct {
 	NameCount              int      `json:"name_count,omitempty"`
 	WantsClientCertificate bool     `json:"wants_client_certificate,omitempty"`
 	// Verdict is "ok" or a kind of finding.
-	Verdict string        `json:"verdict"`
-	Cause   inspect.Cause `json:"cause,omitempty"`
-	Slowest time.Duration `json:"slowest_ns"`
-	Count   int           `json:"count"`
+	Verdict string         `json:"verdict"`
+	Cause   inspect.Cause  `json:"cause,omitempty"`
+	Reason  inspect.Reason `json:"reason,omitempty"`
+	Slowest time.Duration  `json:"slowest_ns"`
+	Count   int            `json:"count"`
 }
 
 const verdictOK = "ok"
@@ -100,7 +101,7 @@ func answerOf(from dnscheck.Answer) Answer {
 }
 
 func rowOf(trial proxy.Trial) Row {
-	row := Row{SecondOpinion: trial.SecondOpinion, Verdict: string(trial.Fault), Cause: trial.Cause, Slowest: trial.Took, Count: 1}
+	row := Row{SecondOpinion: trial.SecondOpinion, Verdict: string(trial.Fault), Cause: trial.Cause, Reason: trial.Reason, Slowest: trial.Took, Count: 1}
 	if trial.Address.IsValid() {
 		row.Address = trial.Address.String()
 	}

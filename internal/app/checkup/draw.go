@@ -30,7 +30,11 @@ func (s *Summary) Draw(w io.Writer, color bool) error {
 	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(out, style.Bold.Paint(color, s.HostPort()))
 	if s.Parent != "" {
-		fmt.Fprintf(out, "\n  Through the proxy %s, which resolves the name.\n", s.Parent)
+		resolver := ", which resolves the name"
+		if len(s.Answers) > 0 {
+			resolver = ""
+		}
+		fmt.Fprintf(out, "\n  Through the proxy %s%s.\n", s.Parent, resolver)
 	}
 	for _, answer := range s.Answers {
 		s.drawAnswer(out, answer)
@@ -121,8 +125,8 @@ func (r Row) verdict(color bool) string {
 		return style.Green.Paint(color, r.Verdict) + " (asks for a client certificate)"
 	case r.Verdict == verdictOK:
 		return style.Green.Paint(color, r.Verdict)
-	case r.Cause != "":
-		return style.Red.Paint(color, r.Verdict) + " (" + strings.ReplaceAll(string(r.Cause), "_", " ") + ")"
+	case r.Cause != "" || r.Reason != "":
+		return style.Red.Paint(color, r.Verdict) + " (" + strings.ReplaceAll(cmp.Or(string(r.Reason), string(r.Cause)), "_", " ") + ")"
 	}
 	return style.Red.Paint(color, r.Verdict)
 }

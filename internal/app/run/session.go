@@ -63,7 +63,7 @@ func (j Job) start(listener net.Listener) (*session, error) {
 	}
 	s := &session{
 		app:     a,
-		tracker: &stderrscan.Tracker{OnDamage: a.NoteDamage, Resolver: a.Config.Resolver},
+		tracker: &stderrscan.Tracker{OnDamage: a.NoteDamage, Resolver: a.Config.Resolver, Deaf: !j.Watch},
 		ledger:  &ledger{counts: a},
 		sender:  &handover.Sender{To: j.Outputs.ReportTo, Resolver: a.Config.Resolver, Roots: a.Config.Roots},
 	}

@@ -2,6 +2,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"sync/atomic"
@@ -24,10 +25,13 @@ type Diagnoser struct {
 	Resolver *dnscheck.Resolver
 	Prober   *probe.Prober
 	Tasks    *task.Group
+	// ObserveOnly keeps what an experiment finds from changing how the proxy connects.
+	ObserveOnly bool
 	// Pending counts the diagnoses of clients that may have left already.
 	Pending task.Counter
 
-	tracing atomic.Int64
+	tracing     atomic.Int64
+	experiments experiments
 }
 
 // An Attempt is one connection towards a target, and what came of it.
@@ -38,6 +42,8 @@ type Attempt struct {
 	Symptom inspect.Symptom
 	// Seen is nil if no certificate was.
 	Seen *inspect.Sighting
+	// FromGateway is the explanation, if a gateway has made the attempt and failed.
+	FromGateway *inspect.Finding
 }
 
 // CertificateFault returns what is wrong with the certificate, if that is known.
@@ -65,18 +71,22 @@ func AddressText(address netip.Addr) string {
 // Finding explains an attempt that failed, as an error that the client met.
 // It may take a moment, since it gathers the evidence from DNS.
 func (d *Diagnoser) Finding(path dial.Path, a Attempt) inspect.Finding {
+	if a.FromGateway != nil {
+		return *a.FromGateway
+	}
 	found := inspect.Finding{Kind: inspect.HandshakeFailed, Severity: inspect.Error, Confidence: inspect.Confirmed}
 	e := &found.Evidence
 	if a.Symptom.Cause == "" && a.CertificateFault() != "" {
 		found.Kind, e.Certificate, e.Detail, e.ServedService = a.Seen.Fault(), a.Seen.Certificate, a.Seen.Detail, a.Seen.Service
+		e.Diagnosis = a.Seen.Diagnosis
+		if a.Seen.WrongName {
+			e.Diagnosis = inspect.Diagnosis{} // That is about the chain.
+		}
 	} else {
 		e.Cause, e.Detail, e.Direction = a.Symptom.Cause, a.Symptom.Detail, a.Symptom.Direction
 	}
 	if a.Symptom.Damaged() {
 		found.Kind = inspect.BadRecordMAC
-	}
-	if found.Kind == inspect.ExpiredCertificate {
-		e.Clock = time.Now().UTC()
 	}
 
 	e.Address, e.ExpectedService = AddressText(a.Address), string(cloud.OfHost(path.Target.Host))
@@ -84,6 +94,7 @@ func (d *Diagnoser) Finding(path dial.Path, a Attempt) inspect.Finding {
 		// The last client's fault deserves its evidence even during a shutdown.
 		traced := d.Resolver.Trace(context.Background(), *a.Answer)
 		e.Provenance, e.Strays = traced.ProvenanceOf(a.Address), traced.Strays
+		e.Diagnosis = cmp.Or(dnscheck.Filtered(e.Provenance, a.Address), e.Diagnosis)
 	}
 	if found.Kind == inspect.WrongCertificate {
 		e.Neighbour = d.Resolver.Neighbour(a.Address, path.Target.Host)
@@ -107,14 +118,14 @@ func (d *Diagnoser) Report(path dial.Path, f inspect.Finding) inspect.Finding {
 	return f
 }
 
-// ReportTransfer reports a fault that struck after the handshake. It does not block.
-func (d *Diagnoser) ReportTransfer(path dial.Path, f inspect.Finding) { d.Report(path, f) }
-
 // Complete adds the time, the path and the text to a finding.
 func Complete(path dial.Path, f inspect.Finding) inspect.Finding {
 	f.Target = path.Target
 	if f.Time.IsZero() {
 		f.Time = time.Now()
+	}
+	if f.Kind == inspect.ExpiredCertificate {
+		f.Evidence.Clock = f.Time.UTC()
 	}
 	path.Describe(&f.Evidence)
 	return explain.Finding(f)
@@ -129,16 +140,6 @@ func (d *Diagnoser) CrossCheck(path dial.Path, answer dnscheck.Answer) {
 	d.Tasks.Go(func() {
 		defer d.tracing.Add(-1)
 		for _, found := range dnscheck.CrossCheck(d.Resolver.Trace(d.Tasks.Context(), answer)) {
-			d.Report(path, found)
-		}
-	})
-}
-
-// Forbidden looks, off the client's path, at whether DNS explains a 403 from address.
-func (d *Diagnoser) Forbidden(path dial.Path, address netip.Addr) {
-	d.Later(func() {
-		ctx := d.Tasks.Context()
-		if found, ok := dnscheck.PublicPath(d.Resolver.Trace(ctx, d.Resolver.Lookup(ctx, path.Name())), address); ok {
 			d.Report(path, found)
 		}
 	})

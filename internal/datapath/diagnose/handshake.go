@@ -2,15 +2,14 @@ package diagnose
 
 import (
 	"context"
-	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsrecord"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
+	"github.com/tlsmedic/tlsmedic/internal/finding/experiment"
 	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
@@ -19,18 +18,12 @@ const doubtAge = 2 * time.Second
 
 // A Handshake is a client's own, as it stood when it was handed to a tunnel.
 type Handshake struct {
-	Path  dial.Path
-	Began time.Time
-	// Hello is nil if the client sent something else. Spec shapes a probe after it.
-	Hello *inspect.Hello
-	Spec  inspect.Probe
-
-	Address netip.Addr
-	Answer  *dnscheck.Answer
+	// Subject has a nil Hello if the client sent something else.
+	Subject
+	Began  time.Time
+	Answer *dnscheck.Answer
 	// Probe is nil if the target must not be probed.
 	Probe *probe.Probe
-	// Answered says that the server had spoken by then.
-	Answered bool
 
 	// Culprits are the attempts at fault, this one first, if a search has failed.
 	Culprits []Attempt
@@ -48,6 +41,10 @@ type Ending struct {
 	Content, Finished bool
 	// Lingered says that the client kept a finished connection, which one that refuses the certificate does not.
 	Lingered bool
+	// Replied says that the client went on after the server's answer, and Anonymous that it sent no certificate.
+	Replied, Anonymous bool
+	// Left says that the client hung up as soon as it had the server's answer, with no alert and no request.
+	Left bool
 	// Symptom is the server's failure or the client's alert. It is zero if the client just left.
 	Symptom inspect.Symptom
 }
@@ -88,12 +85,20 @@ func (d *Diagnoser) explainEnding(h *Handshake, end Ending) {
 	case fault != "" && h.unused(end, judged):
 		findings = append(findings, d.Finding(h.Path, judged))
 		result = ResultOf(findings[0])
-	case fault != "":
+	case fault != "" && experiment.AboutCertificate(end.Symptom.Detail):
 		findings = d.certificateFindings(h, judged)
 		result, severity = ResultOf(findings[0]), inspect.Error
 	case end.Symptom.Cause != "":
 		findings = append(findings, d.handshakeFinding(h, judged, end))
 		result, severity = ResultOf(findings[0]), inspect.Error
+	case end.Left && !h.Hello.Timestamps: // Go and browsers open spare connections, and refuse with an alert.
+		end.Symptom.Cause = inspect.CauseNoRequest
+		findings = append(findings, d.handshakeFinding(h, judged, end))
+		if findings[0].Kind != inspect.HandshakeFailed {
+			result, severity = ResultOf(findings[0]), inspect.Error
+		} else if !end.Finished {
+			result = inspect.ResultReset
+		}
 	case !end.Content && !end.Finished:
 		result = inspect.ResultReset // The client lost interest, which is nobody's fault.
 	}
@@ -154,24 +159,38 @@ func (d *Diagnoser) certificateFindings(h *Handshake, judged Attempt) (findings 
 		}
 		findings = append(findings, found)
 	}
+	if judged.Misleads() && findings[0].Evidence.Reason == "" {
+		d.explainCertificate(h.Subject, judged.Seen.Verdict, &findings[0])
+	}
 	return findings
 }
 
+// handshakeFinding explains a handshake that one side broke off.
 func (d *Diagnoser) handshakeFinding(h *Handshake, judged Attempt, end Ending) inspect.Finding {
-	found := d.Finding(h.Path, judged)
-	found.Evidence.Cause, found.Evidence.Detail = end.Symptom.Cause, end.Symptom.Detail
+	found := d.Finding(h.Path, Attempt{Address: judged.Address, Answer: judged.Answer, Symptom: end.Symptom})
+	found.Time = h.Began.Add(end.Took)
 	if judged.Seen != nil {
 		found.Evidence.Certificate = judged.Seen.Certificate
 	}
 	if h.Culprits != nil || end.serverFailed() {
 		h.Obstacle.Mark(&found)
 	}
-	// The probe's hello was as large as the client's. If that got through, size is not the cause.
-	if p := h.Probe; p != nil && (p.Seen() == nil || p.Began.Before(h.Began)) && !h.Answered {
-		d.SuspectLargeHello(&found, h.Path, h.Address, h.Spec, h.Culprits == nil)
+	switch {
+	case found.Evidence.Reason != "":
+	case !end.serverFailed():
+		d.experiment(h.Subject, end.Symptom, func(server experiment.Server, ctx context.Context) experiment.Result {
+			return server.ClientRefused(ctx, end.Symptom.Detail)
+		}).Explain(&found)
+	case !end.Replied:
+		d.ExplainRefusal(h.Subject, &found)
+	default:
+		if seen := h.Probe.Hold(context.Background()); seen != nil && seen.WantsClientCertificate {
+			found.Evidence.Diagnosis = clientCertificate(seen, end.Anonymous)
+		}
 	}
-	if found.Kind == inspect.LargeHelloDropped {
-		found.Evidence.HelloSize = h.Hello.Size
+	// Some clients refuse a certificate with any alert, and a lack of EMS is too common to outweigh a bad one.
+	if reason := found.Evidence.Reason; judged.CertificateFault() != "" && (reason == "" || reason == inspect.ReasonNoEMS) {
+		return d.Finding(h.Path, judged)
 	}
 	return found
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/segment"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/link"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
@@ -92,7 +93,7 @@ func (d *Dialer) Close() {
 // SystemTCP leaves Go's keep-alives on, so that a NAT does not forget a quiet tunnel.
 // Dialer.DialTCP would bind first, which makes all destinations share one range of local ports.
 func SystemTCP(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", address.String())
+	return segment.Dialer(ctx).DialContext(ctx, "tcp", address.String())
 }
 
 // SymptomOf classifies an error of Dial, or of the connection that it returned.

@@ -48,13 +48,14 @@ type Prober struct {
 	prepared  *ttl.Map[key, chan dial.Conn]
 	verified  *ttl.Map[sessionKey, chan Result]
 	tolerated *ttl.Map[dial.Key, struct{}]
+	narrow    *ttl.Map[hop, struct{}]
 }
 
 // New returns a prober.
 func New(config Config) *Prober {
 	return &Prober{
 		Config: config, recent: ttl.New[key, *Probe](), prepared: ttl.New[key, chan dial.Conn](),
-		verified: ttl.New[sessionKey, chan Result](), tolerated: ttl.New[dial.Key, struct{}](),
+		verified: ttl.New[sessionKey, chan Result](), tolerated: ttl.New[dial.Key, struct{}](), narrow: ttl.New[hop, struct{}](),
 	}
 }
 
@@ -82,7 +83,7 @@ func (r Result) Close() {
 func (p *Prober) Run(ctx context.Context, path dial.Path, address netip.Addr, conn dial.Conn, spec inspect.Probe) Result {
 	r := Result{Address: address}
 	if conn.Conn == nil {
-		conn, r.Err = p.Dialer.Dial(ctx, path, address)
+		conn, r.Err = p.Dial(ctx, path, address)
 		if r.Err != nil {
 			return r
 		}
@@ -118,11 +119,20 @@ func (p *Prober) complete(probe *Probe, path dial.Path, spec inspect.Probe, keep
 	result := p.Run(ctx, path, probe.key.address, p.takePrepared(ctx, probe.key), spec)
 	probe.seen = result.Seen
 	path.Emit(inspect.Timing{Step: inspect.StepProbe, Duration: time.Since(probe.Began)})
-	p.recent.Put(probe.key, probe, verdictLife(result))
+	p.renew(probe, verdictLife(result))
 	if keep && result.Secured != nil {
 		p.keepVerified(path, spec, result)
 	} else {
 		result.Close()
+	}
+}
+
+// renew keeps a probe that has ended, unless a later one has taken its place.
+func (p *Prober) renew(probe *Probe, life time.Duration) {
+	p.starting.Lock()
+	defer p.starting.Unlock()
+	if current, ok := p.recent.Get(probe.key); !ok || current == probe {
+		p.recent.Put(probe.key, probe, life)
 	}
 }
 

@@ -40,7 +40,7 @@ func (p *Prober) Prepare(path dial.Path, address netip.Addr) {
 		defer close(spare)
 		ctx, cancel := context.WithTimeout(p.Tasks.Context(), spareLife)
 		defer cancel()
-		conn, err := p.Dialer.Dial(ctx, path, address)
+		conn, err := p.Dial(ctx, path, address)
 		if err != nil {
 			return
 		}

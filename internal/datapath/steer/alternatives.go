@@ -12,7 +12,7 @@ const freshLookups = 3
 // lookFurther returns candidates that have not been tried, or none if there are no more. One call runs at a time.
 func (s *search) lookFurther(ctx context.Context, tried []netip.Addr) []*candidate {
 	sel := s.selection
-	if sel.path.Parent != nil || sel.noSteerReason != "" || sel.path.Plain {
+	if !sel.path.ResolvesHere() || sel.noSteerReason != "" || sel.path.Plain {
 		return nil
 	}
 	for ctx.Err() == nil {

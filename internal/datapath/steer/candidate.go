@@ -31,6 +31,10 @@ type candidate struct {
 	answer  *dnscheck.Answer // where address came from
 	// remembered marks an address that verified of late, and that the resolver no longer gives.
 	remembered bool
+	// small marks a connection with small TCP segments.
+	small bool
+	// doubtsVerdict marks one that needs a new probe of its address.
+	doubtsVerdict bool
 
 	conn      dial.Conn
 	connected bool
@@ -52,6 +56,11 @@ func candidatesOf(answer *dnscheck.Answer) []*candidate {
 		candidates[i] = &candidate{address: address, answer: answer}
 	}
 	return candidates
+}
+
+// again returns a new candidate for c's address.
+func (c *candidate) again() *candidate {
+	return &candidate{address: c.address, answer: c.answer, remembered: c.remembered}
 }
 
 // needsProof reports whether only a certificate that verifies in full can show that the address is the target's.
@@ -93,14 +102,19 @@ func (c *candidate) stopListening() {
 	}
 }
 
-// awaitVerdict waits for the server's answer to the hello, and briefly for the probe's.
-func (c *candidate) awaitVerdict(ctx context.Context) {
+// answers waits for the server's answer to the hello, and reports whether it goes on with the handshake.
+func (c *candidate) answers(ctx context.Context) bool {
 	select {
 	case <-c.spoke:
+		return c.symptom().Cause == ""
 	case <-ctx.Done():
-		return
+		return false
 	}
-	if c.symptom().Cause == "" {
+}
+
+// awaitVerdict waits for the server's answer, and briefly for the probe's.
+func (c *candidate) awaitVerdict(ctx context.Context) {
+	if c.answers(ctx) {
 		c.seen = c.probe.Hold(ctx)
 	}
 }
@@ -123,7 +137,7 @@ func (c *candidate) symptom() inspect.Symptom {
 func (c *candidate) misleads() bool { return diagnose.Attempt{Seen: c.seen}.Misleads() }
 
 func (c *candidate) attempt() diagnose.Attempt {
-	return diagnose.Attempt{Address: c.address, Answer: c.answer, Symptom: c.symptom(), Seen: c.seen}
+	return diagnose.Attempt{Address: c.address, Answer: c.answer, Symptom: c.symptom(), Seen: c.seen, FromGateway: dial.GatewayFinding(c.err)}
 }
 
 func attemptsOf(candidates ...*candidate) []diagnose.Attempt {

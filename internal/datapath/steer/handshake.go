@@ -83,7 +83,7 @@ func (h *Handshake) Steer(ctx context.Context, decrypt bool) *Choice {
 	h.decrypt = decrypt
 	choice := new(Choice)
 	greeted := time.Now()
-	h.greet(h.chosen)
+	h.greet(ctx, h.chosen)
 	if h.opening.Hello != nil && h.hold(ctx) {
 		choice.Culprits = h.search(ctx, steerBudget-time.Since(greeted))
 	}
@@ -92,8 +92,8 @@ func (h *Handshake) Steer(ctx context.Context, decrypt bool) *Choice {
 	h.chosen = nil
 	c.stopListening()
 	sel.steerer.history.noteChosen(sel.path, c)
-	choice.Path, choice.Began, choice.Hello, choice.Spec = sel.path, h.began, h.opening.Hello, h.opening.Spec
-	choice.Address, choice.Answer, choice.Probe, choice.Answered = c.address, c.answer, c.probe, len(c.first) > 0
+	choice.Subject = diagnose.Subject{Path: sel.path, Address: c.address, Spec: h.opening.Spec, Hello: h.opening.Hello, Sent: h.opening.Sent}
+	choice.Began, choice.Answer, choice.Probe = h.began, c.answer, c.probe
 	choice.Conn, choice.First, choice.Symptom, choice.Seen = c.conn.Conn, c.first, c.symptom(), c.seen
 	if choice.Culprits != nil || sel.noSteerReason != "" {
 		choice.Obstacle = sel.obstacle()
@@ -102,9 +102,16 @@ func (h *Handshake) Steer(ctx context.Context, decrypt bool) *Choice {
 }
 
 // greet sends the client's bytes to c, with a probe beside a hello.
-func (h *Handshake) greet(c *candidate) {
+func (h *Handshake) greet(ctx context.Context, c *candidate) {
 	_, _ = c.conn.Write(h.opening.Sent) // Reading meets the same error.
 	prober, path, spec := h.selection.steerer.Prober, h.selection.path, h.opening.Spec
+	if c.small && c.answers(ctx) {
+		prober.SetNarrow(path, c.address)
+		c.doubtsVerdict = true // The probe that is under way hangs too.
+	}
+	if c.doubtsVerdict {
+		prober.ForgetAddress(path, c.address)
+	}
 	if h.opening.Hello == nil || prober.Barred(path.Target) {
 		return
 	}
@@ -146,7 +153,7 @@ func (h *Handshake) search(ctx context.Context, budget time.Duration) (culprits 
 	ctx, cancel := context.WithTimeout(ctx, budget)
 	defer cancel()
 	h.mistrust = h.chosen.misleads()
-	race := &search{selection: h.selection, goal: goalAnswer, first: h.chosen, try: h.replay}
+	race := &search{selection: h.selection, goal: goalAnswer, decrypt: h.decrypt, first: h.chosen, try: h.replay}
 	winner := race.rescue(ctx)
 	if winner == nil {
 		return attemptsOf(race.culprits()...)
@@ -164,7 +171,7 @@ func (h *Handshake) replay(ctx context.Context, c *candidate) {
 			return
 		}
 		c.listen(func() {})
-		h.greet(c)
+		h.greet(ctx, c)
 	}
 	c.awaitVerdict(ctx)
 	if c.seen == nil && (h.mistrust || c.needsProof()) && c.symptom().Cause == "" {

@@ -56,7 +56,7 @@ func (s *Steerer) Open(ctx context.Context, route dial.Route, offer Offer) (Orig
 	}
 	ctx, cancel := context.WithTimeout(ctx, ownHandshakeBudget)
 	defer cancel()
-	race := &search{selection: sel, goal: goalOwnHandshake, first: c, try: func(ctx context.Context, c *candidate) { sel.shakeHands(ctx, c, spec) }}
+	race := &search{selection: sel, goal: goalOwnHandshake, decrypt: true, first: c, try: func(ctx context.Context, c *candidate) { sel.shakeHands(ctx, c, spec) }}
 	winner := race.run(ctx)
 	if winner == nil {
 		return Origin{}, sel.handshakeFailure(c, spec)
@@ -68,7 +68,16 @@ func (s *Steerer) Open(ctx context.Context, route dial.Route, offer Offer) (Orig
 
 // shakeHands connects c, unless it is connected, and runs a handshake of our own on it.
 func (s *selection) shakeHands(ctx context.Context, c *candidate, spec inspect.Probe) {
+	if !c.connected {
+		s.dial(ctx, c)
+	}
+	if !c.connected {
+		return
+	}
 	r := s.steerer.Prober.Run(ctx, s.path, c.address, c.conn, spec)
+	if c.small && r.Seen != nil {
+		s.steerer.Prober.SetNarrow(s.path, c.address)
+	}
 	c.connected, c.secured, c.seen, c.err = r.Connected, r.Secured, r.Seen, r.Err
 }
 
@@ -78,8 +87,11 @@ func (s *selection) handshakeFailure(c *candidate, spec inspect.Probe) *diagnose
 	found := s.steerer.Diagnoser.Finding(s.path, c.attempt())
 	if probe.Verified(c.seen) && !c.seen.Usable() {
 		found.Evidence.Cause, found.Evidence.Detail = inspect.CauseOther, "the server now asks for a client certificate, or for TLS below 1.2"
+		if c.seen.Diagnosis.Unsafe() {
+			found.Evidence.Detail, found.Evidence.Diagnosis = "", c.seen.Diagnosis
+		}
 	}
 	s.obstacle().Mark(&found)
-	s.steerer.Diagnoser.SuspectLargeHello(&found, s.path, c.address, spec, true)
+	s.steerer.Diagnoser.ExplainRefusal(diagnose.Subject{Path: s.path, Address: c.address, Spec: spec}, &found)
 	return &diagnose.Failure{Path: s.path, Finding: found, Result: diagnose.ResultOf(found)}
 }

@@ -19,6 +19,8 @@ const (
 	helloStagger = time.Second
 	// candidateLimit bounds what one client connection may cost in connections to servers.
 	candidateLimit = 16
+	// certificateRepeats is how often an address with a bad certificate is tried again, in case only some of its servers have that.
+	certificateRepeats = 3
 )
 
 // A goal is what ends a search.
@@ -32,11 +34,14 @@ const (
 
 // A search tries a first candidate and, if that fails or is slow, others beside it:
 // the rest of the answer, fresh look-ups, addresses that verified of late, the reference
-// resolver, and last the first address once more. The first sound candidate wins, so a slow server still can.
+// resolver, and last the first address once more. When two are silent, the first address
+// is also tried with small segments. The first sound candidate wins, so a slow server still can.
 type search struct {
 	selection *selection
 	goal      goal
 	first     *candidate
+	// decrypt says that only the proxy's own handshakes matter, so that a wrong certificate can be tried again.
+	decrypt bool
 	// try works on a candidate until it is settled or ctx ends.
 	try func(ctx context.Context, c *candidate)
 
@@ -86,6 +91,11 @@ func (s *search) race(ctx context.Context, headStart time.Duration, firstFailed 
 		case s.queue = <-s.found:
 			s.looking, s.exhausted = false, len(s.queue) == 0
 		case <-timer.C:
+			if s.worthShrinking() {
+				small := s.first.again()
+				small.small = true
+				s.queue = slices.Insert(s.queue, 0, small)
+			}
 		case <-ctx.Done():
 			continue
 		}
@@ -171,21 +181,38 @@ func (s *search) next() (c *candidate) {
 	case len(s.queue) > 0:
 		c, s.queue = s.queue[0], s.queue[1:]
 	case s.exhausted && s.worthRepeating():
-		c = &candidate{address: s.first.address, answer: s.first.answer, remembered: s.first.remembered}
+		c = s.first.again()
+		c.doubtsVerdict = slices.Contains(s.failed, s.first) && s.first.misleads()
 	}
 	return c
 }
 
-// worthRepeating reports whether the first address deserves one more connection, as a middlebox may have dropped only that one.
+// worthRepeating reports whether the first address deserves another connection: a
+// middlebox may have dropped only that one, or a load balancer picked its one bad server.
 func (s *search) worthRepeating() bool {
-	if s.goal == goalConnection || s.selection.noSteerReason != "" || slices.Contains(s.addresses()[1:], s.first.address) {
-		return false
+	repeats := 0
+	for _, c := range s.tried[1:] {
+		if c.address == s.first.address && !c.small {
+			repeats++
+		}
 	}
-	if !slices.Contains(s.failed, s.first) {
-		return true // It is still silent.
+	switch {
+	case s.goal == goalConnection || s.selection.noSteerReason != "":
+		return false
+	case !slices.Contains(s.failed, s.first): // It is still silent.
+		return repeats == 0
+	case s.first.misleads():
+		return s.decrypt && s.running == 0 && repeats < certificateRepeats
 	}
 	symptom := s.first.symptom()
-	return symptom.Cause == inspect.CauseReset || symptom.Cause == inspect.CauseCut || symptom.Damaged()
+	return repeats == 0 && (symptom.Cause == inspect.CauseReset || symptom.Cause == inspect.CauseCut || symptom.Damaged())
+}
+
+// worthShrinking reports whether the first candidate and another have both been silent, as on a path that drops large packets.
+func (s *search) worthShrinking() bool {
+	sel := s.selection
+	return s.goal != goalConnection && sel.noSteerReason == "" && s.running > 1 && !slices.Contains(s.failed, s.first) &&
+		!slices.ContainsFunc(s.tried, func(c *candidate) bool { return c.small }) && !sel.steerer.Prober.Narrow(sel.path, s.first.address)
 }
 
 func (s *search) addresses() []netip.Addr {
@@ -214,5 +241,5 @@ func (s *search) conclude(winner *candidate) {
 	}
 	steerer, path, culprits := s.selection.steerer, s.selection.path, s.culprits()
 	steerer.history.prefer(path, winner, culprits...)
-	steerer.Diagnoser.Healed(path, winner.address, attemptsOf(culprits...))
+	steerer.Diagnoser.Healed(path, winner.address, winner.small, attemptsOf(culprits...))
 }

@@ -73,7 +73,7 @@ func (s *selection) open(ctx context.Context, prepareProbe bool) (c *candidate, 
 		s.path.Parent, s.answer = proxy, nil
 		c, err = s.openPath(ctx, prepareProbe)
 		failed, _ := errors.AsType[*diagnose.Failure](err)
-		if failed == nil || ctx.Err() != nil || proxy != nil && failed.Finding.Evidence.Cause != inspect.CauseParentUnreachable {
+		if failed == nil || ctx.Err() != nil || !s.steerer.Dialer.MayLeave(s.path) {
 			break
 		}
 	}
@@ -97,7 +97,7 @@ func (s *selection) openPath(ctx context.Context, prepareProbe bool) (*candidate
 
 // candidates resolves the target, unless a parent does.
 func (s *selection) candidates(ctx context.Context) ([]*candidate, error) {
-	if s.path.Parent != nil {
+	if !s.path.ResolvesHere() {
 		if literal, err := netip.ParseAddr(s.path.Target.Host); err == nil {
 			return []*candidate{{}}, s.vet(literal)
 		}
@@ -137,15 +137,17 @@ func (s *selection) connectFirst(ctx context.Context, candidates []*candidate) (
 	winner := race.run(ctx)
 	switch {
 	case winner == nil:
-		found := s.steerer.Diagnoser.Finding(s.path, first.attempt())
-		s.obstacle().Mark(&found)
+		found := s.steerer.Diagnoser.Unreached(s.path, first.attempt())
+		if found.Evidence.Gateway == "" { // A gateway's own finding names its own obstacle.
+			s.obstacle().Mark(&found)
+		}
 		return nil, &diagnose.Failure{Path: s.path, Finding: found, Result: inspect.ResultConnectFailed}
 	case winner == first:
 	case winner.answer == s.answer: // Any client would have done the same, and would follow the next answer.
 		s.steerer.history.prefer(s.path, &candidate{address: winner.address}, first)
 	default:
 		s.steerer.history.prefer(s.path, winner, first)
-		s.steerer.Diagnoser.Healed(s.path, winner.address, attemptsOf(first))
+		s.steerer.Diagnoser.Healed(s.path, winner.address, false, attemptsOf(first))
 	}
 	return winner, nil
 }
@@ -194,7 +196,11 @@ func (s *selection) verifies(ctx context.Context, address netip.Addr) bool {
 }
 
 func (s *selection) dial(ctx context.Context, c *candidate) {
-	c.conn, c.err = s.steerer.Dialer.Dial(ctx, s.path, c.address)
+	connect := s.steerer.Prober.Dial
+	if c.small {
+		connect = s.steerer.Prober.DialSmall
+	}
+	c.conn, c.err = connect(ctx, s.path, c.address)
 	c.connected, c.first = c.err == nil, c.conn.Early
 }
 
@@ -215,7 +221,7 @@ func (s *selection) obstacle() diagnose.Obstacle {
 	switch {
 	case s.noSteerReason != "":
 		return diagnose.Obstacle{Reason: s.noSteerReason}
-	case s.path.Parent != nil:
+	case !s.path.ResolvesHere():
 		return diagnose.Obstacle{Reason: inspect.ObstacleParent}
 	case s.answer.Pinned():
 		return diagnose.Obstacle{Reason: inspect.ObstaclePinned}

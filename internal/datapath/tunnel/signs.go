@@ -17,11 +17,15 @@ const (
 	activeWindow = time.Second
 	// leastDownload is more than the replies that servers send whole and then reset after.
 	leastDownload = 64 << 10
+	// refusalWindow is how soon a server turns away a client whose certificate it dislikes.
+	refusalWindow = 5 * time.Second
 )
 
 // handshakeEnding reads a watch whose stage is final, or whose tunnel has ended.
 func handshakeEnding(watch *tlsrecord.Watch, end relay.Ending, took time.Duration) diagnose.Ending {
 	e := diagnose.Ending{Greeting: watch.Greeting, Took: took, Content: watch.Stage == tlsrecord.Talking, Finished: watch.Stage == tlsrecord.Finished}
+	e.Replied, e.Anonymous = watch.Replied, !watch.Identified
+	e.Left = !e.Content && watch.Greeted() && end.First == relay.Client && !end.Aborted && end.Quiet < activeWindow && !watch.ServerAlerted()
 	switch {
 	case e.Content:
 	case watch.Greeting.Refusal.Cause != "":
@@ -61,3 +65,29 @@ func suspicion(watch *tlsrecord.Watch, end relay.Ending, transfer inspect.Transf
 	}
 	return found, found.Kind != ""
 }
+
+// hung reports whether the client left a server that had answered its hello and then fallen silent.
+// A handshake that stopped inside a record has a finding already.
+func hung(watch *tlsrecord.Watch, end relay.Ending) bool {
+	midway := watch.Stage == tlsrecord.Talking || watch.Stage == tlsrecord.Started && watch.Greeted() && !watch.CutShort()
+	return midway && end.First == relay.Client && !end.Aborted && end.Quiet >= steer.Silence
+}
+
+// A packetGauge notes whether the path has shown that it carries full packets.
+type packetGauge struct {
+	// arrived says that one has come from the server.
+	arrived bool
+	// unanswered counts the client's bytes since the server last spoke.
+	unanswered int
+}
+
+func (g *packetGauge) saw(from relay.Side, n int) {
+	if from == relay.Client {
+		g.unanswered += n
+		return
+	}
+	g.arrived, g.unanswered = g.arrived || n >= diagnose.FullPacket, 0
+}
+
+// doubtful reports whether a lost full packet, one way or the other, could explain a silence.
+func (g *packetGauge) doubtful() bool { return !g.arrived || g.unanswered >= diagnose.FullPacket }

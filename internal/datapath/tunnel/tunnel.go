@@ -2,6 +2,7 @@
 package tunnel
 
 import (
+	"errors"
 	"net"
 	"time"
 
@@ -9,11 +10,11 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsrecord"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/steer"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/task"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel/relay"
+	"github.com/tlsmedic/tlsmedic/internal/finding/experiment"
 )
 
 // Tunnels runs a proxy's tunnels.
@@ -28,17 +29,25 @@ func New(diagnoser *diagnose.Diagnoser) *Tunnels { return &Tunnels{relay.New(), 
 // A tunnel is the relay's tap on one client's bytes.
 type tunnel struct {
 	diagnoser *diagnose.Diagnoser
-	path      dial.Path
-	address   string
-	done      func()
+	// subject is the handshake's, less the client's hello.
+	subject diagnose.Subject
+	began   time.Time
+	done    func()
 	// undecrypted is the handshake's.
 	undecrypted inspect.Obstacle
 	// handshake is kept until its result is known.
 	handshake *diagnose.Handshake
 	plain     bool
 	// probe may say that the server asks for a client certificate.
-	probe *probe.Probe
-	watch tlsrecord.Watch
+	probe          *probe.Probe
+	watch          tlsrecord.Watch
+	serverSpoke    time.Time
+	quietAtGoodbye time.Duration
+	// departed says that a Departure has been emitted.
+	departed bool
+	packets  packetGauge
+	// foreign is what a server spoke first, until the client has spoken too.
+	foreign inspect.Diagnosis
 	// before counts the bytes that passed before the relay began.
 	before [2]int64
 }
@@ -47,12 +56,15 @@ type tunnel struct {
 // over. This is the point of no return. It calls done once both are closed.
 func (ts *Tunnels) Open(client net.Conn, sent []byte, server *steer.Choice, done func()) {
 	t := &tunnel{
-		diagnoser: ts.diagnoser, path: server.Path, address: diagnose.AddressText(server.Address), done: done,
-		plain: server.Hello == nil, probe: server.Probe, undecrypted: server.Undecrypted,
+		diagnoser: ts.diagnoser, began: server.Began, done: done,
+		subject: diagnose.Subject{Path: server.Path, Address: server.Address, Spec: server.Spec},
+		plain:   server.Hello == nil, probe: server.Probe, undecrypted: server.Undecrypted,
 		before: [2]int64{relay.Client: int64(len(sent)), relay.Server: int64(len(server.First))},
 	}
 	if t.plain {
-		t.path.Emit(server.Record(inspect.ResultNotTLS, nil, tlsrecord.Greeting{}))
+		server.Path.Emit(server.Record(inspect.ResultNotTLS, nil, tlsrecord.Greeting{}))
+		t.foreign = experiment.Foreign(server.First)
+		t.awaitClient(sent)
 	} else {
 		t.handshake = &server.Handshake
 		t.watch.FromClient(sent[server.Hello.Size:])
@@ -71,12 +83,20 @@ func (ts *Tunnels) Open(client net.Conn, sent []byte, server *steer.Choice, done
 }
 
 func (t *tunnel) Saw(from relay.Side, data []byte) {
+	t.packets.saw(from, len(data))
 	switch {
 	case t.plain:
+		if from == relay.Client {
+			t.awaitClient(data)
+		}
 		return
 	case from == relay.Client:
 		t.watch.FromClient(data)
+		if t.watch.ClientAlerted() {
+			t.quietAtGoodbye = time.Since(t.serverSpoke)
+		}
 	default:
+		t.serverSpoke = time.Now()
 		t.watch.FromServer(data)
 	}
 	if t.watch.Stage >= tlsrecord.Refused || t.watch.Greeting.Refusal.Cause != "" {
@@ -84,32 +104,92 @@ func (t *tunnel) Saw(from relay.Side, data []byte) {
 	}
 }
 
-func (t *tunnel) Missed(n int) { t.watch.UnseenFromServer(n) }
+func (t *tunnel) Missed(n int) {
+	t.packets.saw(relay.Server, n)
+	t.serverSpoke = time.Now()
+	t.watch.UnseenFromServer(n)
+}
 
-func (t *tunnel) ClientDone(soFar relay.Ending) { t.concludeHandshake(soFar) }
+// correct takes the client's close_notify for its leaving, since the server's answer to that may overtake the client's FIN.
+func (t *tunnel) correct(end relay.Ending) relay.Ending {
+	if t.watch.ClientAlerted() {
+		end.First, end.Quiet = relay.Client, t.quietAtGoodbye
+	}
+	return end
+}
+
+func (t *tunnel) ClientDone(soFar relay.Ending) {
+	t.watch.ClientClosed()
+	soFar = t.correct(soFar)
+	t.concludeHandshake(soFar)
+	if !hung(&t.watch, soFar) {
+		return
+	}
+	if t.packets.doubtful() {
+		t.diagnoser.Hung(t.subject, soFar.Quiet, t.watch.Waiting() || t.watch.Stage == tlsrecord.Started)
+	}
+	if t.watch.Damage() == "" {
+		t.subject.Path.Emit(inspect.Departure{SoFar: t.transfer(soFar)})
+		t.departed = true
+	}
+}
 
 func (t *tunnel) Ended(end relay.Ending) {
 	defer t.done()
+	path := t.subject.Path
 	if end.Panic != "" {
-		t.path.Emit(task.PanicNotice(end.Panic))
+		path.Emit(task.PanicNotice(end.Panic))
 	}
+	end = t.correct(end)
 	t.concludeHandshake(end)
+	transfer := t.transfer(end)
+	if t.turnedAway(end) {
+		t.diagnoser.TurnedAway(t.subject, t.probe.Seen(), transfer.End.Anonymous)
+	} else if found, ok := suspicion(&t.watch, end, transfer); ok {
+		transfer.End.Reported = true
+		t.diagnoser.ReportTransfer(path, found)
+	}
+	path.Emit(transfer)
+}
+
+func (t *tunnel) transfer(end relay.Ending) inspect.Transfer {
+	now, seen, talking := time.Now(), t.probe.Seen(), t.watch.Stage == tlsrecord.Talking
 	transfer := inspect.Transfer{
-		Time: time.Now(), Target: t.path.Target, Address: t.address, Plain: t.plain, Obstacle: t.undecrypted,
+		Time: now, Target: t.subject.Path.Target, Address: diagnose.AddressText(t.subject.Address), Plain: t.plain, Obstacle: t.undecrypted,
 		Sent: t.before[relay.Client] + end.Bytes[relay.Client], Received: t.before[relay.Server] + end.Bytes[relay.Server],
-		Dropped: end.First == relay.Client && end.Broken[relay.Client] && t.watch.Stage == tlsrecord.Talking,
+		Dropped: end.First == relay.Client && end.Broken[relay.Client] && talking,
 	}
-	t.path.Emit(transfer)
-	if found, ok := suspicion(&t.watch, end, transfer); ok && !t.turnedAway() {
-		t.diagnoser.ReportTransfer(t.path, found)
+	if talking && !end.Aborted {
+		transfer.End = inspect.TunnelEnd{
+			ByServer: end.First == relay.Server, Age: now.Sub(t.began), Quiet: end.Quiet, Waiting: t.watch.Waiting(), Unseen: t.watch.Blind(),
+			Anonymous: seen != nil && seen.WantsClientCertificate && !t.watch.Identified,
+		}
 	}
+	transfer.End.Departed = t.departed
+	return transfer
 }
 
 // turnedAway reports whether the server may have refused the client's certificate.
 // In TLS 1.3 that alert comes after the request, and looks like the one for a damaged upload.
-func (t *tunnel) turnedAway() bool {
-	seen := t.probe.Seen()
-	return !t.watch.Answered() && seen != nil && seen.WantsClientCertificate
+func (t *tunnel) turnedAway(end relay.Ending) bool {
+	seen, w := t.probe.Seen(), &t.watch
+	refused := w.Stage == tlsrecord.Talking || w.Stage == tlsrecord.Finished && !w.Identified
+	return seen != nil && seen.WantsClientCertificate && refused && !w.Answered() && w.Greeting.Refusal.Cause == "" &&
+		(w.ServerAlerted() || end.First == relay.Server && !w.SaidGoodbye()) && time.Since(t.began) < refusalWindow
+}
+
+// awaitClient is for a server that spoke first. If the client then starts TLS all the same, it has the wrong port.
+func (t *tunnel) awaitClient(data []byte) {
+	if t.foreign.Reason == "" || len(data) == 0 {
+		return
+	}
+	if _, err := inspect.ParseHello(data); !errors.Is(err, inspect.ErrNotHello) {
+		t.diagnoser.ReportTransfer(t.subject.Path, inspect.Finding{
+			Kind: inspect.HandshakeFailed, Severity: inspect.Error, Confidence: inspect.Confirmed,
+			Evidence: inspect.Evidence{Address: diagnose.AddressText(t.subject.Address), Cause: inspect.CauseNotTLS, Diagnosis: t.foreign},
+		})
+	}
+	t.foreign = inspect.Diagnosis{}
 }
 
 // concludeHandshake records the handshake's result, once.

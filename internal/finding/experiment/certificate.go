@@ -23,27 +23,27 @@ func (s Server) FindBadCertificate(ctx context.Context) Result {
 	if seen == nil {
 		return Result{}
 	}
-	return Varies(seen.Verdict, tries+1)
+	return varies(seen.Verdict, tries+1)
 }
 
 // FindGoodCertificate looks for a good certificate at an address that has served a bad one.
 func (s Server) FindGoodCertificate(ctx context.Context, bad inspect.Verdict) Result {
 	seen, tries := s.repeat(ctx, goodTries, func(seen *inspect.Sighting) bool { return seen.Fault() == "" })
 	if seen != nil {
-		return Varies(bad, tries+1)
+		return varies(bad, tries+1)
 	}
 	if !s.Probe.NoSNI || !bad.WrongName {
 		return Result{}
 	}
 	s.Probe.NoSNI = false
-	if seen, _ := s.shakeHands(ctx, s.Probe, 0); seen != nil && !seen.WrongName {
-		return Result{Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonNeedsSNI}}
+	if seen, _ := s.shakeHands(ctx, s.Probe, false); seen != nil && !seen.WrongName {
+		return because(inspect.ReasonNeedsSNI)
 	}
 	return Result{}
 }
 
-// Varies is the result for an address that served both a good certificate and a bad one within so many handshakes.
-func Varies(bad inspect.Verdict, tries int) Result {
+// varies is the result for an address that served both a good certificate and a bad one within so many handshakes.
+func varies(bad inspect.Verdict, tries int) Result {
 	return Result{Kind: bad.Fault(), Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonCertificateVaries}, Verdict: &bad, Tries: tries}
 }
 
@@ -52,22 +52,22 @@ func (s Server) repeat(ctx context.Context, limit int, wanted func(*inspect.Sigh
 	ctx, cancel := context.WithTimeout(ctx, repeatTime)
 	defer cancel()
 	for tries := 1; tries <= limit; tries++ {
-		if seen, _ := s.shakeHands(ctx, s.Probe, 0); seen == nil || wanted(seen) {
+		if seen, _ := s.shakeHands(ctx, s.Probe, false); seen == nil || wanted(seen) {
 			return seen, tries
 		}
 	}
 	return nil, limit
 }
 
-// RequiresClientCertificate reports whether a server that asks for one hangs up on a client
+// WithoutClientCertificate finds out whether a server that asks for one hangs up on a client
 // that has none. In TLS 1.3 it does so only after the handshake.
-func (s Server) RequiresClientCertificate(ctx context.Context) bool {
+func (s Server) WithoutClientCertificate(ctx context.Context) Result {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	began := time.Now()
-	conn, err := s.Dial(ctx, 0)
+	conn, err := s.Dial(ctx, false)
 	if err != nil {
-		return false
+		return Result{}
 	}
 	defer conn.Close()
 	// Nothing is sent over it, and the probe has judged the certificate.
@@ -77,5 +77,8 @@ func (s Server) RequiresClientCertificate(ctx context.Context) bool {
 		secured.SetReadDeadline(time.Now().Add(time.Since(began) + margin))
 		_, err = secured.Read(make([]byte, 1))
 	}
-	return err != nil && inspect.Classify(err).Cause != inspect.CauseSilent
+	if err == nil || inspect.Classify(err).Cause == inspect.CauseSilent {
+		return Result{}
+	}
+	return because(inspect.ReasonNoClientCertificate)
 }

@@ -23,8 +23,8 @@ func AboutCertificate(alert string) bool {
 }
 
 // ClientRefused explains a client that broke off the handshake, with the alert if that
-// was seen. Seen and probeErr are the result of a probe, which found no fault or saw no certificate.
-func (s Server) ClientRefused(ctx context.Context, alert string, seen *inspect.Sighting, probeErr error) Result {
+// was seen. It is for a server whose last probe found no fault, and makes at most 16 connections.
+func (s Server) ClientRefused(ctx context.Context, alert string) Result {
 	h := s.hello(ctx)
 	f := s.sendAll(ctx, h)[0]
 	if !AboutCertificate(alert) {
@@ -32,14 +32,21 @@ func (s Server) ClientRefused(ctx context.Context, alert string, seen *inspect.S
 	}
 	// Below TLS 1.3 the flight holds the very chain that this client gets, even from a server that Go cannot talk to.
 	verdict, err := s.judge(f)
+	seen, probeErr := s.shakeHands(ctx, s.Probe, false)
 	if verdict == nil && seen != nil {
 		verdict = &seen.Verdict
 	}
 	switch {
 	case verdict == nil:
 		return Result{Diagnosis: Unparsable(cmp.Or(err, probeErr))}
+	case verdict.Fault() != "" && seen != nil && seen.Fault() != "":
+		return s.confirm(ctx, *verdict)
+	case verdict.Fault() != "" && seen != nil:
+		return varies(*verdict, 2)
 	case verdict.Fault() != "":
 		return Result{Kind: verdict.Fault(), Diagnosis: verdict.Diagnosis, Verdict: verdict}
+	case seen != nil && seen.Fault() != "":
+		return varies(seen.Verdict, 2)
 	case explains(verdict.Diagnosis, alert, h):
 		return Result{Diagnosis: verdict.Diagnosis, Verdict: verdict, Probable: !verdict.Diagnosis.Unsafe()}
 	}
@@ -50,6 +57,14 @@ func (s Server) ClientRefused(ctx context.Context, alert string, seen *inspect.S
 		return Result{Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonNoALPN}, Probable: true}
 	}
 	return Result{Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonClientDistrusts}, Verdict: verdict, Probable: alert != alertUnknownCA}
+}
+
+// confirm is for a bad certificate at an address whose verdict was good.
+func (s Server) confirm(ctx context.Context, bad inspect.Verdict) Result {
+	if varied := s.FindGoodCertificate(ctx, bad); varied.Found() {
+		return varied
+	}
+	return Result{Kind: bad.Fault(), Diagnosis: bad.Diagnosis, Verdict: &bad}
 }
 
 // Alerts as crypto/tls names them.
@@ -72,14 +87,16 @@ func explains(flaw inspect.Diagnosis, alert string, h hello) bool {
 }
 
 // Objection returns what current clients hold against a server that a probe got on with.
-func (s Server) Objection(ctx context.Context, seen *inspect.Sighting) inspect.Diagnosis {
-	if seen.Version == tls.VersionName(tls.VersionTLS13) {
-		return seen.Diagnosis
+func (s Server) Objection(ctx context.Context, seen *inspect.Sighting) Result {
+	if seen.Version != tls.VersionName(tls.VersionTLS13) {
+		// OpenSSL offers suites that Go lacks, and the server may prefer one of those.
+		h := s.hello(ctx)
+		h.suites = union(h.suites, slices.DeleteFunc(everySuite(), func(suite uint16) bool { return !finiteField(suite) }))
+		if found := objection(h, s.sendAll(ctx, h)[0], false); found.Reason != "" {
+			return Result{Diagnosis: found}
+		}
 	}
-	// OpenSSL offers suites that Go lacks, and the server may prefer one of those.
-	h := s.hello(ctx)
-	h.suites = union(h.suites, slices.DeleteFunc(everySuite(), func(suite uint16) bool { return !finiteField(suite) }))
-	return cmp.Or(objection(h, s.sendAll(ctx, h)[0], false), seen.Diagnosis)
+	return Result{Diagnosis: seen.Diagnosis, Probable: !seen.Diagnosis.Unsafe()}
 }
 
 // objection reads a flight for what strict clients insist on. The rarer demands count only for a client that did refuse.

@@ -25,8 +25,8 @@ const (
 
 // A Server is one address that failed a client, and the way to it.
 type Server struct {
-	// Dial connects to it. A segment above zero caps the size of TCP segments.
-	Dial func(ctx context.Context, segment int) (net.Conn, error)
+	// Dial connects to it, with small TCP segments if that is asked for.
+	Dial func(ctx context.Context, small bool) (net.Conn, error)
 	// Probe is shaped like the client's hello.
 	Probe inspect.Probe
 	// Hello holds the records of the client's hello. Nil stands for no client in particular.
@@ -42,8 +42,12 @@ type Result struct {
 	Verdict *inspect.Verdict
 	// Tries counts the handshakes in which a certificate was seen to vary.
 	Tries int
-	// Probable marks a reason that fits, but that no experiment can prove.
+	// Probable marks a reason that fits but that no experiment can prove, or that only few clients would act on.
 	Probable bool
+}
+
+func because(reason inspect.Reason) Result {
+	return Result{Diagnosis: inspect.Diagnosis{Reason: reason}}
 }
 
 // Found reports whether the result explains anything.
@@ -89,7 +93,7 @@ func (s Server) send(ctx context.Context, h hello) flight {
 	if err != nil {
 		return flight{}
 	}
-	conn, err := s.Dial(ctx, 0)
+	conn, err := s.Dial(ctx, false)
 	if err != nil {
 		return flight{}
 	}
@@ -137,10 +141,10 @@ func race(ctx context.Context, n int, try func(ctx context.Context, i int) bool)
 }
 
 // shakeHands runs a whole handshake and closes it. The sighting is nil if no certificate was seen.
-func (s Server) shakeHands(ctx context.Context, probe inspect.Probe, segment int) (*inspect.Sighting, error) {
+func (s Server) shakeHands(ctx context.Context, probe inspect.Probe, small bool) (*inspect.Sighting, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	conn, err := s.Dial(ctx, segment)
+	conn, err := s.Dial(ctx, small)
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ func helloOf(edit func(*tls.Config)) []byte {
 
 func serverAt(l *lab.Lab, ip string, client func(*tls.Config)) Server {
 	return Server{
-		Dial: func(ctx context.Context, _ int) (net.Conn, error) {
+		Dial: func(ctx context.Context, _ bool) (net.Conn, error) {
 			return l.Dial(ctx, netip.MustParseAddrPort(l.HostPort(ip)))
 		},
 		Probe: inspect.Probe{Name: site, Roots: l.Root.Pool()},
@@ -132,22 +132,22 @@ func (p narrowPath) Write(data []byte) (int, error) {
 
 func TestSmallSegmentsTellABlackHoleFromAFirewall(t *testing.T) {
 	for name, c := range map[string]struct {
-		loses     func(segment int) bool
+		loses     func(small bool) bool
 		want      string
 		blackHole bool
 	}{
-		"black hole": {func(segment int) bool { return segment == 0 }, "path_mtu", true},
-		"firewall":   {func(int) bool { return true }, "large_hello_dropped", false},
-		"sound path": {func(int) bool { return false }, "not_repeated", false},
+		"black hole": {func(small bool) bool { return !small }, "path_mtu", true},
+		"firewall":   {func(bool) bool { return true }, "large_hello_dropped", false},
+		"sound path": {func(bool) bool { return false }, "not_repeated", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			l := lab.Start(t)
 			s := serverAt(l, l.Site(site, &lab.Origin{}).IP, nil)
 			dial := s.Dial
-			s.Dial = func(ctx context.Context, segment int) (net.Conn, error) {
-				conn, err := dial(ctx, segment)
-				if err == nil && c.loses(segment) {
+			s.Dial = func(ctx context.Context, small bool) (net.Conn, error) {
+				conn, err := dial(ctx, small)
+				if err == nil && c.loses(small) {
 					conn = narrowPath{conn}
 				}
 				return conn, err
@@ -155,7 +155,7 @@ func TestSmallSegmentsTellABlackHoleFromAFirewall(t *testing.T) {
 			if r := s.RefusedHello(t.Context(), inspect.CauseSilent); string(r.Kind)+string(r.Reason) != c.want {
 				t.Errorf("got %+v", r)
 			}
-			if s.DropsLargePackets(t.Context()) != c.blackHole {
+			if s.LargePackets(t.Context()).Found() != c.blackHole {
 				t.Errorf("want a black hole: %v", c.blackHole)
 			}
 		})
@@ -207,9 +207,7 @@ func TestClientRefused(t *testing.T) {
 		{sound, "", inspect.ReasonClientDistrusts},
 		{sound, "handshake failure", ""},
 	} {
-		s := serverAt(l, c.origin.IP, nil)
-		seen, err := s.shakeHands(t.Context(), s.Probe, 0)
-		if got := s.ClientRefused(t.Context(), c.alert, seen, err); got.Reason != c.want {
+		if got := serverAt(l, c.origin.IP, nil).ClientRefused(t.Context(), c.alert); got.Reason != c.want {
 			t.Errorf("after the alert %q: got %+v, want %q", c.alert, got, c.want)
 		}
 	}
@@ -220,7 +218,7 @@ func TestRequiresClientCertificate(t *testing.T) {
 	for _, version := range []uint16{tls.VersionTLS12, tls.VersionTLS13} {
 		for auth, want := range map[tls.ClientAuthType]bool{tls.RequestClientCert: false, tls.RequireAnyClientCert: true} {
 			origin := l.Site(site, &lab.Origin{TLS: func(c *tls.Config) { c.ClientAuth, c.MaxVersion = auth, version }})
-			if serverAt(l, origin.IP, nil).RequiresClientCertificate(t.Context()) != want {
+			if serverAt(l, origin.IP, nil).WithoutClientCertificate(t.Context()).Found() != want {
 				t.Errorf("%s with %s: want %v", tls.VersionName(version), auth, want)
 			}
 		}

@@ -8,9 +8,6 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 )
 
-// SmallSegment is a TCP segment size whose packets fit IPv6's least MTU of 1280, and so nearly every tunnel.
-const SmallSegment = 1200
-
 // RefusedHello explains a server that met the client's hello with an alert, a
 // reset, a close, silence or something other than TLS. It makes at most 18 connections.
 func (s Server) RefusedHello(ctx context.Context, cause inspect.Cause) Result {
@@ -22,7 +19,7 @@ func (s Server) RefusedHello(ctx context.Context, cause inspect.Cause) Result {
 	case cause == inspect.CauseNotTLS:
 		return Result{Diagnosis: again.foreign}
 	case again.answered:
-		return Result{Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonNotRepeated}}
+		return because(inspect.ReasonNotRepeated)
 	}
 	return s.vary(ctx, h, cause)
 }
@@ -37,7 +34,7 @@ func (s Server) silence(ctx context.Context, h hello) Result {
 	if s.needsSmallSegments(ctx) {
 		cancel()
 		<-varied
-		return Result{Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonPathMTU}}
+		return because(inspect.ReasonPathMTU)
 	}
 	return <-varied
 }
@@ -53,12 +50,12 @@ func (s Server) vary(ctx context.Context, h hello, cause inspect.Cause) Result {
 	case ctx.Err() != nil:
 		return Result{}
 	case i < 0:
-		return Result{Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonNoHelloWorks}}
+		return because(inspect.ReasonNoHelloWorks)
 	}
 	// A server that fails at random, or has just come back, lets any variation win. So the difference must show again.
 	again := s.sendAll(ctx, h, hellos[i], h)
 	if again[0].answered || again[2].answered || !again[1].answered {
-		return Result{Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonNotRepeated}}
+		return because(inspect.ReasonNotRepeated)
 	}
 	if weak := weakDH(again[1]); weak.Reason != "" && s.Hello == nil {
 		return Result{Diagnosis: weak} // Go lacks the suite, and the clients that have it refuse its group.
@@ -66,20 +63,23 @@ func (s Server) vary(ctx context.Context, h hello, cause inspect.Cause) Result {
 	return variations[i].conclude(h, again[1], cause)
 }
 
-// DropsLargePackets reports whether the path loses full-sized packets and carries
-// smaller ones. It is for a connection that hung after its handshake. A sound path costs one connection.
-func (s Server) DropsLargePackets(ctx context.Context) bool {
-	seen, err := s.shakeHands(ctx, s.largeProbe(), 0)
-	return seen == nil && inspect.Classify(err).Cause == inspect.CauseSilent && s.needsSmallSegments(ctx)
+// LargePackets finds a path that loses full-sized packets and carries smaller
+// ones. It is for a connection that hung after its handshake. A sound path costs one connection.
+func (s Server) LargePackets(ctx context.Context) Result {
+	seen, err := s.shakeHands(ctx, s.largeProbe(), false)
+	if seen == nil && inspect.Classify(err).Cause == inspect.CauseSilent && s.needsSmallSegments(ctx) {
+		return because(inspect.ReasonPathMTU)
+	}
+	return Result{}
 }
 
 func (s Server) needsSmallSegments(ctx context.Context) bool {
-	segments := []int{0, SmallSegment, 0}
-	worked := race(ctx, len(segments), func(ctx context.Context, i int) bool {
-		seen, _ := s.shakeHands(ctx, s.largeProbe(), segments[i])
+	small := []bool{false, true, false}
+	worked := race(ctx, len(small), func(ctx context.Context, i int) bool {
+		seen, _ := s.shakeHands(ctx, s.largeProbe(), small[i])
 		return seen != nil
 	})
-	return slices.Equal(worked, []bool{false, true, false})
+	return slices.Equal(worked, small)
 }
 
 // largeProbe has a hello that fills a packet, with the help of protocol names that no server knows.

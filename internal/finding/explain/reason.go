@@ -11,11 +11,11 @@ import (
 // reasonTexts holds the summary, without its full stop, and the advice of each reason. [story.fill] lists the placeholders.
 var reasonTexts = map[inspect.Reason]struct{ fault, mend string }{
 	inspect.ReasonOldServer: {
-		"{server} speaks no TLS version above {observed}, which is too old for {clients}",
+		"{server} speaks no TLS version above {observed}, which is too old for {clients}{detail}",
 		"Have a newer TLS version turned on at the server, or put a current reverse proxy in front of it. If the client's minimum version was raised on purpose, that is the other thing to change.",
 	},
 	inspect.ReasonOldClient: {
-		"The client offers no TLS version above {offered}, and {server} requires a newer one: it answers an offer of {observed}",
+		"The client offers no TLS version above {offered}, which {server} refuses{detail}, though it answers an offer of {observed}",
 		"Update the client, or lift the setting that caps its TLS version (such as SecurityProtocol in Windows PowerShell, https.protocols in Java, or curl's --tls-max).",
 	},
 	inspect.ReasonTLS13Intolerance: {

@@ -49,6 +49,11 @@ func (e *evidence) byWire(t inspect.Transfer) charge {
 	case !e.failed || e.explained:
 	case t.End.Waiting && silent(t) && (e.last(t.Time) || e.said&timedOut != 0):
 		return charge{cause: inspect.CauseSilent, voiced: e.said&timedOut != 0}
+	case t.End.Unseen && silent(t) && e.last(t.Time) && e.spoke.Before(t.Time.Add(-t.End.Quiet/2)):
+		// The download may have been whole, and the connection idle. But a command that fails for its own reasons says so.
+		return charge{cause: inspect.CauseSilent}
+	case t.End.Waiting && t.End.ByServer && t.Received >= leastDownload && e.last(t.Time):
+		return charge{cause: inspect.CauseCut}
 	case !dropped || e.interrupted || e.said&ownTrouble != 0:
 	default:
 		return charge{cause: inspect.CauseDropped, direction: inspect.Download}

@@ -31,6 +31,10 @@ func (t *Tracker) Conclude(failed bool) Conclusion {
 	t.run, t.scanner = evidence{}, scanner{}
 	t.mu.Unlock()
 	run.failed, run.ended = failed, time.Now()
+	run.explained, run.transient = run.explained || run.narrow, run.transient || run.narrow
+	if t.Deaf {
+		run.spoke = run.ended
+	}
 
 	ctx, cancel := context.WithTimeout(context.Background(), traceTime)
 	defer cancel()
@@ -93,6 +97,8 @@ func (c Conclusion) Revise(f inspect.Finding) inspect.Finding {
 		return f
 	case f.Kind == inspect.ConnectionLost && f.Severity == inspect.Warning && f.Outcome == "" && Transient(f):
 		f.Severity = inspect.Error // A tunnel could only suspect that the download broke off.
+	case f.Evidence.Reason == inspect.ReasonPathMTU && f.Severity == inspect.Info:
+		f.Severity = inspect.Error // The tunnel was not idle after all.
 	case unused && run.said&badCertificate != 0:
 		f.Severity = inspect.Error // Node refuses a certificate by leaving without a word.
 	case unused && run.last(f.Time) && !run.explained && !run.interrupted && len(c.Findings) == 0:

@@ -25,6 +25,8 @@ type Tracker struct {
 	OnDamage func(inspect.Target)
 	// Resolver, if not nil, is the proxy's. It gives findings their DNS evidence.
 	Resolver *dnscheck.Resolver
+	// Deaf says that the command's stderr is not written to the tracker, so that its silence means nothing.
+	Deaf bool
 
 	mu      sync.Mutex
 	scanner scanner
@@ -36,9 +38,13 @@ type evidence struct {
 	// said holds the signs of all complaints, also those that have been forgotten.
 	said       sign
 	complaints []complaint
-	tunnels    []inspect.Transfer
+	// spoke is when the command last wrote anything.
+	spoke   time.Time
+	tunnels []inspect.Transfer
 	// explained says that the proxy itself found a fault, other than a broken tunnel, that reached the client.
-	explained   bool
+	explained bool
+	// narrow says that a path was found to drop large packets.
+	narrow      bool
 	transient   bool
 	interrupted bool
 	// certificates says what each host has served.
@@ -59,6 +65,7 @@ type served struct{ right, wrong bool }
 func (t *Tracker) Write(text []byte) (int, error) {
 	t.mu.Lock()
 	var damaged []inspect.Target
+	t.run.spoke = time.Now()
 	if found := t.scanner.scan(text); found != 0 {
 		t.run.said |= found
 		t.run.complaints = append(t.run.complaints[max(0, len(t.run.complaints)-candidateLimit+1):], complaint{found, time.Now()})
@@ -78,15 +85,18 @@ func (t *Tracker) Observe(record inspect.Record) {
 	switch r := record.(type) {
 	case inspect.Handshake:
 		t.run.follow(r)
+	case inspect.Departure:
+		t.run.remember(r.SoFar)
 	case inspect.Transfer:
-		if !r.Intercepted && !r.Plain && r.Received > 0 {
+		if !r.Intercepted && !r.Plain && r.Received > 0 && !r.End.Departed {
 			t.run.remember(r)
 			damaged = t.run.damaged([]inspect.Transfer{r})
 		}
 	case inspect.Finding:
 		t.run.transient = t.run.transient || Transient(r)
 		brokenTunnel := r.Evidence.Obstacle == inspect.ObstacleTunnel || r.Evidence.Obstacle == inspect.ObstacleUntrustedCA
-		t.run.explained = t.run.explained || r.Severity == inspect.Error && (!brokenTunnel || r.Evidence.Reason != "")
+		t.run.explained = t.run.explained || r.Severity == inspect.Error && !brokenTunnel
+		t.run.narrow = t.run.narrow || r.Evidence.Reason == inspect.ReasonPathMTU && r.Outcome != inspect.Healed
 	}
 	t.mu.Unlock()
 	t.tell(damaged)

@@ -12,6 +12,7 @@ import (
 // Numbers from RFC 8446, sections 4, 4.2 and 6.
 const (
 	messageServerHello = 2
+	messageCertificate = 11
 	extensionResumed   = 41
 	extensionVersions  = 43
 	extensionKeyShare  = 51

@@ -3,6 +3,8 @@ package tlsrecord
 import (
 	"crypto/tls"
 
+	"golang.org/x/crypto/cryptobyte"
+
 	"github.com/tlsmedic/tlsmedic/inspect"
 )
 
@@ -14,6 +16,16 @@ const (
 	padding = 16
 	// A Finished message has one size under SHA-256, and another under SHA-384.
 	shortFinished, longFinished = 53, 69
+)
+
+// Sizes of records.
+const (
+	// leastCertificate is more than a client's whole flight with no certificate in TLS 1.3, and less than any certificate.
+	leastCertificate = 200
+	// leastRequest is more than the acknowledgements of HTTP/2.
+	leastRequest = 70
+	// fullRecord is the most plaintext in one record. The last record of a reply is seldom full.
+	fullRecord = 16 << 10
 )
 
 // leastTransfer is how much a side must have received for two alert-sized
@@ -38,7 +50,10 @@ type Watch struct {
 	Stage    Stage
 	// Alert names the client's refusal, if that was sent in the clear.
 	Alert string
+	// Replied says that the client has answered the server's hello, and Identified that it did so with a certificate.
+	Replied, Identified bool
 
+	asked          bool // the client has sent a request since the server's last record
 	greeted        bool
 	sealed         bool // the server's handshake went on in disguise, as only that of TLS 1.3 does
 	padded         bool // the client pads its records
@@ -51,7 +66,10 @@ type side struct {
 	changed bool // it has sent ChangeCipherSpec
 	data    int  // bytes in data records since the client finished
 	alerts  int  // records in a row, at the end, that look like alerts
-	heard   int  // the other side's data when the first of those came
+	last    int  // the size of its last record that was no alert
+	first   bool // the first of those alerts came before the other side's goodbye
+	closed  bool
+	heard   int // the other side's data when the first of those came
 }
 
 // FromServer notes bytes that the server sent.
@@ -59,6 +77,7 @@ func (w *Watch) FromServer(data []byte) {
 	if !w.greeted {
 		w.greeted, w.Greeting = true, ReadGreeting(data)
 	}
+	w.asked = w.asked && !w.server.blind
 	for !w.server.blind {
 		header, rest, ok := w.server.Next(data)
 		if !ok {
@@ -67,7 +86,9 @@ func (w *Watch) FromServer(data []byte) {
 		if header == (Header{Alert, alertSize}) && w.Stage < Refused && len(rest) > 0 && rest[0] != levelWarning {
 			w.Greeting.Refusal = inspect.Symptom{Cause: inspect.CauseServerAlert, Detail: alertName(rest)}
 		}
-		if w.count(&w.server, &w.client, header); w.Stage == Started {
+		w.count(&w.server, &w.client, header)
+		w.asked = w.asked && w.server.alerts > 0
+		if w.Stage == Started {
 			w.sealed = w.sealed || header.Type == ApplicationData
 			w.noteChange(&w.server, header)
 		}
@@ -77,7 +98,7 @@ func (w *Watch) FromServer(data []byte) {
 
 // UnseenFromServer notes that the server sent n bytes which were not looked at.
 func (w *Watch) UnseenFromServer(n int) {
-	w.server.blind, w.server.alerts = true, 0
+	w.server.blind, w.server.alerts, w.asked = true, 0, false
 	w.server.data += n
 }
 
@@ -90,10 +111,28 @@ func (w *Watch) FromClient(data []byte) {
 		}
 		w.count(&w.client, &w.server, header)
 		if w.greeted && w.Stage < Refused {
+			w.noteReply(header, rest)
 			w.advance(header, rest)
 		}
+		w.asked = w.asked || w.Stage == Talking && header.Length >= leastRequest
 		data = rest
 	}
+}
+
+// noteReply looks at the first record of the client's second flight, which is its Certificate message if one was asked for.
+func (w *Watch) noteReply(header Header, body []byte) {
+	if w.Replied || header.Type == ChangeCipherSpec || header.Type == Alert || header.Type == Handshake && w.tls13() {
+		return
+	}
+	w.Replied = true
+	if w.tls13() {
+		w.Identified = header.Length >= leastCertificate
+		return
+	}
+	var kind uint8
+	var size uint32
+	message := cryptobyte.String(body)
+	w.Identified = message.ReadUint8(&kind) && kind == messageCertificate && message.ReadUint24(&size) && size >= leastCertificate
 }
 
 func (w *Watch) advance(header Header, body []byte) {
@@ -143,11 +182,12 @@ func (w *Watch) tls13() bool {
 func (w *Watch) count(s, other *side, header Header) {
 	switch {
 	case header.Type == Alert, header == Header{ApplicationData, sealedAlert}:
-		if s.alerts++; s.alerts == 1 {
-			s.heard = other.data
+		s.alerts++
+		if s.alerts == 1 {
+			s.heard, s.first = other.data, other.alerts == 0 && !other.closed
 		}
 	case w.Stage != Started:
-		s.alerts, s.data = 0, s.data+header.Length
+		s.alerts, s.data, s.last = 0, s.data+header.Length, header.Length
 	}
 }
 
@@ -174,6 +214,23 @@ func (w *Watch) Damage() inspect.Direction {
 
 // CutShort reports whether the server's stream stopped inside a record.
 func (w *Watch) CutShort() bool { return !w.server.blind && w.server.Midway() }
+
+// Waiting reports whether more seems due from the server: it has not answered a request, or has stopped within a download.
+func (w *Watch) Waiting() bool {
+	return w.asked || w.CutShort() || !w.server.blind && w.server.alerts == 0 && w.server.last >= fullRecord
+}
+
+// Blind reports whether some of the server's bytes passed unseen.
+func (w *Watch) Blind() bool { return w.server.blind }
+
+// ClientClosed notes that the client will send no more.
+func (w *Watch) ClientClosed() { w.client.closed = true }
+
+// ServerAlerted reports whether the server ended with what looked like an alert, while the client was still there.
+func (w *Watch) ServerAlerted() bool { return w.server.alerts > 0 && w.server.first }
+
+// ClientAlerted is [Watch.ServerAlerted] the other way round.
+func (w *Watch) ClientAlerted() bool { return w.client.alerts > 0 && w.client.first }
 
 // SaidGoodbye reports whether the last record from either side looked like close_notify.
 func (w *Watch) SaidGoodbye() bool { return w.client.alerts > 0 || w.server.alerts > 0 }

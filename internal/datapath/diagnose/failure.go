@@ -57,11 +57,19 @@ func MarkHealed(f *inspect.Finding, remedy inspect.Remedy, better netip.Addr) {
 }
 
 // Healed reports, off the client's path, the attempts that a connection to winner stood in for.
-func (d *Diagnoser) Healed(path dial.Path, winner netip.Addr, losers []Attempt) {
+// Small says that it needed small segments.
+func (d *Diagnoser) Healed(path dial.Path, winner netip.Addr, small bool, losers []Attempt) {
 	d.Later(func() {
 		for _, loser := range losers {
 			found, remedy := d.Finding(path, loser), inspect.RemedyOtherAddress
-			if loser.Address == winner {
+			switch {
+			case loser.Address != winner:
+			case small:
+				// The server may also have woken up just then.
+				remedy, found.Evidence.Reason, found.Confidence = inspect.RemedySmallSegments, inspect.ReasonPathMTU, inspect.Probable
+			case loser.Misleads():
+				remedy, found.Evidence.Diagnosis = inspect.RemedyReconnect, inspect.Diagnosis{Reason: inspect.ReasonCertificateVaries}
+			default:
 				remedy = inspect.RemedyReconnect
 			}
 			if found.Kind == inspect.HandshakeFailed && found.Evidence.Cause == "" { // It answered, but too late.
@@ -92,6 +100,8 @@ func ResultOf(f inspect.Finding) inspect.Result {
 		return inspect.ResultUntrusted
 	}
 	switch f.Evidence.Cause {
+	case "":
+		return inspect.ResultClientRejected // A check found what clients would refuse.
 	case inspect.CauseSilent:
 		return inspect.ResultTimeout
 	case inspect.CauseServerAlert, inspect.CauseNotTLS:

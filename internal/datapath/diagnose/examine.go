@@ -1,0 +1,89 @@
+package diagnose
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
+	"github.com/tlsmedic/tlsmedic/internal/finding/experiment"
+	"github.com/tlsmedic/tlsmedic/internal/finding/machine"
+)
+
+// localLookupTime is how long a client that a parent has refused waits for this machine's own view of the name.
+const localLookupTime = 500 * time.Millisecond
+
+// Unreached explains an attempt that got no connection, after a look at this machine.
+func (d *Diagnoser) Unreached(path dial.Path, a Attempt) inspect.Finding {
+	found := d.Finding(path, a)
+	switch e := &found.Evidence; {
+	case e.Reason != "" || e.Gateway != "":
+	case path.Parent == nil && (e.Cause == inspect.CauseUnreachable || e.Cause == inspect.CauseNoLocalAddress):
+		e.Diagnosis = machine.Unreachable(a.Address)
+	case e.Cause == inspect.CauseParentRefused && path.Parent != nil && (path.Parent.Scheme == "http" || path.Parent.Scheme == "https"):
+		e.Diagnosis = d.internalHost(path)
+	}
+	return found
+}
+
+// internalHost only asks: whether a host may go round the parent is for the user to say.
+func (d *Diagnoser) internalHost(path dial.Path) inspect.Diagnosis {
+	ctx, cancel := context.WithTimeout(d.Tasks.Context(), localLookupTime)
+	defer cancel()
+	addresses := d.Resolver.Lookup(ctx, path.Name()).Addresses
+	if i := slices.IndexFunc(addresses, netip.Addr.IsPrivate); i >= 0 {
+		return inspect.Diagnosis{Reason: inspect.ReasonInternalHost, Observed: addresses[i].String()}
+	}
+	return inspect.Diagnosis{}
+}
+
+// Examine returns what real clients would meet where the proxy's own handshake had this result.
+// The attempt gives the address and its answer. It reports false if no client would have trouble.
+func (d *Diagnoser) Examine(path dial.Path, a Attempt, spec inspect.Probe, r probe.Result) (inspect.Finding, bool) {
+	a.Seen = r.Seen
+	if r.Err != nil {
+		a.Symptom, a.FromGateway = dial.SymptomOf(r.Err, r.Connected), dial.GatewayFinding(r.Err)
+	}
+	if !r.Connected {
+		return d.Unreached(path, a), true
+	}
+	s := Subject{Path: path, Address: a.Address, Spec: spec}
+	found := d.Finding(path, a)
+	switch e := &found.Evidence; {
+	case a.Misleads():
+		d.explainCertificate(s, a.Seen.Verdict, &found)
+	case a.CertificateFault() != "":
+	case a.Seen != nil:
+		return found, d.examineVerified(s, a, &found)
+	case experiment.Unparsable(r.Err).Reason != "":
+		e.Detail, e.Diagnosis = "", experiment.Unparsable(r.Err)
+	default:
+		d.ExplainRefusal(s, &found)
+	}
+	return found, true
+}
+
+// examineVerified looks for what other clients than Go's would refuse, in a server whose certificate verifies.
+func (d *Diagnoser) examineVerified(s Subject, a Attempt, f *inspect.Finding) (faulty bool) {
+	e := &f.Evidence
+	e.Certificate = a.Seen.Certificate
+	objection := d.experiment(s, inspect.Symptom{Detail: a.Seen.Version + " " + string(a.Seen.Diagnosis.Reason)}, func(server experiment.Server, ctx context.Context) experiment.Result {
+		return server.Objection(ctx, a.Seen)
+	})
+	switch {
+	case objection.Found() && !objection.Probable:
+		e.Diagnosis = objection.Diagnosis
+	case a.Seen.WantsClientCertificate && (a.Symptom.Cause != "" || d.requiresClientCertificate(s)):
+		e.Diagnosis = clientCertificate(a.Seen, true)
+		e.RefusedBy = "every client that has no such certificate"
+	case a.Symptom.Cause != "":
+	case objection.Found():
+		f.Severity, e.Diagnosis = inspect.Warning, objection.Diagnosis
+	default:
+		return false
+	}
+	return true
+}
