@@ -133,4 +133,9 @@ func (a *App) NoteDamage(target inspect.Target) {
 	}
 }
 
+// NeedsTunnel reports whether target is kept from being decrypted, because that has lately failed a client.
+func (a *App) NeedsTunnel(target inspect.Target) bool {
+	return a.hosts != nil && a.hosts.NeedsTunnel(target)
+}
+
 func (a *App) connections() int { return a.Server.Connections() }

@@ -157,6 +157,21 @@ func TestWhatOnlyTheParentKnowsOutlivesARunThatNeverHandsOver(t *testing.T) {
 	})
 }
 
+func TestParentDoesNotCountPlainHTTPAgain(t *testing.T) {
+	var traffic Tally
+	traffic.Observe(inspect.Transfer{Target: files, Plain: true})
+	for behind, want := range map[bool]int{true: 0, false: 2} {
+		d, run := newDaemon(), runWith(1)
+		if behind {
+			d.ObserverOf(run.ID).Observe(inspect.Handshake{Target: inspect.Target{Host: "other.test", Port: 443}})
+		}
+		d.hand(t, NewMessage(run, []inspect.Finding{fault(inspect.ConnectionLost, inspect.Confirmed, inspect.Evidence{})}, &traffic))
+		if len(d.records) != want {
+			t.Errorf("behind the daemon %t: %v", behind, d.records)
+		}
+	}
+}
+
 func TestRecordsAreFoldedAndAddUpAgain(t *testing.T) {
 	var traffic Tally
 	var findings []inspect.Finding

@@ -56,6 +56,7 @@ func (p *passage) noteDiagnosis(f inspect.Finding) {
 
 // complete adds what only the parent knows to a run's entries.
 func (p *passage) complete(entries []entry) []entry {
+	entries = withoutPlainHTTP(entries)
 	faulted := map[inspect.Target]bool{}
 	for _, e := range entries {
 		switch {
@@ -78,6 +79,25 @@ func (p *passage) complete(entries []entry) []entry {
 		}
 	}
 	return entries
+}
+
+// withoutPlainHTTP drops the entries of the hosts that a run sent only plain requests to.
+// Those do not name their run, and the parent, which sees them whole, has counted them.
+func withoutPlainHTTP(entries []entry) []entry {
+	plain := map[inspect.Target]bool{}
+	for _, e := range entries {
+		if e.Transfer != nil && e.Transfer.Plain {
+			plain[e.Transfer.Target] = true
+		}
+	}
+	for _, e := range entries {
+		if e.Handshake != nil {
+			delete(plain, e.Handshake.Target)
+		}
+	}
+	return slices.DeleteFunc(entries, func(e entry) bool {
+		return e.Transfer != nil && plain[e.Transfer.Target] || e.Finding != nil && plain[e.Finding.Target]
+	})
 }
 
 // explain gives a run's finding the parent's diagnosis of the same fault. What the fault did to the build stays.

@@ -2,9 +2,10 @@ package run
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 
-	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/app/hostmemory"
 	"github.com/tlsmedic/tlsmedic/internal/app/run/retry"
 	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
 	"github.com/tlsmedic/tlsmedic/internal/report"
@@ -14,9 +15,15 @@ import (
 // namedLimit is how many decrypted hosts a hint names.
 const namedLimit = 3
 
-// advise ends the verdict on a failed command with what to run next. The findings are those of its last try.
-func (j Job) advise(findings []inspect.Finding, r report.Report) {
-	change := retry.ChangeFor(findings, j.Settings.Intercept)
+// advise ends the verdict on a failed command with what to run next.
+func (j Job) advise(s *session, r report.Report) {
+	change := retry.ChangeFor(s.ledger.last, j.Settings.Intercept, s.app.NeedsTunnel)
+	for _, host := range r.Hosts {
+		if host.Health == report.Failed && !host.Intercepted && s.app.NeedsTunnel(host.Target) {
+			fmt.Fprintf(j.Console, "\n  %s stays tunnelled, since decrypting it once failed a client. To forget that, delete %s\n",
+				host.Host, filepath.Join(j.Settings.StateDir, hostmemory.File))
+		}
+	}
 	line, changed := change.Apply(j.Line, j.Settings.Intercept)
 	if !changed {
 		j.hintAtClientCertificates(r)

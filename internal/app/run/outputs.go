@@ -62,7 +62,7 @@ func (j Job) publish(s *session, end ending) {
 	default:
 		_ = render.Verdict(j.Console, r, j.Outputs.Color) // there is nowhere left to report to
 		if end.Code != 0 && !end.Signalled {
-			j.advise(s.ledger.last, r)
+			j.advise(s, r)
 		}
 	}
 	failures = append(failures, ci.Publish(j.Env.Get, j.Console, r))

@@ -31,8 +31,8 @@ type Change struct {
 	Rerun bool
 }
 
-// ChangeFor reads the findings of a failed run's last try.
-func ChangeFor(findings []inspect.Finding, intercept config.Interception) Change {
+// ChangeFor reads the findings of a failed run's last try. needsTunnel picks the hosts that no flag would get decrypted.
+func ChangeFor(findings []inspect.Finding, intercept config.Interception, needsTunnel func(inspect.Target) bool) Change {
 	var c Change
 	// No flag promises more for a host where a decrypted transfer was tried again and again in vain.
 	hopeless := map[inspect.Target]bool{}
@@ -52,7 +52,7 @@ func ChangeFor(findings []inspect.Finding, intercept config.Interception) Change
 			c.TrustCA = true
 		case hostmemory.IsDamage(f) && obstacle == inspect.ObstacleTunnel:
 			c.Rerun = true
-			if !intercept.Except.Match(f.Target) && !intercept.Allows(f.Target, false) {
+			if !needsTunnel(f.Target) && !intercept.Except.Match(f.Target) && !intercept.Allows(f.Target, false) {
 				c.Decrypt = add(c.Decrypt, f.Target)
 			}
 		case stderrscan.Transient(f):

@@ -15,6 +15,8 @@ func fault(host string, kind inspect.Kind, obstacle inspect.Obstacle) inspect.Fi
 	return inspect.Finding{Target: inspect.Target{Host: host, Port: 443}, Kind: kind, Severity: inspect.Error, Evidence: inspect.Evidence{Obstacle: obstacle}}
 }
 
+func isIntranet(target inspect.Target) bool { return target.Host == "intranet.test" }
+
 func TestFlagsFollowFromTheFindings(t *testing.T) {
 	tunnelled := fault("a.test", inspect.BadRecordMAC, inspect.ObstacleTunnel)
 	healed := tunnelled
@@ -24,18 +26,19 @@ func TestFlagsFollowFromTheFindings(t *testing.T) {
 		finding inspect.Finding
 		want    string
 	}{
-		"damage in a tunnel":  {nil, tunnelled, "--intercept auto,a.test --rerun 3"},
-		"out of reruns":       {[]Flag{{Name: "intercept", Value: "auto"}, {Name: "rerun", Value: "1"}}, tunnelled, "--rerun 1 --intercept auto,a.test"},
-		"flags are kept":      {[]Flag{{Name: "quiet", Value: "true", Switch: true}, {Name: "intercept", Value: "b.test"}}, tunnelled, "--quiet --intercept b.test,auto,a.test --rerun 3"},
-		"so are variables":    {[]Flag{{Name: "dns", Value: "::1", Inherited: true}, {Name: "intercept", Value: "b.test", Inherited: true}}, tunnelled, "--intercept b.test,auto,a.test --rerun 3"},
-		"an exception stands": {[]Flag{{Name: "no-intercept", Value: "a.test"}}, tunnelled, "--no-intercept a.test --rerun 3"},
-		"a damaged write":     {nil, fault("a.test", inspect.BadRecordMAC, inspect.ObstacleEffect), "--rerun 3"},
-		"only observing":      {[]Flag{{Name: "observe-only", Value: "true", Inherited: true}}, fault("a.test", inspect.WrongCertificate, inspect.ObstacleObserveOnly), "--observe-only=false"},
-		"a refused CA":        {[]Flag{{Name: "intercept", Value: "all"}}, fault("::1", inspect.CANotTrusted, ""), "--intercept all --no-intercept '[::1]'"},
-		"a client's own key":  {[]Flag{{Name: "intercept", Value: "all"}}, fault("a.test", inspect.ConnectionLost, inspect.ObstacleNeedsTunnel), "--intercept all --no-intercept a.test"},
-		"the system's store":  {nil, fault("a.test", inspect.BadRecordMAC, inspect.ObstacleUntrustedCA), "--trust-ca"},
-		"no flag mends DNS":   {nil, fault("a.test", inspect.DNSFailure, ""), ""},
-		"it was healed":       {nil, healed, ""},
+		"damage in a tunnel":   {nil, tunnelled, "--intercept auto,a.test --rerun 3"},
+		"out of reruns":        {[]Flag{{Name: "intercept", Value: "auto"}, {Name: "rerun", Value: "1"}}, tunnelled, "--rerun 1 --intercept auto,a.test"},
+		"flags are kept":       {[]Flag{{Name: "quiet", Value: "true", Switch: true}, {Name: "intercept", Value: "b.test"}}, tunnelled, "--quiet --intercept b.test,auto,a.test --rerun 3"},
+		"so are variables":     {[]Flag{{Name: "dns", Value: "::1", Inherited: true}, {Name: "intercept", Value: "b.test", Inherited: true}}, tunnelled, "--intercept b.test,auto,a.test --rerun 3"},
+		"an exception stands":  {[]Flag{{Name: "no-intercept", Value: "a.test"}}, tunnelled, "--no-intercept a.test --rerun 3"},
+		"it must be tunnelled": {nil, fault("intranet.test", inspect.BadRecordMAC, inspect.ObstacleTunnel), "--rerun 3"},
+		"a damaged write":      {nil, fault("a.test", inspect.BadRecordMAC, inspect.ObstacleEffect), "--rerun 3"},
+		"only observing":       {[]Flag{{Name: "observe-only", Value: "true", Inherited: true}}, fault("a.test", inspect.WrongCertificate, inspect.ObstacleObserveOnly), "--observe-only=false"},
+		"a refused CA":         {[]Flag{{Name: "intercept", Value: "all"}}, fault("::1", inspect.CANotTrusted, ""), "--intercept all --no-intercept '[::1]'"},
+		"a client's own key":   {[]Flag{{Name: "intercept", Value: "all"}}, fault("a.test", inspect.ConnectionLost, inspect.ObstacleNeedsTunnel), "--intercept all --no-intercept a.test"},
+		"the system's store":   {nil, fault("a.test", inspect.BadRecordMAC, inspect.ObstacleUntrustedCA), "--trust-ca"},
+		"no flag mends DNS":    {nil, fault("a.test", inspect.DNSFailure, ""), ""},
+		"it was healed":        {nil, healed, ""},
 	} {
 		line := Line{Program: "tlsmedic", Flags: c.flags, Command: []string{"make"}}
 		var intercept config.Interception
@@ -43,7 +46,7 @@ func TestFlagsFollowFromTheFindings(t *testing.T) {
 			t.Fatal(err)
 		}
 		intercept.Except, _ = pattern.Parse(line.value("no-intercept"))
-		line, changed := ChangeFor([]inspect.Finding{c.finding, c.finding}, intercept).Apply(line, intercept)
+		line, changed := ChangeFor([]inspect.Finding{c.finding, c.finding}, intercept, isIntranet).Apply(line, intercept)
 		if text, _ := line.Format(environ.Sh, false); changed != (c.want != "") || changed && text != "tlsmedic run "+c.want+" -- make" {
 			t.Errorf("%s: %s", name, text)
 		}
@@ -52,7 +55,7 @@ func TestFlagsFollowFromTheFindings(t *testing.T) {
 
 func TestNothingIsPromisedWhereHealingGaveUp(t *testing.T) {
 	findings := []inspect.Finding{fault("a.test", inspect.BadRecordMAC, inspect.ObstacleTunnel), fault("a.test", inspect.BadRecordMAC, inspect.ObstacleNoProgress)}
-	if line, changed := ChangeFor(findings, config.Interception{}).Apply(Line{}, config.Interception{}); changed {
+	if line, changed := ChangeFor(findings, config.Interception{}, isIntranet).Apply(Line{}, config.Interception{}); changed {
 		t.Error(line)
 	}
 }
