@@ -52,7 +52,7 @@ type Hello struct {
 	EarlyData   bool
 	// ECDSA marks a client that takes a P-256 certificate, over TLS 1.2 or later.
 	ECDSA bool
-	// EncryptThenMAC (RFC 7366) is offered by OpenSSL and GnuTLS, and StatusRequestV2 (RFC 6961) by Java.
+	// EncryptThenMAC (RFC 7366) is offered by OpenSSL, and StatusRequestV2 (RFC 6961) by Java.
 	EncryptThenMAC, StatusRequestV2 bool
 	// Timestamps (RFC 6962) are asked for by Go and by browsers.
 	Timestamps bool

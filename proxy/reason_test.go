@@ -37,7 +37,9 @@ func (w *world) wantReason(reason inspect.Reason, wants ...want) {
 type blackHole struct {
 	net.Conn
 	arrived *bufio.Reader
-	stuck   atomic.Bool
+	// stuck and deaf say that a packet has been lost, on the way out and on the way in.
+	stuck atomic.Bool
+	deaf  bool
 }
 
 func (b *blackHole) Write(p []byte) (int, error) {
@@ -54,7 +56,8 @@ func (b *blackHole) Read(p []byte) (int, error) {
 	if _, err := b.arrived.Peek(1); err != nil {
 		return 0, err
 	}
-	if b.arrived.Buffered() < diagnose.FullPacket {
+	b.deaf = b.deaf || b.arrived.Buffered() >= diagnose.FullPacket
+	if !b.deaf {
 		return b.arrived.Read(p)
 	}
 	_, err := io.Copy(io.Discard, b.arrived)
@@ -91,6 +94,7 @@ func TestDownloadThatHangsPassesTheNextTime(t *testing.T) {
 	w.narrowPath(&lab.Origin{Handler: lab.File(archive), TLS: func(c *tls.Config) { c.DynamicRecordSizingDisabled = true }})
 	transport := w.transport()
 	transport.TLSClientConfig.CurvePreferences, transport.ResponseHeaderTimeout = []tls.CurveID{tls.X25519}, silence+silence/4
+	transport.DisableKeepAlives = false // Or the server would close, which no black hole lets through.
 	if _, _, err := fetch(transport, w.get(site)); err == nil {
 		t.Fatal("the download came through")
 	}

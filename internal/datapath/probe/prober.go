@@ -114,6 +114,7 @@ func (p *Prober) Of(path dial.Path, address netip.Addr, spec inspect.Probe, keep
 
 func (p *Prober) complete(probe *Probe, path dial.Path, spec inspect.Probe, keep bool) {
 	defer close(probe.done)
+	path.Probe = true
 	ctx, cancel := context.WithTimeout(p.Tasks.Context(), Budget)
 	defer cancel()
 	result := p.Run(ctx, path, probe.key.address, p.takePrepared(ctx, probe.key), spec)

@@ -38,6 +38,7 @@ func (p *Prober) Prepare(path dial.Path, address netip.Addr) {
 	p.prepared.Put(key, spare, otherVerdictLife)
 	p.Tasks.Go(func() {
 		defer close(spare)
+		path.Probe = true
 		ctx, cancel := context.WithTimeout(p.Tasks.Context(), spareLife)
 		defer cancel()
 		conn, err := p.Dial(ctx, path, address)

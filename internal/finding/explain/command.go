@@ -24,7 +24,8 @@ var plainWord = regexp.MustCompile(`^[A-Za-z0-9_:][A-Za-z0-9_.:-]*$`)
 func (s story) commandFor(system string) string {
 	c, address := s.nextCommand(), cmp.Or(s.Address, s.Host)
 	line := map[string]string{"linux": c.linux, "darwin": c.darwin, "windows": c.windows}[system]
-	if s.content() || strings.Contains(line, "{address}") && !plainWord.MatchString(address) {
+	// What the gateway saw is to be mended on its machine, whose system is not known.
+	if s.content() || s.Gateway != "" && s.Address != "" || strings.Contains(line, "{address}") && !plainWord.MatchString(address) {
 		return ""
 	}
 	return strings.ReplaceAll(line, "{address}", address)

@@ -119,11 +119,15 @@ func (s story) advice() string {
 	if s.Kind == inspect.BadRecordMAC || s.Kind == inspect.ConnectionLost {
 		cause, obstacle = obstacle, cause
 	}
-	return sentences(cmp.Or(sentences(cause, obstacle), "Nothing is needed now."), s.whoFails(), s.proxyError())
+	return sentences(cmp.Or(sentences(cause, obstacle), "Nothing is needed now."), s.whoFails(), s.whoseMachine(), s.proxyError())
 }
 
 func (s story) whoFails() string {
 	return when(s.RefusedBy != "", "It affects "+sanitize.Text(s.RefusedBy)+".")
+}
+
+func (s story) whoseMachine() string {
+	return when(s.Gateway != "" && s.Address != "" && s.Kind != inspect.BadRecordMAC, "The resolver, routes and files in question are the gateway's.")
 }
 
 // proxyError is for a client that blames the proxy, having seen only its status.

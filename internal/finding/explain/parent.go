@@ -39,7 +39,7 @@ func (s story) parentFault() string {
 	case inspect.CauseLinkClosed:
 		return "Nothing takes links on UDP at " + s.gateway() + ": it is stopped or restarting"
 	case inspect.CauseLinkKey:
-		return capital(s.gateway()) + " has no key in common with --link-key-file"
+		return capital(s.gateway()) + " has no key in common with --link-key-file" + s.detail()
 	case inspect.CauseLinkRestarted:
 		return capital(s.gateway()) + " restarted, which cut the connection to " + s.host()
 	}
@@ -54,6 +54,9 @@ func (s story) mendParent() string {
 		return "Check the address and scheme in --upstream-proxy, or in the HTTPS_PROXY that tlsmedic inherited, and that the VPN is up. " +
 			"An https:// parent with a private CA needs --ca-file, and a laptop that leaves the office --fallback-direct."
 	case inspect.CauseParentRefused:
+		if s.Gateway != "" {
+			return "Change the setting of " + s.gateway() + " that turned this away: --allow-to, --allow-from or --max-connections."
+		}
 		if strings.HasPrefix(s.Detail, "5") {
 			return "The parent proxy could not resolve or reach " + s.host() + ". Check the name and port; for an internal host, " + direct + "."
 		}
