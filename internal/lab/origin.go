@@ -53,6 +53,11 @@ func (l *Lab) Serve(o *Origin) *Origin {
 	if o.IP == "" {
 		o.IP = l.freeIP()
 	}
+	return l.ServeOn(l.Listen(o.IP), o)
+}
+
+// ServeOn is Serve on a listener of the caller's, which the lab closes.
+func (l *Lab) ServeOn(listener net.Listener, o *Origin) *Origin {
 	config := &tls.Config{Certificates: []tls.Certificate{o.Certificate}, NextProtos: []string{"http/1.1"}}
 	if o.HTTP2 {
 		config.NextProtos = slices.Insert(config.NextProtos, 0, "h2")
@@ -61,7 +66,7 @@ func (l *Lab) Serve(o *Origin) *Origin {
 		o.TLS(config)
 	}
 	server := &http.Server{Handler: http.HandlerFunc(o.serve), ErrorLog: log.New(io.Discard, "", 0)}
-	go server.Serve(tls.NewListener(originListener{l.Listen(o.IP), o}, config)) //nolint:errcheck // It ends with Close.
+	go server.Serve(tls.NewListener(originListener{listener, o}, config)) //nolint:errcheck // It ends with Close.
 	l.onClose(func() { server.Close() })
 	return o
 }

@@ -84,7 +84,8 @@ func sized() http.Handler {
 		header.Set("Etag", `"v1"`)
 		for left > 0 {
 			n, err := w.Write(block[:min(left, int64(len(block)))])
-			if left -= int64(n); err != nil {
+			left -= int64(n)
+			if err != nil {
 				return
 			}
 		}

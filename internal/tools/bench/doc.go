@@ -1,7 +1,8 @@
-// Command bench measures what tlsmedic costs, on Linux and all on loopback.
+// Command bench measures what tlsmedic costs, on Linux. No packet leaves the machine.
 //
 //	go run ./internal/tools/bench -bin bin/tlsmedic          # beside other proxies
 //	go run ./internal/tools/bench -bin bin/tlsmedic -scale   # start-up, delays, and ten times the work
+//	go run ./internal/tools/bench -bin bin/tlsmedic -distant # times across a link with delay and a rate limit
 //
 // The peers are bare goproxy and whichever of Squid, tinyproxy and mitmproxy are
 // on PATH, with caches and logs off. tlsmedic runs as "serve", with diagnosis,

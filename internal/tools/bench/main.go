@@ -19,11 +19,11 @@ import (
 )
 
 type options struct {
-	binary string
-	scale  bool
-	rounds int
-	turn   time.Duration
-	shrink int
+	binary         string
+	scale, distant bool
+	rounds         int
+	turn           time.Duration
+	shrink         int
 	// Each list picks by name. Empty means all.
 	modes, peers, only string
 }
@@ -35,12 +35,13 @@ func main() {
 	var o options
 	flag.StringVar(&o.binary, "bin", "bin/tlsmedic", "the tlsmedic binary")
 	flag.BoolVar(&o.scale, "scale", false, "measure tlsmedic alone: start-up, delays, and ten times the work")
+	flag.BoolVar(&o.distant, "distant", false, "measure times across a link of 50 ms and 100 Mbit/s, in a network namespace; needs curl")
 	flag.IntVar(&o.rounds, "rounds", 5, "turns that each contender takes at a workload")
 	flag.DurationVar(&o.turn, "turn", time.Second, "how long a turn lasts")
 	flag.IntVar(&o.shrink, "shrink", 1, "divide every size by this, for a trial")
 	flag.StringVar(&o.modes, "modes", "", "some of tunnel,intercept")
 	flag.StringVar(&o.peers, "peers", "", "some of goproxy,squid,tinyproxy,mitmproxy")
-	flag.StringVar(&o.only, "only", "", "some of bulk,connections,requests,idle; with -scale, of startup,first,resume,size,tunnels,hosts,history")
+	flag.StringVar(&o.only, "only", "", "some of bulk,connections,requests,idle; with -scale, of startup,first,resume,size,tunnels,hosts,history,link")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -67,12 +68,22 @@ func run(ctx context.Context, out io.Writer, o options) (err error) {
 	if err != nil {
 		return fmt.Errorf("%w; run \"make build\", or give -bin", err)
 	}
+	if o.distant && os.Getenv(namespaceVariable) == "" {
+		return runInNamespace(ctx, out)
+	} else if o.distant {
+		if err := startDistantLink(); err != nil {
+			return err
+		}
+	}
 	b, err := newBench(out, o)
 	if err != nil {
 		return err
 	}
 	defer b.close()
 	fmt.Fprintln(out, machine())
+	if o.distant {
+		return b.distantTimes(ctx)
+	}
 	if o.scale {
 		return b.scale(ctx)
 	}

@@ -40,6 +40,7 @@ var studies = []study{
 	{"tunnels", (*bench).tunnels},
 	{"hosts", (*bench).hosts},
 	{"history", (*bench).history},
+	{"link", (*bench).link},
 }
 
 func (b *bench) scale(ctx context.Context) error {
