@@ -109,6 +109,7 @@ func TestChoosesTheRemedyThatTheOriginAllows(t *testing.T) {
 		"chunks":            {lab.Chunks(archive), nil, archive, inspect.RemedyRepeat, 2},
 		"Range ignored":     {sized(archive, "Etag", `"a"`, "Content-Encoding", "gzip"), nil, archive, inspect.RemedyRepeat, 2},
 		"weak ETag":         {sized(archive, "Etag", `W/"a"`), nil, archive, inspect.RemedyRepeat, 2},
+		"ETag now strong":   {inTurn(sized(archive, "Etag", `W/"a"`), sized(archive, "Etag", `"a"`)), nil, archive, inspect.RemedyRepeat, 2},
 		"SharedKey":         {hiddenSignature, []string{"Authorization", "SharedKey a:b"}, archive, inspect.RemedyRepeat, 2},
 		"unknown signature": {hiddenSignature, nil, archive, inspect.RemedyRepeat, 3},
 	} {

@@ -18,20 +18,62 @@ const (
 	spareLife = 2 * time.Second
 	// tlsPort is where a hello is so likely that a probe connects before it has come.
 	tlsPort = 443
+	// distantAfter is how long a TCP handshake must take for a round trip to be worth saving on another port.
+	distantAfter = 5 * time.Millisecond
+	// otherProtocolLife is how long a server is spared stray connections once a client has sent it no hello.
+	otherProtocolLife = time.Hour
 )
 
-// Prepare connects beside the client's own connection, for a probe that is yet to start.
-// On other ports the client may never send a hello, and a stray connection could upset the server.
-func (p *Prober) Prepare(path dial.Path, address netip.Addr) {
-	if path.Target.Port != tlsPort || p.Barred(path.Target) {
+// otherProtocolPorts are those of databases, git and remote desktops. Some, like MySQL, count a
+// connection that says nothing against its host. So may the services below port 1024, like SSH.
+var otherProtocolPorts = []int{1433, 1521, 2222, 3306, 3389, 5432, 5900, 6379, 7999, 9418, 27017, 29418}
+
+// Prepare connects beside the client's own connection, for a probe that is yet to start. The caller
+// calls connected once its own attempt has ended. On ports other than 443 the client may never send a
+// hello, so a second connection is made only to a distant server, and behind the client's.
+func (p *Prober) Prepare(path dial.Path, address netip.Addr) (connected func()) {
+	switch port := path.Target.Port; {
+	case p.Barred(path.Target):
+	case port == tlsPort:
+		p.prepare(path, address)
+	case port >= 1024 && !slices.Contains(otherProtocolPorts, port) && !p.needsNoSpare(ownKey(path, address)):
+		timer := time.AfterFunc(distantAfter, func() { p.prepare(path, address) })
+		return func() { timer.Stop() }
+	}
+	return func() {}
+}
+
+// NoHello closes the connection that was prepared for a client which has sent something else, and prepares no more.
+func (p *Prober) NoHello(path dial.Path, address netip.Addr) {
+	key := ownKey(path, address)
+	spare, ok := p.prepared.Get(key)
+	if !ok {
 		return
 	}
-	key := key{path: path.Key(), address: address, name: path.Target.Host}
-	p.starting.Lock()
-	defer p.starting.Unlock()
+	p.prepared.Put(key, spare, otherProtocolLife)
+	p.Tasks.Go(func() {
+		for conn := range spare {
+			conn.Close()
+		}
+	})
+}
+
+// ownKey is that of a probe for the target's own name.
+func ownKey(path dial.Path, address netip.Addr) key {
+	return key{path: path.Key(), address: address, name: path.Target.Host}
+}
+
+func (p *Prober) needsNoSpare(key key) bool {
 	_, probed := p.recent.Get(key)
 	_, prepared := p.prepared.Get(key)
-	if probed || prepared {
+	return probed || prepared
+}
+
+func (p *Prober) prepare(path dial.Path, address netip.Addr) {
+	key := ownKey(path, address)
+	p.starting.Lock()
+	defer p.starting.Unlock()
+	if p.needsNoSpare(key) {
 		return
 	}
 	spare := make(chan dial.Conn)

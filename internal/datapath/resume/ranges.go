@@ -53,7 +53,7 @@ const (
 
 // versionFields all change with the content, on the origins that send them. Some keep an ETag that does not.
 var versionFields = []string{
-	"Etag", "Last-Modified", "X-Amz-Version-Id", "X-Ms-Version-Id", "X-Ms-Creation-Time", "X-Goog-Generation", "X-Oss-Version-Id",
+	"Last-Modified", "X-Amz-Version-Id", "X-Ms-Version-Id", "X-Ms-Creation-Time", "X-Goog-Generation", "X-Oss-Version-Id",
 	"X-Bz-File-Id", "Docker-Content-Digest", "Repr-Digest", "X-Checksum-Sha256", "X-Checksum-Sha1",
 }
 
@@ -124,7 +124,12 @@ func continues(first, next *http.Response, want span) bool {
 func repeats(first, next *http.Response) bool {
 	return first.StatusCode == next.StatusCode && (first.ContentLength < 0 || first.ContentLength == next.ContentLength) &&
 		(closeDelimited(first) || !closeDelimited(next)) && !contradict(first, next, versionFields...) &&
-		agree(first, next, "Etag", "Last-Modified", "Content-Encoding", "Content-Range", "Content-Md5", "Content-Type")
+		opaqueTag(first) == opaqueTag(next) && agree(first, next, "Last-Modified", "Content-Encoding", "Content-Range", "Content-Md5", "Content-Type")
+}
+
+// opaqueTag is for the weak comparison of ETags (RFC 9110, section 8.8.3.2). Apache's is weak for a file's first second.
+func opaqueTag(reply *http.Response) string {
+	return strings.TrimPrefix(reply.Header.Get("Etag"), "W/")
 }
 
 // contradict reports whether both replies have one of the fields, with different values.

@@ -13,11 +13,16 @@ import (
 // An origin that falls silent inside a body may be cut off, or only slow. So its
 // connection stays open while another is tried beside it, and the first to bring a byte wins.
 
+// hungAfter is how long a body must have been silent for its client's leaving to be the silence's doing.
+const hungAfter = 2 * time.Second
+
 // A stallWatch runs beside a read that waits. While its timer's function runs, that
 // has the body's state to itself, except for the waiting attempt's own.
 type stallWatch struct {
 	timer *time.Timer
 	armed bool
+	// since is when the read began to wait, in a body of known length.
+	since time.Time
 	// readEnded tells the function that the read is over, and it answers on outcome.
 	readEnded chan struct{}
 	outcome   chan standIn
@@ -37,6 +42,9 @@ type standIn struct {
 func (b *body) watchForStall() {
 	w := &b.stall
 	w.armed = b.patience(b.length) != endless
+	if b.length > 0 {
+		w.since = time.Now()
+	}
 	switch {
 	case !w.armed:
 	case w.timer == nil:
@@ -49,16 +57,17 @@ func (b *body) watchForStall() {
 
 // adoptStandIn ends the watch, and reports whether what the read has brought is void.
 func (b *body) adoptStandIn() bool {
-	if !b.stall.armed || b.stall.timer.Stop() {
-		return false
+	w := &b.stall
+	var s standIn
+	if w.armed && !w.timer.Stop() {
+		w.readEnded <- struct{}{}
+		s = <-w.outcome
 	}
-	b.stall.readEnded <- struct{}{}
-	s := <-b.stall.outcome
-	if s.attempt == nil && s.refusal == nil && (!s.tried || b.ctx.Err() == nil) {
+	gaveUp := b.broken != nil && b.ctx.Err() != nil && (s.tried || b.length > 0 && time.Since(w.since) >= hungAfter)
+	if s.attempt == nil && s.refusal == nil && !gaveUp {
 		return false
 	}
 	b.addFault(b.attempt, inspect.Symptom{Cause: inspect.CauseSilent}, b.given.length, b.length)
-	b.faults[len(b.faults)-1].Time = time.Now().Add(-b.StallTimeout)
 	b.retries.fruitless++
 	b.attempt.slot.Retire()
 	b.endAttempt()
@@ -95,6 +104,7 @@ func (b *body) findStandIn(ctx context.Context, stalled *attempt) (s standIn) {
 		}
 	}
 	s.tried = true
+	b.Diagnoser.DropsLargePackets(b.pathOf(stalled.slot.Conn), stalled.slot.Address)
 	defer func(usual time.Duration) { b.stallAfter = usual }(b.stallAfter)
 	for began, pause := time.Now(), firstPause; ; pause *= 2 {
 		b.stallAfter *= 2

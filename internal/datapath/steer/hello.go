@@ -47,6 +47,8 @@ func (h *Handshake) ReadHello() Opening {
 	h.client.SetReadDeadline(time.Time{})
 	if err == nil {
 		h.noteHello(hello)
+	} else if h.chosen != nil {
+		h.selection.steerer.Prober.NoHello(h.selection.path, h.chosen.address)
 	}
 	return h.opening
 }

@@ -90,7 +90,7 @@ func (s *selection) openPath(ctx context.Context, prepareProbe bool) (*candidate
 	case len(candidates) == 0:
 		return s.withoutAddress(ctx)
 	case prepareProbe:
-		s.steerer.Prober.Prepare(s.path, candidates[0].address)
+		defer s.steerer.Prober.Prepare(s.path, candidates[0].address)()
 	}
 	return s.connectFirst(ctx, candidates)
 }

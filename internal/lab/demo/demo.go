@@ -33,11 +33,11 @@ type incident struct {
 
 // Run plays every incident, and returns an error if one did not end as it should.
 func Run(ctx context.Context, w io.Writer, options Options) error {
-	return run(ctx, newPage(w, options), wrongCertificate(), damagedDownload(), rotatedToken())
+	return run(ctx, newPage(w, options), wrongCertificate(), damagedDownload(), damagedClone(), damagedDeploy(), rotatedToken())
 }
 
 func run(ctx context.Context, p *page, incidents ...incident) error {
-	p.paragraph("", p.paint(style.Bold, "tlsmedic demo:")+" three ways that a deploy fails, each without the proxy and then with it.")
+	p.paragraph("", p.paint(style.Bold, "tlsmedic demo:")+" five ways that a deploy fails, each without the proxy and then with it.")
 	p.paragraph("", "The servers and the faults are staged on loopback. The TLS, the errors and the proxy are real.")
 	failed := 0
 	for i, incident := range incidents {
@@ -56,7 +56,7 @@ func run(ctx context.Context, p *page, incidents ...incident) error {
 		return fmt.Errorf("%d of %d incidents did not end as they should", failed, len(incidents))
 	}
 	p.heading("Now try it on a command of your own")
-	p.line(margin + "tlsmedic run --intercept downloads -- terraform init")
+	p.line(margin + "tlsmedic run --intercept auto --rerun 3 -- terraform init")
 	p.line(margin + "tlsmedic check ACCOUNT.blob.core.windows.net")
 	return p.err
 }

@@ -32,7 +32,7 @@ func playDamagedDownload(ctx context.Context, s *scene) error {
 		return errors.New("the tunnel should have passed the damage on, and named it")
 	}
 
-	s.attempt("With tlsmedic run --intercept downloads", "it decrypts this host, and so can resume")
+	s.attempt("With tlsmedic run --intercept auto", "it decrypts this host, and so can resume")
 	if r, err := s.tryProxied(ctx, provider, releaseHost); err != nil || !found(r, inspect.BadRecordMAC, true) {
 		return errors.New("the proxy should have resumed the download")
 	}

@@ -45,7 +45,8 @@ func (s *scene) proxied(command func(*http.Client) error, intercept ...string) (
 		return report.Report{}, err
 	}
 	client := &http.Client{Transport: p.Transport()}
-	if err = command(client); err != nil {
+	err = command(client)
+	if err != nil {
 		fmt.Fprintln(stderr, err)
 	}
 	client.CloseIdleConnections()

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/tools/e2e"
@@ -27,7 +28,10 @@ func newSite(t *testing.T) site {
 	s := site{e2e.NewAgent(t)}
 	s.writeIdentity("server.pem", host, x509.ExtKeyUsageServerAuth)
 	s.writeIdentity("client.pem", "client", x509.ExtKeyUsageClientAuth)
-	s.Write("www/file", file)
+	// Apache gives no strong ETag to a file that is younger than a second.
+	if err := os.Chtimes(s.Write("www/file", file), time.Time{}, time.Unix(1e9, 0)); err != nil {
+		t.Fatal(err)
+	}
 	s.Write("www/private/page", []byte("for clients with a certificate"))
 	// Started as root, a server reads them as another user.
 	for _, dir := range []string{s.Dir, s.Path("..")} {
