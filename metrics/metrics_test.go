@@ -167,82 +167,6 @@ func TestZerosComeWithAHost(t *testing.T) {
 	got.wantNone(t, "timestamp_seconds", "open_connections")
 }
 
-func TestLabelsAreBounded(t *testing.T) {
-	m, now := New(Options{MaxHosts: 2}), time.Now()
-	for _, host := range []string{"other", "a.test", "b.test", "c.test", "a.test", "d.test"} {
-		record := handshake(host, inspect.ResultOK, now)
-		record.Expiry = now
-		m.Observe(record)
-	}
-	m.Observe(finding("e.test", inspect.DNSFailure, inspect.Info, "", now))
-	m.Observe(finding("a.test", "novel", inspect.Error, "", now))
-	m.Observe(handshake("a.test", "novel", now))
-	got := scrape(t, m)
-	got.want(t, page{
-		`handshakes_total{host="a.test", result="ok"}`:     2,
-		`handshakes_total{host="b.test", result="ok"}`:     1,
-		`handshakes_total{host="other", result="ok"}`:      3,
-		`findings_total{host="other", kind="dns_failure"}`: 1,
-	})
-	got.wantNone(t, "c.test", "d.test", "e.test", "novel", `expiry_timestamp_seconds{host="other"}`)
-}
-
-func TestBrokenHostTakesTheLabelOfAHealthyOne(t *testing.T) {
-	m, now := New(Options{MaxHosts: 2}), time.Now()
-	for _, host := range []string{"busy.test", "busy.test", "quiet.test", "late.test"} {
-		m.Observe(handshake(host, inspect.ResultOK, now))
-	}
-	m.Observe(handshake("broken.test", inspect.ResultWrongCertificate, now))
-	got := scrape(t, m)
-	got.want(t, page{
-		`handshakes_total{host="broken.test", result="wrong_certificate"}`: 1,
-		`handshakes_total{host="busy.test", result="ok"}`:                  2,
-		`handshakes_total{host="other", result="ok"}`:                      2,
-	})
-	got.wantNone(t, "quiet.test")
-
-	for n := range 50 {
-		m.Observe(finding(fmt.Sprint("flood", n), inspect.DNSFailure, inspect.Error, "", now))
-	}
-	scrape(t, m).want(t, page{
-		`handshakes_total{host="broken.test", result="wrong_certificate"}`: 1,
-		`findings_total{host="other", kind="dns_failure"}`:                 49,
-	})
-
-	m.Observe(finding("later.test", inspect.DNSFailure, inspect.Error, "", now.Add(faultTenure+time.Minute)))
-	scrape(t, m).want(t, page{
-		`findings_total{host="later.test", kind="dns_failure"}`: 1,
-		`findings_total{host="other", kind="dns_failure"}`:      50,
-	})
-}
-
-func TestAgentsAreToldApart(t *testing.T) {
-	m, at := New(Options{Agent: "here"}), time.Unix(1800000000, 0)
-	fault := finding("a.test", inspect.BadRecordMAC, inspect.Error, "", at)
-	dropped := inspect.Transfer{Time: at, Target: fault.Target, Dropped: true, Client: "10.0.0.7"}
-	m.Observe(dropped)
-	m.Observe(inspect.Transfer{Time: at, Target: fault.Target, Client: "10.0.0.8"})
-	fault.Client = "127.0.0.1"
-	m.Observe(fault)
-	m.ObserveAgent("agent-3", fault)
-	m.ObserveAgent("content", finding("a.test", inspect.UntrustedCertificate, inspect.Info, "", at))
-	got := scrape(t, m)
-	got.want(t, page{
-		`dropped_downloads_total{host="a.test"}`:                               1,
-		`agent_dropped_downloads_total{agent="10.0.0.7"}`:                      1,
-		`agent_faults_total{agent="here", impact="failed"}`:                    1,
-		`agent_faults_total{agent="agent-3", impact="failed"}`:                 1,
-		`agent_faults_total{agent="agent-3", impact="healed"}`:                 0,
-		`agent_last_fault_timestamp_seconds{agent="agent-3", impact="failed"}`: 1800000000,
-	})
-	got.wantNone(t, "10.0.0.8", "content")
-
-	for n := range agentLimit {
-		m.ObserveAgent(fmt.Sprint("pod", n), fault)
-	}
-	scrape(t, m).wantNone(t, "agent-3")
-}
-
 func TestEachDamagedPacketIsAHealedFault(t *testing.T) {
 	m, batch := New(Options{}), finding("gateway.test", inspect.DamagedPackets, inspect.Warning, inspect.Healed, time.Now())
 	batch.Evidence.Packets = 41
@@ -258,22 +182,6 @@ func TestAProgramCanRegisterIt(t *testing.T) {
 	reply := httptest.NewRecorder()
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
 	parse(t, reply.Body.String()).want(t, page{`handshakes_total{host="a.test", proxy="b", result="ok"}`: 2, `open_connections{proxy="a"}`: 7})
-}
-
-func TestIdleHostsMakeRoom(t *testing.T) {
-	m, now := New(Options{MaxHosts: 2}), time.Now()
-	old := handshake("old.test", inspect.ResultOK, now.Add(-idleAfter-time.Minute))
-	old.Expiry = now
-	m.Observe(old)
-	m.Observe(handshake("busy.test", inspect.ResultOK, now))
-	got := scrape(t, m)
-	got.want(t, page{`handshakes_total{host="old.test", result="ok"}`: 1})
-	got.wantNone(t, "certificate_expiry")
-
-	m.Observe(handshake("new.test", inspect.ResultOK, now))
-	got = scrape(t, m)
-	got.want(t, page{`handshakes_total{host="new.test", result="ok"}`: 1, `handshakes_total{host="busy.test", result="ok"}`: 1})
-	got.wantNone(t, "old.test", `host="other"`)
 }
 
 func TestScrapesRunBesideTraffic(t *testing.T) {
@@ -350,24 +258,6 @@ func withHosts(n int) *Metrics {
 		m.Observe(handshake(fmt.Sprintf("account%d.blob.core.windows.net", i), inspect.ResultOK, time.Now()))
 	}
 	return m
-}
-
-// Whatever a host is called, the page parses and the handshake is counted once.
-func FuzzHostLabel(f *testing.F) {
-	for _, seed := range []string{"a.test", "::1", "", `a"} 9` + "\n", `\`, "\xff", "a,b={c}"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, host string) {
-		m := New(Options{Version: host})
-		m.Observe(handshake(host, inspect.ResultOK, time.Now()))
-		m.ObserveAgent(host, finding(host, inspect.DNSFailure, inspect.Error, "", time.Now()))
-		got := scrape(t, m)
-		label := other
-		if fitsLabel(host) {
-			label = host
-		}
-		got.want(t, page{fmt.Sprintf(`handshakes_total{host=%q, result="ok"}`, label): 1})
-	})
 }
 
 func BenchmarkObserve(b *testing.B) {

@@ -171,7 +171,8 @@ func TestNoCountIsLost(t *testing.T) {
 			}
 			f := reporttest.Fault(host, rapid.SampledFrom(inspect.Kinds()[:2]).Draw(t, "kind"), inspect.Error)
 			f.Time, f.Evidence.Address = when, fmt.Sprint(rapid.IntRange(0, 20).Draw(t, "address"))
-			if want[1]++; rapid.Bool().Draw(t, "healed") {
+			want[1]++
+			if rapid.Bool().Draw(t, "healed") {
 				f.Severity, f.Outcome = inspect.Warning, inspect.Healed
 				want[2]++
 			}

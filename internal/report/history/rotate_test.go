@@ -149,7 +149,8 @@ func TestProcessesShareAFolder(t *testing.T) {
 		_, findings := numbers(t, dir)
 		total = 0
 		for host, seen := range findings {
-			if total += len(seen); seen[0] != 1 || !unbroken(seen) {
+			total += len(seen)
+			if seen[0] != 1 || !unbroken(seen) {
 				t.Fatalf("a reader lost or repeated records of %s: %v", host, seen)
 			}
 		}

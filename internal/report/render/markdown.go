@@ -89,7 +89,8 @@ func prose(s string) string { return sanitize.Markdown(words.Clean(s)) }
 
 // code sets a name in a code span, where it needs no escapes and never becomes a link.
 func code(s string) string {
-	if s = words.Clean(s); s == "" || strings.ContainsAny(s, "`|<\\") {
+	s = words.Clean(s)
+	if s == "" || strings.ContainsAny(s, "`|<\\") {
 		return prose(s)
 	}
 	return "`" + s + "`"

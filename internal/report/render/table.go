@@ -51,7 +51,10 @@ func groupTable(noun string, groups []report.Group) table {
 	for _, g := range groups[:min(len(groups), fleetRows)] {
 		runs := ""
 		if g.Commands > 0 {
-			runs = words.Join(", ", words.Number(g.Commands), counted(g.FailedCommands, "failed"))
+			runs = words.Number(g.Commands)
+		}
+		if g.FailedCommands > 0 {
+			runs += " (" + words.Number(g.FailedCommands) + " failed)"
 		}
 		t.Rows = append(t.Rows, tableRow{ID: identity(noun, g.Name), Health: g.Faults.Health(), Cells: []string{
 			g.Name, runs, faultCounts(g.Faults, g.Dropped), kindList(g.Kinds), words.Stamp(g.FaultsSeen.First),
