@@ -34,9 +34,21 @@ func Read(path string) ([]byte, error) {
 // Cause strips the operation and the path from a file error.
 func Cause(err error) error {
 	if withPath, ok := errors.AsType[*fs.PathError](err); ok {
-		return withPath.Err
+		return cause{withPath.Err}
 	}
 	return err
+}
+
+// A cause is a system's error as a clause. Windows words its own as whole sentences.
+type cause struct{ error }
+
+func (c cause) Unwrap() error { return c.error }
+
+func (c cause) Error() string {
+	if errors.Is(c.error, fs.ErrNotExist) {
+		return "no such file or directory"
+	}
+	return strings.TrimSuffix(c.error.Error(), ".")
 }
 
 // Decode returns data as text, with "\n" for every line ending. A byte order
