@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"mvdan.cc/sh/v3/interp"
@@ -17,7 +18,11 @@ import (
 // The scripts use these programs of Unix, so here the test binary plays them.
 func init() {
 	programs["sh"] = shMain
-	programs["env"] = envMain
+	// Under its own name it would hide the scripts' built-in command. File names ignore case.
+	programs["Env"] = envMain
+	if name := filepath.Base(os.Args[0]); name == "env" || name == "env.exe" {
+		os.Args[0] = "Env"
+	}
 	programs["true"] = func() {}
 	programs["cat"] = func() { _, _ = io.Copy(os.Stdout, os.Stdin) }
 	programs["ls"] = func() {

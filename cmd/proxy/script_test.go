@@ -52,6 +52,7 @@ func setUp(env *testscript.Env) error {
 	env.Defer(l.Close)
 	env.Values[labKey{}] = l
 	env.Setenv("HOME", env.WorkDir)
+	env.Setenv("SHELL", "sh")
 	env.Setenv("SITE", l.URL(siteName, ""))
 	env.Setenv("SSL_CERT_FILE", env.WorkDir+"/roots.pem")
 	env.Setenv("TLSMEDIC_DNS", l.DNS.Addr)

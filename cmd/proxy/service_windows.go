@@ -3,10 +3,10 @@ package main
 import (
 	"bufio"
 	"context"
-	"errors"
 	"os"
 	"strings"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/windows"
 	"golang.org/x/sys/windows/svc"
@@ -24,20 +24,34 @@ const (
 
 // supervised executes a command line, as a service if the service manager started it.
 func supervised(args []string, execute func(context.Context, []string) int) int {
-	if len(args) == 0 || args[0] != "serve" {
+	if len(args) == 0 || args[0] != "serve" || !startedByServiceManager() {
 		return execute(context.Background(), args)
 	}
 	err := svc.Run(serviceName, service(func(ctx context.Context) int {
 		defer stderrToEventLog()()
 		return execute(ctx, args)
 	}))
-	switch {
-	case errors.Is(err, windows.ERROR_FAILED_SERVICE_CONTROLLER_CONNECT): // it did not
-		return execute(context.Background(), args)
-	case err != nil:
+	if err != nil {
 		return codeFailure
 	}
 	return 0
+}
+
+// startedByServiceManager is svc.IsWindowsService without its demand for session 0, which Wine does not have.
+func startedByServiceManager() bool {
+	snapshot, err := windows.CreateToolhelp32Snapshot(windows.TH32CS_SNAPPROCESS, 0)
+	if err != nil {
+		return false
+	}
+	defer windows.CloseHandle(snapshot) //nolint:errcheck // it was only read
+	parent := uint32(os.Getppid())
+	process := windows.ProcessEntry32{Size: uint32(unsafe.Sizeof(windows.ProcessEntry32{}))}
+	for err = windows.Process32First(snapshot, &process); err == nil; err = windows.Process32Next(snapshot, &process) {
+		if process.ProcessID == parent {
+			return strings.EqualFold(windows.UTF16ToString(process.ExeFile[:]), "services.exe")
+		}
+	}
+	return false
 }
 
 // A service runs until its context ends, and returns an exit code.
