@@ -57,7 +57,8 @@ func (l *ledger) endTry(conclusion stderrscan.Conclusion) {
 	for i, f := range l.current {
 		l.current[i] = conclusion.Revise(f)
 	}
-	l.earlier, l.last, l.current = append(l.earlier, l.last...), append(l.current, conclusion.Findings...), nil
+	l.earlier = append(l.earlier, l.last...)
+	l.last, l.current = slices.Concat(l.current, conclusion.Findings), nil
 }
 
 // close counts the findings and returns them. The proxy must have stopped.

@@ -22,6 +22,8 @@ const (
 	shrinkAt = 0.3
 	// heapFloor is how large the heap may grow before a collection, however little of it is live.
 	heapFloor = 16 << 20
+	// largeHeap is the live size past which doubling would no longer fit a sidecar, so the heap grows by half.
+	largeHeap = 32 << 20
 	// runtimeFloor is the runtime's own floor at GOGC=100, which it scales with GOGC.
 	runtimeFloor = 4 << 20
 	// Memory goes back to the system in a period that allocates less than quietBytes,
@@ -99,8 +101,11 @@ func (t *tuner) adjustHeap() {
 	t.allocated = allocated
 }
 
-// percentFor returns the GOGC at which a heap with so many live bytes grows to about the floor, or doubles.
+// percentFor returns the GOGC at which a heap with so many live bytes grows to about the floor, doubles, or grows by half.
 func percentFor(live uint64) int {
 	const step = 100
+	if live > largeHeap {
+		return step / 2
+	}
 	return step * int(max(1, min(heapFloor/runtimeFloor, heapFloor/max(live, 1))))
 }

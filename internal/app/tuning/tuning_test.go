@@ -20,7 +20,7 @@ func TestThreadsFollowTheLoad(t *testing.T) {
 }
 
 func TestOnlyASmallHeapGetsMoreRoom(t *testing.T) {
-	for live, want := range map[uint64]int{0: 400, 3 << 20: 400, 7 << 20: 200, 12 << 20: 100, 1 << 30: 100} {
+	for live, want := range map[uint64]int{0: 400, 3 << 20: 400, 7 << 20: 200, 12 << 20: 100, 32 << 20: 100, 1 << 30: 50} {
 		if got := percentFor(live); got != want {
 			t.Errorf("%d live bytes: GOGC %d, want %d", live, got, want)
 		}
