@@ -65,7 +65,7 @@ func newConfig() *quic.Config {
 func newTransport(socket *net.UDPConn) *quic.Transport {
 	// This is quic-go's only switch for a warning that it would write to stderr.
 	_ = os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true")
-	return &quic.Transport{Conn: patientSocket{socket}}
+	return &quic.Transport{Conn: wrap(socket)}
 }
 
 // A damageCount is the trace of one connection. It counts the packets that

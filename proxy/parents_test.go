@@ -1,0 +1,97 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/lab"
+)
+
+// deadParent is at an address where the lab has nothing.
+func (w *world) deadParent() *url.URL { return &url.URL{Scheme: "http", Host: w.HostPort("10.9.9.9")} }
+
+func TestDeadParentIsSkippedAndReportedOnce(t *testing.T) {
+	for _, remedy := range []inspect.Remedy{inspect.RemedyNextParent, inspect.RemedyDirect} {
+		t.Run(string(remedy), func(t *testing.T) {
+			eachMode(t, func(w *world) {
+				origin := w.Site(site, &lab.Origin{})
+				w.parents(w.deadParent(), nil)
+				if remedy == inspect.RemedyNextParent {
+					next := w.NewParent(nil)
+					next.DNS.Set(site, lab.At(origin.IP))
+					w.parents(w.deadParent(), next.URL, nil)
+				}
+				for range 3 {
+					w.wantBody(w.get(site), hello)
+				}
+				found := w.wantFindings(want{cause: inspect.CauseParentUnreachable, outcome: inspect.Healed, remedy: remedy})
+				if found[0].Evidence.Parent != w.deadParent().Host {
+					w.Errorf("%+v", found)
+				}
+			})
+		})
+	}
+}
+
+func TestParentThatRefusesIsNeverPassedBy(t *testing.T) {
+	w := newWorld(t, false)
+	origin := w.Site(site, &lab.Origin{})
+	w.parents(w.NewParent(nil).URL, nil)
+	w.wantAbort(w.get(site), nil)
+	if w.wantFindings(want{cause: inspect.CauseParentRefused}); origin.Connections() > 0 {
+		w.Error("it went direct")
+	}
+}
+
+func TestFailedPACFile(t *testing.T) {
+	failure := errors.New("the PAC file a.pac could not be fetched")
+	for name, fallback := range map[string][]*url.URL{"refuses": nil, "is reported": {nil}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, false)
+			w.Site(site, &lab.Origin{})
+			w.config.Parents = func(context.Context, string, inspect.Target) ([]*url.URL, error) { return fallback, failure }
+			conn, _, reply := w.connect(site, "")
+			conn.Close()
+			found := w.wantFindings(want{cause: inspect.CausePAC})[0]
+			if went := fallback != nil; (reply.StatusCode == http.StatusOK) != went || (found.Outcome == inspect.Healed) != went || !strings.Contains(found.Summary, "a.pac") {
+				w.Errorf("%s, %+v", reply.Status, found)
+			}
+		})
+	}
+}
+
+func TestSOCKSWithRemoteNames(t *testing.T) {
+	w := newWorld(t, true)
+	socks := w.NewSOCKS(url.UserPassword("ci", "secret"))
+	origin := w.Serve(&lab.Origin{Certificate: w.Root.Issue(site), Handler: lab.File(archive), Link: lab.Once(lab.FlipDown, 1<<20)})
+	plain := w.servePlainEcho("127.0.0.9")
+	socks.DNS.Set(site, lab.At(origin.IP))
+	socks.DNS.Set("plain.test", lab.At("127.0.0.9"))
+	w.parents(socks.URL)
+	w.wantBody(w.get(site), archive)
+	w.wantBody(request(http.MethodPost, plain, hello), hello)
+	if w.wantFindings(want{kind: inspect.BadRecordMAC, outcome: inspect.Healed}); w.DNS.Queries(site) > 0 {
+		w.Error("the name was looked up here")
+	}
+}
+
+func TestSOCKSWithLocalNamesIsSteered(t *testing.T) {
+	w := newWorld(t, false)
+	socks := w.NewSOCKS(nil)
+	socks.URL.Scheme = "socks5"
+	vault := w.Serve(&lab.Origin{IP: "10.1.0.4", Certificate: w.Root.Issue(lab.KeyVaultNames()...)})
+	right := w.Site(blob, &lab.Origin{IP: "10.1.0.7"})
+	w.DNS.Set(blob, lab.At(vault.IP, right.IP))
+	w.parents(socks.URL)
+	w.wantBody(w.get(blob), hello)
+	w.wantFindings(want{kind: inspect.WrongCertificate, outcome: inspect.Healed, address: vault.IP})
+	if asked := socks.Asked(); slices.Contains(asked, blob) || !slices.Contains(asked, right.IP) {
+		w.Errorf("the parent was asked for %v", asked)
+	}
+}
