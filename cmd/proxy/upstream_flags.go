@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
+	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/config/egress"
 	"github.com/tlsmedic/tlsmedic/internal/config/egress/pac"
 	"github.com/tlsmedic/tlsmedic/internal/config/egress/system"
@@ -140,8 +141,8 @@ func readCAFiles(paths []string) (trust.Roots, error) {
 
 // egress gathers all that is said about parents, for a proxy that listens on self.
 func (f *upstreamFlags) egress(config proxy.Config, self netip.AddrPort) (egress.Settings, error) {
-	if f.parent != "" && f.pac != "" {
-		return egress.Settings{}, usageError("--upstream-proxy and --upstream-pac both choose the proxy; give one of them")
+	if err := f.settleChoice(); err != nil {
+		return egress.Settings{}, err
 	}
 	lookup := func(ctx context.Context, host string) []netip.Addr {
 		return config.Resolver.Lookup(ctx, host).Addresses
@@ -167,6 +168,21 @@ func (f *upstreamFlags) egress(config proxy.Config, self netip.AddrPort) (egress
 	}
 	settings.Login = url.UserPassword(logins[0].User, logins[0].Password)
 	return settings, nil
+}
+
+// settleChoice lets a proxy or PAC file on the command line outrank the other's variable.
+func (f *upstreamFlags) settleChoice() error {
+	inherited := func(flag string) bool { return os.Getenv(config.VariableOf(flag)) != "" }
+	switch {
+	case f.parent == "" || f.pac == "":
+	case inherited("upstream-proxy") == inherited("upstream-pac"):
+		return usageError("--upstream-proxy and --upstream-pac both choose the proxy; give one of them")
+	case inherited("upstream-proxy"):
+		f.parent = ""
+	default:
+		f.pac = ""
+	}
+	return nil
 }
 
 func readLogins(flag, path string) ([]login.Login, error) {

@@ -83,7 +83,7 @@ func (s Settings) fromProxy() (Routes, error) {
 	if err == nil && s.isSelf(parent) {
 		err = errors.New("it names this very proxy; name the next one on the way out")
 	}
-	return Routes{HTTPS: parent, HTTP: parent}, err
+	return Routes{secure: parent, plain: parent}, err
 }
 
 func (s Settings) fromPAC(location string) (Routes, error) {
@@ -102,9 +102,9 @@ func (s Settings) fromEnvironment() (Routes, error) {
 	plain, err := s.first("HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy")
 	if err != nil && secure != nil {
 		// Desktop proxies set HTTPS_PROXY to their HTTP port, and ALL_PROXY to a SOCKS port of any version.
-		return Routes{HTTPS: secure, HTTP: secure}, nil
+		return Routes{secure: secure, plain: secure}, nil
 	}
-	return Routes{HTTPS: secure, HTTP: plain}, err
+	return Routes{secure: secure, plain: plain}, err
 }
 
 // first returns the proxy of the first variable that names one other than this.
@@ -122,15 +122,17 @@ func (s Settings) first(variables ...string) (*url.URL, error) {
 }
 
 func (s Settings) fromSystem(system system.Settings) (Routes, error) {
-	if system.PAC != "" {
-		return s.fromPAC(system.PAC)
+	if system.PAC != "" && (!system.Guessed || system.HTTPS+system.HTTP == "") {
+		routes, err := s.fromPAC(system.PAC)
+		routes.guessed = system.Guessed
+		return routes, err
 	}
 	secure, err := s.other(system.HTTPS)
 	if err != nil {
 		return Routes{}, err
 	}
 	plain, err := s.other(system.HTTP)
-	return Routes{HTTPS: secure, HTTP: plain, exceptions: system.Exceptions}, err
+	return Routes{secure: secure, plain: plain, exceptions: system.Exceptions}, err
 }
 
 // other returns the proxy that text names, or nil if it is empty or names this one.

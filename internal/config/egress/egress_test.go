@@ -135,7 +135,7 @@ func TestRoutes(t *testing.T) {
 	} {
 		routes, err := New(settings(c.flag, c.env))
 		if err != nil || ways(t, routes, "https", "a.test") != c.https || ways(t, routes, "http", "a.test") != c.http {
-			t.Errorf("%q %v: got %v and %v, %v", c.flag, c.env, routes.HTTPS, routes.HTTP, err)
+			t.Errorf("%q %v: got %v and %v, %v", c.flag, c.env, routes.secure, routes.plain, err)
 		}
 		if none := c.https == direct && c.http == direct; none != (routes.Func() == nil) {
 			t.Errorf("%q %v: Func must be nil exactly when there is no parent", c.flag, c.env)
@@ -233,6 +233,7 @@ func TestSystemSettingsComeLast(t *testing.T) {
 		{"", variables{"HTTPS_PROXY": "self:1"}, fixed, "a.test", "http://system:1"},
 		{"", variables{"HTTPS_PROXY": "a:1"}, fixed, "git.corp.test", "http://a:1"},
 		{"direct", nil, fixed, "a.test", "direct"},
+		{"", nil, system.Settings{PAC: "http://wpad/wpad.dat", Guessed: true}, "a.test", "direct the PAC file at http://wpad could not be fetched: its name has no address"},
 		{"", nil, system.Settings{HTTPS: "self:1"}, "a.test", "direct"},
 		{"", nil, system.Settings{HTTPS: "system:1", PAC: pacFile(t, "PROXY pac:1")}, "a.test", "http://pac:1"},
 	} {

@@ -18,10 +18,12 @@ import (
 
 // Routes says which parents lead where.
 type Routes struct {
-	// HTTPS and HTTP are the fixed parents for TLS and for plain HTTP. Nil means a direct connection.
-	HTTPS, HTTP *url.URL
+	// secure and plain are the fixed parents for TLS and for plain HTTP. Nil means a direct connection.
+	secure, plain *url.URL
 	// pac, if not nil, chooses in their place.
-	pac        *pac.File
+	pac *pac.File
+	// guessed says that a network with no such file needs no proxy.
+	guessed    bool
 	bypass     pattern.List
 	exceptions system.Exceptions
 	settings   Settings
@@ -38,11 +40,11 @@ func (r Routes) Func() Parents {
 	return r.parents
 }
 
-func (r Routes) chained() bool { return r.HTTPS != nil || r.HTTP != nil || r.pac != nil }
+func (r Routes) chained() bool { return r.secure != nil || r.plain != nil || r.pac != nil }
 
 // UsesLink reports whether a parent is the gateway of a protected link.
 func (r Routes) UsesLink() bool {
-	return r.HTTPS != nil && r.HTTPS.Scheme == linkScheme || r.HTTP != nil && r.HTTP.Scheme == linkScheme
+	return r.secure != nil && r.secure.Scheme == linkScheme || r.plain != nil && r.plain.Scheme == linkScheme
 }
 
 // parents lists the ways to a target in order, with nil for a direct connection.
@@ -54,7 +56,8 @@ func (r Routes) parents(ctx context.Context, scheme string, target inspect.Targe
 			parents[i] = &url.URL{Scheme: parent.Scheme, User: r.settings.Login, Host: parent.Host}
 		}
 	}
-	if r.settings.FallBackDirect && !slices.Contains(parents, nil) && (err == nil || errors.Is(err, pac.ErrNotFetched)) {
+	unfetched := errors.Is(err, pac.ErrNotFetched)
+	if r.guessed && unfetched || r.settings.FallBackDirect && (unfetched || err == nil && !slices.Contains(parents, nil)) {
 		parents = append(parents, nil)
 	}
 	return parents, err
@@ -67,9 +70,9 @@ func (r Routes) named(ctx context.Context, scheme string, target inspect.Target)
 	case r.pac != nil:
 		return r.ask(ctx, scheme, target)
 	case scheme == "http":
-		return []*url.URL{r.HTTP}, nil
+		return []*url.URL{r.plain}, nil
 	}
-	return []*url.URL{r.HTTPS}, nil
+	return []*url.URL{r.secure}, nil
 }
 
 func (r Routes) ask(ctx context.Context, scheme string, target inspect.Target) ([]*url.URL, error) {
@@ -107,8 +110,8 @@ func (r Routes) String() string {
 	switch {
 	case r.pac != nil:
 		return r.pac.String()
-	case r.HTTPS == nil:
+	case r.secure == nil:
 		return direct
 	}
-	return r.HTTPS.Scheme + "://" + r.HTTPS.Host
+	return r.secure.Scheme + "://" + r.secure.Host
 }

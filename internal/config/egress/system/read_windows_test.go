@@ -9,16 +9,32 @@ import (
 	"golang.org/x/sys/windows/registry"
 )
 
-func TestRead(t *testing.T) {
+func openUnderWine(t *testing.T, path string) registry.Key {
 	if windows.NewLazySystemDLL("ntdll.dll").NewProc("wine_get_version").Find() != nil {
 		t.Skip("it changes the user's proxy settings, so it runs only under Wine")
 	}
-	key, _, err := registry.CreateKey(registry.CURRENT_USER, `Software\Microsoft\Windows\CurrentVersion\Internet Settings\Connections`, registry.ALL_ACCESS)
+	key, _, err := registry.CreateKey(registry.CURRENT_USER, path, registry.ALL_ACCESS)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer key.Close()
+	t.Cleanup(func() { key.Close() })
+	return key
+}
 
+func TestReadRegistry(t *testing.T) {
+	key := openUnderWine(t, internetSettings)
+	_ = key.SetStringValue("ProxyServer", "127.0.0.1:1")
+	off := Read()
+	_ = key.SetDWordValue("ProxyEnable", 1)
+	on := Read()
+	_, _ = key.DeleteValue("ProxyServer"), key.SetDWordValue("ProxyEnable", 0)
+	if off.HTTPS != "" || on.HTTPS != "127.0.0.1:1" {
+		t.Errorf("switched off %+v, and on %+v", off, on)
+	}
+}
+
+func TestReadActiveConnection(t *testing.T) {
+	key := openUnderWine(t, internetSettings+`\Connections`)
 	// The value is a version, a counter, flags, and three counted strings.
 	const value, version, useProxy, usePAC = "DefaultConnectionSettings", 0x46, 2, 4
 	settings := []byte{version, 0, 0, 0, 1, 0, 0, 0, 1 | useProxy | usePAC, 0, 0, 0}

@@ -17,6 +17,8 @@ import (
 type Settings struct {
 	// PAC is the URL of a PAC file, which outranks the rest.
 	PAC string
+	// Guessed says that PAC is only where discovery would look, and that most networks have nothing there.
+	Guessed bool
 	// HTTPS and HTTP are the proxies for each kind of traffic, with or without a scheme.
 	HTTPS, HTTP string
 	Exceptions  Exceptions
@@ -125,6 +127,7 @@ func fromScutil(text string) Settings {
 	settings.HTTPS, settings.HTTP = cmp.Or(proxy("HTTPS", "http"), socks), cmp.Or(proxy("HTTP", "http"), socks)
 	if values["ProxyAutoConfigEnable"] == "1" {
 		settings.PAC = values["ProxyAutoConfigURLString"]
+		settings.Guessed = values["ProxyAutoDiscoveryEnable"] == "1" && strings.HasPrefix(settings.PAC, "http://wpad/")
 	}
 	if values["ExcludeSimpleHostnames"] == "1" {
 		settings.Exceptions = append(settings.Exceptions, plainNames)

@@ -85,7 +85,7 @@ func (g Gateway) servePeer(draining, stopped context.Context, conn *quic.Conn) {
 					Authority: r.Host, Plain: r.Header.Get(plainHeader) != "", From: conn.RemoteAddr(),
 					probe: r.Header.Get(probeHeader) != "", peer: p, reply: w,
 				})
-			case r.Method == http.MethodPost && r.URL.Path == reportPath:
+			case r.Method == http.MethodGet && r.URL.Path == reportPath:
 				p.sendReports(draining, w, r.Body)
 			default:
 				w.WriteHeader(http.StatusNotFound)

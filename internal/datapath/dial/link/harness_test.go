@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"errors"
+	"flag"
 	"io"
 	"net"
 	"net/netip"
@@ -10,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -18,7 +20,10 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "8") // Most tests wait, so the default need not follow the cores.
+	goleak.VerifyTestMain(m)
+}
 
 var (
 	oldKey, newerKey = strings.Repeat("a1", keySize), strings.Repeat("b2", keySize)
@@ -105,6 +110,9 @@ func (p *pair) dial() *tunnel {
 	p.t.Cleanup(func() { conn.Close() })
 	return conn.(*tunnel)
 }
+
+// awaitHeartbeats lets the link fall quiet.
+func (*pair) awaitHeartbeats(n time.Duration) { time.Sleep(n*heartbeatPeriod + heartbeatPeriod/2) }
 
 // findings closes the client, and returns what it has emitted.
 func (p *pair) findings() (all []inspect.Finding) {

@@ -2,7 +2,7 @@
 // tunnels through a [Gateway] with HTTP/3 CONNECT (RFC 9114, section 4.4). In
 // QUIC a damaged packet is sent again, where TLS over TCP ends the connection.
 //
-// Beside its tunnels, each QUIC connection has one long POST to reportPath. Its
+// Beside its tunnels, each QUIC connection has one long request for reportPath. Its
 // body is the client's heartbeat, and its reply is a line of JSON for each [report].
 package link
 

@@ -161,6 +161,20 @@ func TestGatewayTellsItsFindings(t *testing.T) {
 	}
 }
 
+func TestQuietLinkStaysUpAndStillReports(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, func(r *Request) {
+		echo(r)
+		r.Observe(inspect.Finding{Target: site, Kind: inspect.WrongCertificate, Severity: inspect.Error})
+	})
+	conn := p.dial()
+	p.awaitHeartbeats(silentBeats + 1)
+	conn.Close()
+	if f := <-p.found; f.Kind != inspect.WrongCertificate || p.dial().conn != conn.conn {
+		t.Errorf("the connection was replaced, or sent %+v", f)
+	}
+}
+
 func TestEachFailureIsNamed(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, func(*Request) { t.Error("a request got through") })
@@ -256,6 +270,7 @@ func TestRestartIsNamedAndSurvived(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, echo)
 	cut := p.dial()
+	p.awaitHeartbeats(2)
 	p.kill()
 	p.restart()
 	if _, err := cut.Read(make([]byte, 1)); causeOf(err) != inspect.CauseReset {

@@ -43,6 +43,7 @@ func (s *session) run(ctx context.Context) {
 	heardAll := make(chan struct{})
 	go func() {
 		defer close(heardAll)
+		defer s.retire() // New tunnels would get no findings.
 		s.readReports(reports)
 	}()
 
@@ -66,7 +67,8 @@ func (s *session) askForReports(ctx context.Context) (*http3.RequestStream, erro
 		return nil, err
 	}
 	address := &url.URL{Scheme: "https", Host: "tlsmedic.invalid", Path: reportPath}
-	return stream, stream.SendRequestHeader(&http.Request{Method: http.MethodPost, URL: address, ContentLength: -1, Body: http.NoBody})
+	// For a POST, quic-go would announce an empty body, and the first heartbeat would be one byte too many.
+	return stream, stream.SendRequestHeader(&http.Request{Method: http.MethodGet, URL: address})
 }
 
 func (s *session) readReports(stream *http3.RequestStream) {

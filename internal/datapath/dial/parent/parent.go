@@ -79,15 +79,12 @@ func Target(proxy *url.URL) inspect.Target {
 	}
 	port, err := strconv.Atoi(proxy.Port())
 	if err != nil {
-		port = DefaultPort(proxy.Scheme)
+		port = defaultPorts[proxy.Scheme]
 	}
 	return inspect.Target{Host: host, Port: port}
 }
 
-// DefaultPort returns the port of a parent whose URL has none, or 0 for a scheme that no parent has.
-func DefaultPort(scheme string) int {
-	return map[string]int{"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080, "quic": 8899}[scheme]
-}
+var defaultPorts = map[string]int{"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080, "quic": 8899}
 
 // Authorization returns the Basic form of proxy's credentials, or "" if its URL has none.
 func Authorization(proxy *url.URL) string {
