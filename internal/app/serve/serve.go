@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -61,14 +60,16 @@ func (s Service) Run(ctx context.Context, signals <-chan os.Signal) error {
 		return err
 	}
 	defer a.Close()
-	defer s.register()()
+	withdraw := s.register()
+	defer withdraw()
 	if a.KeyErr != nil {
 		s.Log.Warn("credentials will not be fingerprinted", zap.Error(a.KeyErr))
 	}
 	events := history.Open(s.StateDir, s.historyFailed)
 	defer events.Close()
 	events.SetRun(a.Run)
-	defer collectRuns(a, events).Close()
+	receiver := collectRuns(a, events)
+	defer receiver.Close()
 	served := a.Start(s.Listener, a, events)
 
 	var draining atomic.Bool
@@ -167,33 +168,4 @@ func (s Service) announce() {
 		fields = append(fields, zap.String("ca", s.rootPath()))
 	}
 	s.Log.Info("ready", append(fields, zap.String("upstream", s.Upstream), zap.String("version", s.Version))...)
-}
-
-func (s Service) drain(server *proxy.Server, signals <-chan os.Signal) {
-	s.Log.Info("draining; a second signal stops at once", zap.Int("connections", server.Connections()), zap.Duration("timeout", s.DrainTimeout))
-	ctx, cancel := context.WithTimeout(context.Background(), s.DrainTimeout)
-	defer cancel()
-	go func() {
-		awaitSecondSignal(ctx, signals)
-		cancel()
-	}()
-	if server.Shutdown(ctx) != nil {
-		s.Log.Warn("stopped, and cut the connections that were still open")
-		return
-	}
-	s.Log.Info("stopped")
-}
-
-// awaitSecondSignal passes over SIGHUP, which a terminal that closes and its shell may both send.
-func awaitSecondSignal(ctx context.Context, signals <-chan os.Signal) {
-	for {
-		select {
-		case sig := <-signals:
-			if sig != syscall.SIGHUP {
-				return
-			}
-		case <-ctx.Done():
-			return
-		}
-	}
 }
