@@ -21,8 +21,6 @@ type proxySetting struct {
 	files func(Env) []string
 	// variable outranks the line. It is empty if none does.
 	variable string
-	// always marks a client that reads none of the common variables.
-	always bool
 }
 
 func proxySettings() []proxySetting {
@@ -30,8 +28,9 @@ func proxySettings() []proxySetting {
 	return []proxySetting{
 		{key: "httpsproxy", files: npmFiles, variable: "npm_config_https_proxy"},
 		{key: "proxy", files: npmFiles, variable: "npm_config_proxy"},
-		{key: "httpsproxy", files: yarnFiles, variable: "YARN_HTTPS_PROXY", always: true},
-		{key: "httpproxy", files: yarnFiles, variable: "YARN_HTTP_PROXY", always: true},
+		{key: "httpsproxy", files: yarnFiles, variable: "YARN_HTTPS_PROXY"},
+		{key: "httpproxy", files: yarnFiles, variable: "YARN_HTTP_PROXY"},
+		{key: "proxy", files: yarnFiles, variable: "YARN_HTTPS_PROXY"},
 		{key: "httpsproxy", files: wgetFiles},
 		{key: "httpproxy", files: wgetFiles},
 		{key: "proxy", files: func(Env) []string { return []string{"~/.curlrc", "~/_curlrc", "~/.config/curlrc"} }},
@@ -39,9 +38,9 @@ func proxySettings() []proxySetting {
 	}
 }
 
-// noise matches what Java says of its variable.
+// noise matches what Java says of its variable, and what Node 22 says of NODE_USE_ENV_PROXY.
 func noise() *regexp.Regexp {
-	return regexp.MustCompile(`Picked up ` + javaVariable + `: .*\n`)
+	return regexp.MustCompile(`Picked up JAVA_TOOL_OPTIONS: .*\n|\(node:\d+\) \[UNDICI-EHPA\] .*\n(\(Use .* --trace-warnings .*\n)?`)
 }
 
 // directHosts are this machine and the clouds' metadata services, which refuse proxies and hand out credentials.

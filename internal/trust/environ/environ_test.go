@@ -76,7 +76,7 @@ func TestTunnelSetsTheProxyAndLeavesTrustAlone(t *testing.T) {
 	env := apply(t, tunnelling(), Env{"https_proxy=http://corp:1", "NO_PROXY=corp.test", "SSL_CERT_FILE=mine.pem", "JAVA_TOOL_OPTIONS=-Xmx1g"})
 	for name, want := range map[string]string{
 		"HTTPS_PROXY": proxyURL, "https_proxy": proxyURL, "HTTP_PROXY": proxyURL, "http_proxy": proxyURL,
-		"ALL_PROXY": "", "SSL_CERT_FILE": "mine.pem", "CURL_CA_BUNDLE": "", "NODE_USE_ENV_PROXY": "1",
+		"YARN_HTTPS_PROXY": proxyURL, "ALL_PROXY": "", "SSL_CERT_FILE": "mine.pem", "CURL_CA_BUNDLE": "", "NODE_USE_ENV_PROXY": "1",
 	} {
 		if got := env.Get(name); got != want {
 			t.Errorf("%s=%s, want %s", name, got, want)
@@ -87,6 +87,16 @@ func TestTunnelSetsTheProxyAndLeavesTrustAlone(t *testing.T) {
 	}
 	if java := env.Get(javaVariable); !strings.HasPrefix(java, "-Xmx1g -Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort=1234") {
 		t.Errorf("%s=%s", javaVariable, java)
+	}
+}
+
+func TestNoiseIsOnlyWhatOurVariablesCause(t *testing.T) {
+	const kept = "(node:7) Warning: the program's own\n"
+	said := "Picked up JAVA_TOOL_OPTIONS: -Dhttps.proxyHost=127.0.0.1\r\n" +
+		"(node:7) [UNDICI-EHPA] Warning: EnvHttpProxyAgent is experimental, expect them to change at any time.\n" +
+		"(Use `node --trace-warnings ...` to show where the warning was created)\n" + kept
+	if got := noise().ReplaceAllString(said, ""); got != kept {
+		t.Errorf("%q", got)
 	}
 }
 

@@ -152,7 +152,9 @@ func (p Plan) trustJava(env Env, java options, roots trust.Roots, recipe *Recipe
 			break
 		}
 	}
-	if (named != "" || java.property(trustStore+"Type") != "") && (named == "" || len(own) == 0) {
+	unreadable := named != "" && len(own) == 0
+	native := named == "" && java.property(trustStore+"Type") != ""
+	if unreadable || native {
 		recipe.Warnings = append(recipe.Warnings, "Java is left as it was, because the trust store in "+javaVariable+
 			" cannot be read; convert it with: keytool -importkeystore -srckeystore STORE -destkeystore store.jks -deststoretype JKS")
 		return nil, nil

@@ -25,8 +25,8 @@ func isSOCKS(proxy string) bool { return strings.HasPrefix(strings.ToLower(proxy
 
 // routeOwnProxies overrides the proxies that single clients were given, which outrank the
 // common variables. It reports whether that leaves none that would need the user's NO_PROXY.
-func (p Plan) routeOwnProxies(env Env, recipe *Recipe) (all bool) {
-	all = true
+func (p Plan) routeOwnProxies(env Env, recipe *Recipe) bool {
+	var kept []string
 	override := func(name, own string, allowed bool) {
 		if allowed {
 			if port, ok := p.portFor(own); ok {
@@ -34,7 +34,7 @@ func (p Plan) routeOwnProxies(env Env, recipe *Recipe) (all bool) {
 				return
 			}
 		}
-		all = false
+		kept = append(kept, name)
 	}
 	for _, variable := range ownProxyVariables() {
 		for _, name := range env.spellings(variable) {
@@ -45,17 +45,19 @@ func (p Plan) routeOwnProxies(env Env, recipe *Recipe) (all bool) {
 		}
 	}
 	for _, setting := range proxySettings() {
-		own := setting.value(env)
-		switch {
-		case len(env.spellings(setting.variable)) > 0:
-		case own != "":
+		if own := setting.value(env); own != "" && len(env.spellings(setting.variable)) == 0 {
 			// A shell would go on overriding the file after the user has changed it.
 			override(setting.variable, own, !p.Daemon && setting.variable != "")
-		case setting.always:
-			recipe.set(p.url(), setting.variable)
 		}
 	}
-	return !p.Daemon && p.routeGit(env, recipe) && all
+	// Yarn 4 reads none of the common variables. Yarn 1 reads the same two, and with neither it follows npm.
+	changed := Env{}.With(recipe.Changes...)
+	for _, name := range []string{"YARN_HTTPS_PROXY", "YARN_HTTP_PROXY"} {
+		if !slices.Contains(kept, name) {
+			recipe.set(cmp.Or(changed.anyCase("npm_config_https_proxy"), changed.anyCase("npm_config_proxy"), p.url()), name)
+		}
+	}
+	return !p.Daemon && p.routeGit(env, recipe) && len(kept) == 0
 }
 
 // value returns the proxy in the first of the client's files that names one.
@@ -89,13 +91,13 @@ func npmFiles(env Env) []string {
 	return append(files, "~/AppData/Roaming/npm/etc/npmrc")
 }
 
-// yarnFiles lists the settings of Yarn 2 and later, from the strongest.
+// yarnFiles lists Yarn's settings, from the strongest.
 func yarnFiles(Env) []string {
 	var files []string
 	for _, dir := range foldersUp() {
-		files = append(files, filepath.Join(dir, ".yarnrc.yml"))
+		files = append(files, filepath.Join(dir, ".yarnrc.yml"), filepath.Join(dir, ".yarnrc"))
 	}
-	return append(files, "~/.yarnrc.yml")
+	return append(files, "~/.yarnrc.yml", "~/.yarnrc")
 }
 
 // foldersUp returns the working folder and those above it.

@@ -56,7 +56,7 @@ func TestAClientKeepsItsOwnProxyAsItsParent(t *testing.T) {
 			t.Errorf("the parent is %s, want %s", got, want)
 		}
 	}
-	if env.Get("HTTPS_PROXY") != proxyURL || env.Get("YARN_HTTP_PROXY") != proxyURL || env.Get("ALL_PROXY") != "socks5://all:6" || strings.Contains(env.Get("NO_PROXY"), "corp") {
+	if env.Get("HTTPS_PROXY") != proxyURL || env.Get("YARN_HTTP_PROXY") != env.Get("npm_config_https_proxy") || env.Get("ALL_PROXY") != "socks5://all:6" || strings.Contains(env.Get("NO_PROXY"), "corp") {
 		t.Errorf("the other clients get %v", env)
 	}
 	if java.property("https.proxyPassword") != "" || !strings.HasPrefix(java.property(nonProxyHosts), "*.corp|localhost") {

@@ -35,7 +35,7 @@ type Recipe struct {
 	Changes []Change
 	// Warnings are sentences about clients that the changes cannot serve.
 	Warnings []string
-	// Noise matches the lines that clients write to stderr only because of the changes. It may be nil.
+	// Noise matches the lines that clients write to stderr only because of the changes.
 	Noise *regexp.Regexp
 }
 
@@ -50,7 +50,7 @@ func (r *Recipe) set(value string, names ...string) {
 
 // Prepare returns the changes to env that carry the plan out, and writes the files that they name.
 func (p Plan) Prepare(env Env) (Recipe, error) {
-	var recipe Recipe
+	recipe := Recipe{Noise: noise()}
 	p.route(env, &recipe)
 	java, useJava := p.javaOptions(env)
 	if p.CA != nil {
@@ -66,7 +66,6 @@ func (p Plan) Prepare(env Env) (Recipe, error) {
 	}
 	if len(java) > 0 {
 		recipe.set(java.String(), javaVariable)
-		recipe.Noise = noise()
 	}
 	return recipe, nil
 }

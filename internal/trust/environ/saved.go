@@ -105,7 +105,8 @@ func isOwnProxyVariable(name string) bool {
 // So these get the roots that the user had, without the proxy's.
 func (p Plan) neverEmptyTrust(changes []Change, own Env, shell Shell) []Change {
 	emptiesTrust := func(c Change) bool {
-		return c.Value == "" && slices.ContainsFunc(trustVariables(), func(v trustVariable) bool { return strings.EqualFold(v.name, c.Name) })
+		named := func(v trustVariable) bool { return strings.EqualFold(v.name, c.Name) }
+		return c.Value == "" && (c.Name == yarnTrustVariable || slices.ContainsFunc(trustVariables(), named))
 	}
 	if shell.canRemove() || !slices.ContainsFunc(changes, emptiesTrust) {
 		return changes

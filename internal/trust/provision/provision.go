@@ -63,7 +63,8 @@ func ForRun(s Settings) (*CA, error) {
 			c.Notes = append(c.Notes, fmt.Sprintf("the CA of an earlier run stays in the system's store, where it is harmless: %v", err))
 		}
 	}
-	if c.Authority = s.trusted(); c.Authority == nil {
+	c.Authority = s.trusted()
+	if c.Authority == nil {
 		var err error
 		if c.Authority, err = ca.New(s.Scope, time.Now()); err != nil {
 			return nil, err
