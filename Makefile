@@ -4,7 +4,7 @@ FUZZTIME ?= 30s
 # The time of every file in a package. The last commit's, so that a rebuild is the same.
 SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || echo 0)
 
-.PHONY: build install test e2e lint fuzz soak bench dist image clean help
+.PHONY: build install test e2e test-heavy test-clients test-parents test-windows firefox cluster image-test lint fuzz soak bench dist image clean help
 
 build: ## Build bin/tlsmedic
 	CGO_ENABLED=0 go build -ldflags '-X main.version=$(VERSION)' -o bin/tlsmedic ./cmd/proxy
@@ -18,6 +18,27 @@ test: ## Run the tests that need only Go
 
 e2e: ## Run the tests that need other tools; each skips if its tool is missing
 	go test -C internal/tools/e2e -count=1 ./...
+
+test-heavy: ## Heal skopeo, the AWS CLI and Maven; needs those, and docker-registry
+	go test -C internal/tools/e2e -count=1 -tags heavy -run 'Skopeo|AWS|Maven' ./green
+
+test-clients: ## Run the clients' tests with Maven 3.9, Yarn 4, zsh, fish and pwsh, which must be on PATH
+	go test -C internal/tools/e2e -count=1 -tags moreclients ./clients
+
+test-parents: ## Log in to a real Squid by NTLM and Kerberos; needs Debian's squid, krb5-kdc, krb5-admin-server and krb5-user
+	go test -C internal/tools/e2e -count=1 -tags parents ./parents
+
+test-windows: ## Run the tests for Windows under Wine; needs wine, wine64 and binutils
+	bash internal/tools/wine/test.sh
+
+firefox: ## Test the page's selection and scrolling in Firefox
+	go test -C internal/tools/e2e -count=1 -tags firefox -run Firefox -v ./browser
+
+cluster: ## Apply the Kubernetes manifests to a real API server; needs etcd, kube-apiserver and kubectl
+	go test -C internal/tools/e2e -count=1 -tags cluster -run '^TestCluster$$' -v ./deploy
+
+image-test: ## Build the Dockerfile with buildah and run the result; needs root
+	go test -C internal/tools/e2e -count=1 -tags image -run '^TestImage$$' -v ./deploy
 
 lint: ## Run go vet and golangci-lint on both modules
 	go vet ./...
@@ -51,4 +72,4 @@ clean: ## Remove bin/ and dist/
 	rm -rf bin dist
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "%-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)

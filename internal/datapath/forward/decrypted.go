@@ -42,8 +42,10 @@ type decrypted struct {
 // ServeDecrypted takes an intercepted connection over, and calls done once it has closed it.
 func (f *Forwarder) ServeDecrypted(session *intercept.Session, done func()) {
 	d := &decrypted{Conn: session.Conn, forwarder: f, session: session, transport: f.newTransport(session.Path.Route, session.Offer)}
+	release := session.Conn.Batch(f.Budget)
 	d.end = sync.OnceFunc(func() {
 		defer done()
+		release()
 		d.transport.Lease.Close()
 		session.Ended(d.sent.Load() == 0 && f.Draining.Err() == nil)
 		session.Path.Emit(inspect.Transfer{

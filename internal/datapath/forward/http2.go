@@ -20,9 +20,9 @@ import (
 const (
 	// streamLimit is above what origins allow, since gRPC never opens a second connection for more.
 	streamLimit = 2000
-	// An upload that its origin holds up fills its own window. It takes 64 of those to hold up the others.
-	streamWindow     = 256 << 10
-	connectionWindow = 64 * streamWindow
+	// An upload that its origin holds up fills its own window. It takes 128 of those to hold up the others.
+	streamWindow     = 128 << 10
+	connectionWindow = 128 * streamWindow
 	// headLimit is net/http's own, and above that of most origins.
 	headLimit = 1 << 20
 	// goAwayGrace lets a client that is still shaking hands send its request before a drain turns it away.
@@ -109,6 +109,10 @@ func (c *http2Client) forward(w http.ResponseWriter, req *http.Request) error {
 	} else {
 		upload = c.forwarder.newUpload(req)
 		defer upload.delivered()
+	}
+	if window := min(req.ContentLength, streamWindow); window > 0 {
+		c.forwarder.Budget.Add(window)
+		defer c.forwarder.Budget.Add(-window)
 	}
 	c.noteRequest(req)
 	prepareRequest(req)

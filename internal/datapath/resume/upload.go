@@ -15,7 +15,7 @@ const (
 	// putLimit covers the block, part and single-request sizes of the storage SDKs.
 	putLimit = 256 << 20
 	// fetchSize is the most that one read of the client's body takes.
-	fetchSize = 64 << 10
+	fetchSize = 32 << 10
 )
 
 var errSuperseded = errors.New("this attempt is over")

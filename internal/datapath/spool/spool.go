@@ -51,7 +51,7 @@ func (s *Spool) Append(data []byte) error {
 }
 
 // pieceSize is how large a piece grows from small writes, so that a trickle costs no more than a flood.
-const pieceSize = 16 << 10
+const pieceSize = 4 << 10
 
 func (s *Spool) keep(data []byte) {
 	if len(s.pieces) == 0 || len(s.pieces[len(s.pieces)-1]) >= pieceSize {

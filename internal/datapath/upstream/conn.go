@@ -58,11 +58,15 @@ type Conn struct {
 func newConn(origin steer.Origin, window int64, b *budget.Budget) (c *Conn, err error) {
 	c = &Conn{Parent: origin.Path.Parent, Address: origin.Address, Forwarder: origin.Forwarder, Blame: new(Blame), meter: &meter{Conn: origin.Conn, readEnded: make(chan struct{})}}
 	c.secured, _ = origin.Conn.(*tlsconn.Conn)
+	if c.secured != nil {
+		c.meter.release = c.secured.Batch(b)
+	}
 	if !origin.HTTP2 {
 		c.http1 = newHTTP1(c.meter, origin.Forwarder, b)
 		return c, nil
 	}
-	if c.http2, err = newHTTP2(c.meter, window); err != nil {
+	c.http2, err = newHTTP2(c.meter, window)
+	if err != nil {
 		c.Close()
 	}
 	return c, err

@@ -24,7 +24,7 @@ type http2Conn struct {
 func newHTTP2(conn net.Conn, window int64) (*http2Conn, error) {
 	transport := &http.Transport{
 		Protocols:             new(http.Protocols),
-		DialContext:           func(context.Context, string, string) (net.Conn, error) { return conn, nil },
+		DialContext:           func(context.Context, string, string) (net.Conn, error) { return &smallFrames{Conn: conn}, nil },
 		DisableCompression:    true,
 		ExpectContinueTimeout: continueWait,
 		HTTP2:                 &http.HTTP2Config{MaxReceiveBufferPerStream: int(window)},

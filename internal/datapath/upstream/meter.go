@@ -18,6 +18,8 @@ type meter struct {
 	read, written atomic.Int64
 	closed        atomic.Bool
 	readEnded     chan struct{}
+	// release, if not nil, is called on closing.
+	release func()
 
 	mu                sync.Mutex
 	readErr, writeErr error
@@ -55,9 +57,13 @@ func (m *meter) CloseWrite() error { return socket.CloseWrite(m.Conn) }
 
 // Close never waits for an origin that has stopped reading to take close_notify.
 func (m *meter) Close() error {
-	if !m.closed.Swap(true) {
-		go m.Conn.Close()
+	if m.closed.Swap(true) {
+		return nil
 	}
+	if m.release != nil {
+		m.release()
+	}
+	go m.Conn.Close()
 	return nil
 }
 

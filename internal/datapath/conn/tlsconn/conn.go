@@ -6,6 +6,8 @@ import (
 	"net"
 	"os"
 	"time"
+
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 )
 
 // A Conn is the plaintext above TLS. It is no *tls.Conn, so net/http leaves TLS to us.
@@ -17,6 +19,13 @@ type Conn struct {
 
 // Over wraps a TLS connection that runs on a [Socket].
 func Over(secured *tls.Conn) *Conn { return &Conn{Conn: secured, socket: secured.NetConn().(*Socket)} }
+
+// Batch lets reads and writes gather records, as far as b allows. It must come before
+// any of them, and release must be called when the connection has been closed.
+func (c *Conn) Batch(b *budget.Budget) (release func()) {
+	c.socket.budget = b
+	return c.socket.release
+}
 
 // NetConn returns the connection below the [Socket], which may be read while a Read is under way.
 func (c *Conn) NetConn() net.Conn { return c.socket.Conn }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
@@ -63,31 +64,50 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
+// Batches and raw system calls on one end, and neither on the other, or no room for batches on either: all deliver the same.
 func TestBytesSurviveAnySizesOfReadAndWrite(t *testing.T) {
-	near, far, _ := pair(t)
-	data := lab.Bytes(1, 12<<20)
+	data := lab.Bytes(1, 6<<20)
+	for name, memory := range map[string]int64{"in batches": 64 << 20, "record by record": 0} {
+		t.Run(name, func(t *testing.T) {
+			b := budget.New(memory)
+			near, far, _ := pair(t)
+			releases := []func(){near.Batch(b), far.Batch(b)}
+			for _, ends := range [][2]*Conn{{far, near}, {near, far}} {
+				if got := carry(ends[0], ends[1], data); !bytes.Equal(got, data) || ends[1].Unterminated() {
+					t.Errorf("%d of %d bytes, unterminated %v", len(got), len(data), ends[1].Unterminated())
+				}
+			}
+			for _, release := range releases {
+				release()
+			}
+			if b.Used() != 0 {
+				t.Errorf("%d bytes of the budget were not given back", b.Used())
+			}
+		})
+	}
+}
+
+func carry(from, to *Conn, data []byte) (got []byte) {
 	size := func(r *rand.Rand) int { return 1 + r.IntN(1<<r.IntN(21)) }
 	go func() {
 		for rest, r := data, rand.New(rand.NewPCG(1, 1)); len(rest) > 0; {
-			n, _ := far.Write(rest[:min(len(rest), size(r))])
+			n, _ := from.Write(rest[:min(len(rest), size(r))])
 			rest = rest[max(n, 1):]
 		}
-		far.Close()
+		_ = from.CloseWrite()
 	}()
-	var got []byte
 	var err error
 	for buffer, r := make([]byte, 1<<20), rand.New(rand.NewPCG(2, 2)); err == nil; {
 		var n int
-		n, err = near.Read(buffer[:size(r)])
+		n, err = to.Read(buffer[:size(r)])
 		got = append(got, buffer[:n]...)
 	}
-	if !bytes.Equal(got, data) || near.Unterminated() {
-		t.Errorf("%d of %d bytes, unterminated %v: %v", len(got), len(data), near.Unterminated(), err)
-	}
+	return got
 }
 
 func TestLargeWriteIsOneSystemCall(t *testing.T) {
 	near, far, below := pair(t)
+	far.Batch(budget.New(64 << 20))
 	go func() { _, _ = io.Copy(io.Discard, near) }()
 	before := below.writes.Load()
 	if _, err := far.Write(make([]byte, BatchSize/2)); err != nil || below.writes.Load() != before+1 {
@@ -118,12 +138,14 @@ func TestOnlyHalfARecordIsStuck(t *testing.T) {
 		_, err := near.Read(make([]byte, 1))
 		ended <- err
 	}()
-	if time.Sleep(10 * time.Millisecond); near.Stuck(0) {
+	time.Sleep(10 * time.Millisecond)
+	if near.Stuck(0) {
 		t.Error("silence between records is stuck")
 	}
 	_, _ = below.Write([]byte{23, 3, 3, 0, 40, 1})
 	eventually(t, "stuck", func() bool { return near.Stuck(time.Millisecond) })
-	if below.Close(); <-ended == nil || !near.Unterminated() {
+	below.Close()
+	if <-ended == nil || !near.Unterminated() {
 		t.Error("the cut passed for an orderly end")
 	}
 }

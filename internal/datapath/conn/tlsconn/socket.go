@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsrecord"
 )
@@ -36,6 +37,10 @@ var batches = sync.Pool{New: func() any { return new([batchRoom]byte) }}
 // A Socket is the connection below TLS.
 type Socket struct {
 	net.Conn
+	budget *budget.Budget // nil until batches are wanted
+	// claimed is how much of it the batches hold, or negative once the socket is closed.
+	claimed  int64
+	claiming sync.Mutex
 
 	ahead    []byte           // read from Conn, and not yet by TLS
 	borrowed *[batchRoom]byte // what ahead lies in, or nil
@@ -56,6 +61,37 @@ type Socket struct {
 // NewSocket wraps conn, of which first has been read already.
 func NewSocket(conn net.Conn, first []byte) *Socket { return &Socket{Conn: conn, ahead: first} }
 
+// mayBorrow claims room for a batch. Without one, each record costs a system call of its own.
+func (s *Socket) mayBorrow() bool {
+	s.claiming.Lock()
+	defer s.claiming.Unlock()
+	if s.budget == nil || s.claimed < 0 || !s.budget.Take(batchRoom, budget.Half) {
+		return false
+	}
+	s.claimed += batchRoom
+	return true
+}
+
+func (s *Socket) giveBack(batch *[batchRoom]byte) {
+	batches.Put(batch)
+	s.claiming.Lock()
+	defer s.claiming.Unlock()
+	if s.claimed > 0 {
+		s.claimed -= batchRoom
+		s.budget.Add(-batchRoom)
+	}
+}
+
+// release gives up the claims of batches that will never be read or written to their end.
+func (s *Socket) release() {
+	s.claiming.Lock()
+	defer s.claiming.Unlock()
+	if s.claimed > 0 {
+		s.budget.Add(-s.claimed)
+	}
+	s.claimed = -1
+}
+
 // NetConn returns the wrapped connection.
 func (s *Socket) NetConn() net.Conn { return s.Conn }
 
@@ -68,7 +104,7 @@ func (s *Socket) Read(p []byte) (n int, err error) {
 		n, err = socket.TryRead(s.Conn, p)
 		s.framer.Skip(p[:n])
 		return n, err
-	case s.streak >= recordSize:
+	case s.streak >= recordSize && s.mayBorrow():
 		s.borrowed = batches.Get().(*[batchRoom]byte)
 		n, err = s.wait(s.borrowed[:BatchSize])
 		s.ahead = s.borrowed[:n]
@@ -83,7 +119,7 @@ func (s *Socket) Read(p []byte) (n int, err error) {
 	if len(s.ahead) == 0 {
 		s.ahead = nil
 		if s.borrowed != nil {
-			batches.Put(s.borrowed)
+			s.giveBack(s.borrowed)
 			s.borrowed = nil
 		}
 	}
@@ -114,7 +150,7 @@ func (s *Socket) wait(p []byte) (int, error) {
 func (s *Socket) Write(record []byte) (int, error) {
 	last := s.coming.Load() <= 0 || s.coming.Add(-int64(len(record))) <= 0
 	if s.batch == nil {
-		if last {
+		if last || !s.mayBorrow() {
 			return s.Conn.Write(record)
 		}
 		s.batch = batches.Get().(*[batchRoom]byte)[:0]
@@ -124,7 +160,7 @@ func (s *Socket) Write(record []byte) (int, error) {
 		return len(record), nil
 	}
 	_, err := s.Conn.Write(s.batch)
-	batches.Put((*[batchRoom]byte)(s.batch[:batchRoom]))
+	s.giveBack((*[batchRoom]byte)(s.batch[:batchRoom]))
 	s.batch = nil
 	if err != nil {
 		return 0, err

@@ -18,7 +18,7 @@ import (
 // one only while they keep coming, so that an idle tunnel stays cheap.
 const (
 	idleBuffer = 512
-	busyBuffer = 64 << 10
+	busyBuffer = 32 << 10
 	// busyLife is how long the large buffer is kept before the direction looks whether it is still needed.
 	busyLife = 100 * time.Millisecond
 )
