@@ -18,7 +18,7 @@ var (
 	agentLastFaultDesc = prometheus.NewDesc(prefix+"agent_last_fault_timestamp_seconds",
 		"When a fault last had this impact on an agent.", []string{"agent", "impact"}, nil)
 	agentDroppedDesc = prometheus.NewDesc(prefix+"agent_dropped_downloads_total",
-		"Connections that an agent left with bytes still on their way to it.", []string{"agent"}, nil)
+		"Downloads that an agent left half-way.", []string{"agent"}, nil)
 )
 
 // An agentTable holds the agents that most recently had trouble. A healthy agent has no series.

@@ -13,7 +13,7 @@ var (
 	handshakesDesc  = hostDesc("handshakes_total", "Client connections, by how their TLS handshake ended.", "result")
 	findingsDesc    = hostDesc("findings_total", "Faults that were diagnosed, whatever they did to the client.", "kind")
 	retriesDesc     = hostDesc("retries_total", "Faults that called for healing, by how it ended.", "outcome", "reason")
-	droppedDesc     = hostDesc("dropped_downloads_total", "Connections that the client left with bytes still on their way to it.")
+	droppedDesc     = hostDesc("dropped_downloads_total", "Downloads that the client left half-way.")
 	lastFindingDesc = hostDesc("last_finding_timestamp_seconds", "When a kind of fault was last found on a host.", "kind")
 	lastFaultDesc   = hostDesc("last_fault_timestamp_seconds", "When a kind of fault on a host last had this impact on a client.", "impact", "kind")
 	expiryDesc      = hostDesc("certificate_expiry_timestamp_seconds", "When the certificate that a host last served, in the past day, expires.")

@@ -60,9 +60,9 @@ func TestBrokenHostTakesTheLabelOfAHealthyOne(t *testing.T) {
 func TestAgentsAreToldApart(t *testing.T) {
 	m, at := New(Options{Agent: "here"}), time.Unix(1800000000, 0)
 	fault := finding("a.test", inspect.BadRecordMAC, inspect.Error, "", at)
-	dropped := inspect.Transfer{Time: at, Target: fault.Target, Dropped: true, Client: "10.0.0.7"}
+	dropped := inspect.Transfer{Time: at, Target: fault.Target, Received: 1 << 20, Dropped: true, Client: "10.0.0.7"}
 	m.Observe(dropped)
-	m.Observe(inspect.Transfer{Time: at, Target: fault.Target, Client: "10.0.0.8"})
+	m.Observe(inspect.Transfer{Time: at, Target: fault.Target, Received: 9000, Dropped: true, Client: "10.0.0.8"}) // it left only a goodbye unread
 	fault.Client = "127.0.0.1"
 	m.Observe(fault)
 	m.ObserveAgent("agent-3", fault)

@@ -152,7 +152,7 @@ func (m *Metrics) ObserveAgent(agent string, record inspect.Record) {
 	case inspect.Transfer:
 		m.uploaded.Add(float64(max(r.Sent, 0)))
 		m.downloaded.Add(float64(max(r.Received, 0)))
-		if r.Dropped {
+		if report.DroppedDownload(&r) {
 			m.hosts.addDropped(&r)
 			m.agents.addDropped(m.agentLabel(agent, r.Client))
 		}

@@ -77,7 +77,7 @@ type Host struct {
 	Latency  Latency `json:"handshake_ms,omitzero"`
 	Sent     int64   `json:"bytes_sent"`
 	Received int64   `json:"bytes_received"`
-	// Dropped counts the connections that clients left with bytes still on their way.
+	// Dropped counts the downloads that clients left half-way.
 	Dropped int `json:"dropped_downloads,omitempty"`
 	// Plain counts requests and connections that were not TLS.
 	Plain       int          `json:"plain,omitempty"`

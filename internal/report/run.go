@@ -37,7 +37,7 @@ type Run struct {
 type Tally struct {
 	Faults     map[inspect.Kind]Faults `json:"faults,omitempty"`
 	FaultsSeen Seen                    `json:"faults_seen,omitzero"`
-	// Dropped counts the connections that clients left with bytes still on their way.
+	// Dropped counts the downloads that clients left half-way.
 	Dropped int `json:"dropped_downloads,omitempty"`
 }
 
@@ -106,6 +106,12 @@ func (f Faults) Health() Health {
 	}
 	return OK
 }
+
+// leastDownload is more than the tickets and goodbyes that a content client leaves unread after a small reply.
+const leastDownload = 64 << 10
+
+// DroppedDownload reports whether the client left in the middle of a download.
+func DroppedDownload(t *inspect.Transfer) bool { return t.Dropped && t.Received >= leastDownload }
 
 // Occurrences is how many faults a finding stands for.
 func Occurrences(f *inspect.Finding) int { return max(1, f.Evidence.Packets) }

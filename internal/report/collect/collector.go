@@ -110,7 +110,7 @@ func (c *Collector) addHandshake(run *report.Run, h *inspect.Handshake) {
 func (c *Collector) addTransfer(run *report.Run, t *inspect.Transfer) {
 	c.row(t.Target, t.Time, report.OK).addTransfer(t)
 	run.Note(t.Time)
-	if t.Dropped {
+	if report.DroppedDownload(t) {
 		run.Dropped++
 	}
 }

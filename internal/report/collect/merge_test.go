@@ -37,7 +37,7 @@ func TestMergingEqualsObservingAll(t *testing.T) {
 	second := []inspect.Record{
 		reporttest.Good(host, "10.0.0.2", 600), reporttest.Good(host, "10.0.0.2", 30), reporttest.Good(reporttest.Assets, "", 5),
 		reporttest.Fault(host, inspect.BadRecordMAC, inspect.Error), reporttest.Presented(host, "sas", "a", 9), inspect.Notice{Reason: "forbidden"},
-		inspect.Transfer{Time: reporttest.At(700), Target: reporttest.Target(host), Received: 9, Dropped: true},
+		inspect.Transfer{Time: reporttest.At(700), Target: reporttest.Target(host), Received: 1 << 20, Dropped: true},
 	}
 	want := reporttest.Collect(slices.Concat(first, second)...)
 	a, b := reporttest.Collect(first...), reporttest.Collect(second...)
@@ -139,7 +139,7 @@ func TestClientsOfASharedProxyAreAgents(t *testing.T) {
 	c := collect.New(collect.Options{MaxRuns: 2})
 	c.SetRun(report.Run{ID: "daemon", Machine: "proxy-0"})
 	for _, client := range []string{"10.0.0.6", "10.0.0.7", "10.0.0.8", "10.0.0.8", "127.0.0.1"} {
-		c.Observe(inspect.Transfer{Time: reporttest.At(0), Target: reporttest.Target(reporttest.Assets), Client: client, Dropped: client == "10.0.0.8"})
+		c.Observe(inspect.Transfer{Time: reporttest.At(0), Target: reporttest.Target(reporttest.Assets), Client: client, Received: 1 << 20, Dropped: client == "10.0.0.8"})
 	}
 	want := []report.Group{{Name: "10.0.0.8", Dropped: 2}, {Name: "10.0.0.7"}}
 	if diff := cmp.Diff(want, c.Report().ByAgent); diff != "" {

@@ -83,7 +83,7 @@ func (r *row) addTransfer(t *inspect.Transfer) {
 	if t.Plain {
 		r.Plain++
 	}
-	if t.Dropped {
+	if report.DroppedDownload(t) {
 		r.Dropped++
 	}
 	if r.shared {
@@ -93,7 +93,7 @@ func (r *row) addTransfer(t *inspect.Transfer) {
 	if t.Plain && t.Received > 0 {
 		r.recovery.succeed(t.Time, 1)
 	}
-	if !t.Dropped {
+	if !report.DroppedDownload(t) {
 		r.recovery.carry(t.Sent + t.Received)
 	}
 }

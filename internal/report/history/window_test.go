@@ -70,7 +70,7 @@ func TestRunsAreReadBackWithTheirFaults(t *testing.T) {
 		to.Observe(fault)
 		to.Observe(remote)
 		to.ObserveRun(report.Run{ID: "red", Agent: "agent-1", ExitCode: new(1), Labels: map[string]string{"pool": "west"}},
-			[]inspect.Record{handshake("bad.test", 443, now), fault, fault, inspect.Transfer{Time: now, Target: fault.Target, Dropped: true}})
+			[]inspect.Record{handshake("bad.test", 443, now), fault, fault, inspect.Transfer{Time: now, Target: fault.Target, Received: 1 << 20, Dropped: true}})
 		to.ObserveRun(report.Run{ID: "green", Agent: "agent-2", ExitCode: new(0)}, nil)
 	}
 	must(t, l.Close())
