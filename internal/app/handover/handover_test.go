@@ -177,7 +177,7 @@ func TestRecordsAreFoldedAndAddUpAgain(t *testing.T) {
 	var findings []inspect.Finding
 	for i := range 10_000 {
 		traffic.Observe(inspect.Handshake{Target: files, Result: inspect.ResultOK, Duration: time.Duration(i%100) * time.Millisecond})
-		traffic.Observe(inspect.Transfer{Target: files, Received: int64(i), Dropped: i < 3})
+		traffic.Observe(inspect.Transfer{Target: files, Received: int64(10 * i), Dropped: i < 100 || i >= 9_997})
 		findings = append(findings, fault(inspect.BadRecordMAC, inspect.Confirmed, inspect.Evidence{Offset: int64(i)}))
 	}
 	m, d := NewMessage(runWith(0), findings, &traffic), newDaemon()
@@ -189,7 +189,7 @@ func TestRecordsAreFoldedAndAddUpAgain(t *testing.T) {
 			dropped++
 		}
 	}
-	if n := len(all[inspect.Handshake](d.records)); len(m.entries) > 10+detailLimit || len(d.records) != 30_000 || n != 10_000 || received != 9_999*10_000/2 || dropped != 3 {
+	if n := len(all[inspect.Handshake](d.records)); len(m.entries) > 10+detailLimit || len(d.records) != 30_000 || n != 10_000 || received != 10*9_999*10_000/2 || dropped != 3 {
 		t.Errorf("%d entries gave %d handshakes, %d bytes and %d dropped", len(m.entries), n, received, dropped)
 	}
 }

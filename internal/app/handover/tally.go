@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/report"
 )
 
 // A Tally folds a run's handshakes and transfers into groups that are alike, so that
@@ -43,7 +44,8 @@ func (t *Tally) Observe(record inspect.Record) {
 		t.add(one)
 	case inspect.Transfer:
 		one := group{last: r.Time, sent: r.Sent, received: r.Received}
-		one.transfer = inspect.Transfer{Target: r.Target, Address: r.Address, Intercepted: r.Intercepted, Plain: r.Plain, Dropped: r.Dropped}
+		dropped := report.DroppedDownload(&r) // Decided now, since a group keeps only the sum of its bytes.
+		one.transfer = inspect.Transfer{Target: r.Target, Address: r.Address, Intercepted: r.Intercepted, Plain: r.Plain, Dropped: dropped}
 		t.add(one)
 	}
 }
