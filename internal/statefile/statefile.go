@@ -72,4 +72,3 @@ func replace(path string, data []byte, mode fs.FileMode, flush func(*os.File) er
 	}
 	return robustio.Rename(draft.Name(), path) // Windows refuses while a reader has the file open
 }
-

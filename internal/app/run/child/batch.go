@@ -2,7 +2,6 @@ package child
 
 import (
 	"fmt"
-	"path/filepath"
 	"strings"
 	"unicode"
 )
@@ -13,11 +12,6 @@ const (
 	// cmdLineLimit is the longest line that cmd takes.
 	cmdLineLimit = 8191
 )
-
-func isBatch(path string) bool {
-	ending := strings.ToLower(filepath.Ext(path))
-	return ending == ".cmd" || ending == ".bat"
-}
 
 // batchCommandLine returns the command line of a cmd.exe that runs script. The script
 // passes its arguments on as text, so they must be right both for cmd and for the

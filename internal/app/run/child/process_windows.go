@@ -27,7 +27,7 @@ func start(args []string, prepare func(*exec.Cmd)) (*exec.Cmd, error) {
 	}
 	cmd := &exec.Cmd{Path: path, Args: args}
 	prepare(cmd)
-	if isBatch(path) {
+	if ending := strings.ToLower(filepath.Ext(path)); ending == ".cmd" || ending == ".bat" {
 		if err := throughCmd(cmd); err != nil {
 			return nil, err
 		}

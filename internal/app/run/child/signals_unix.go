@@ -41,9 +41,10 @@ func newForwarder() *forwarder { return &forwarder{newWitness()} }
 
 // forward gives up when ended is closed.
 func (f *forwarder) forward(sig os.Signal, process *os.Process, ended <-chan struct{}) {
-	if sig != syscall.SIGPIPE && !(f.sentToAll(sig, ended) && inOurGroup(process)) {
-		_ = process.Signal(sig) // it may just have ended
+	if sig == syscall.SIGPIPE || f.sentToAll(sig, ended) && inOurGroup(process) {
+		return
 	}
+	_ = process.Signal(sig) // it may just have ended
 }
 
 func (f *forwarder) sentToAll(sig os.Signal, ended <-chan struct{}) bool {
