@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -28,7 +29,7 @@ func (in *interpreter) define(network Network) {
 		"dnsDomainIs":         strings.HasSuffix,
 		"localHostOrDomainIs": func(host, full string) bool { return strings.HasPrefix(full+".", host+".") },
 		"dnsDomainLevels":     func(host string) int { return strings.Count(host, ".") },
-		"shExpMatch":          Match,
+		"shExpMatch":          shExpMatch,
 
 		"isResolvable":   func(host string) bool { return resolve(host).IsValid() },
 		"isResolvableEx": func(host string) bool { return len(lookup(host)) > 0 },
@@ -60,6 +61,15 @@ func (in *interpreter) define(network Network) {
 	} {
 		_ = in.vm.Set(name, function) // It fails only for a name that is a constant.
 	}
+}
+
+// shExpMatch is Match, but for what browsers let through as a regular expression. Many files rely on "(a|b)".
+func shExpMatch(text, pattern string) bool {
+	if !strings.ContainsAny(pattern, "(|[") {
+		return Match(text, pattern)
+	}
+	matched, _ := regexp.MatchString("^"+strings.NewReplacer(".", `\.`, "*", ".*", "?", ".").Replace(pattern)+"$", text)
+	return matched
 }
 
 // Match reports whether all of text fits a shell pattern, where "*" is any run of characters and "?" is one.

@@ -59,18 +59,18 @@ func onDisk(t *testing.T, text string, network Network) *File {
 func TestFunctions(t *testing.T) {
 	for expression, want := range map[string]string{
 		`url, host`: "https://wiki.corp.test/,wiki.corp.test",
-		`isPlainHostName("wiki"), isPlainHostName(host), isPlainHostName("::1")`:                        "true,false,false",
-		`dnsDomainIs(host, ".corp.test"), dnsDomainIs("wiki", ".corp.test"), dnsDomainLevels(host)`:     "true,false,2",
-		`localHostOrDomainIs("wiki", host), localHostOrDomainIs("wik", host)`:                           "true,false",
-		`shExpMatch(url, "https://*.c?rp.*"), shExpMatch(host, "wiki"), shExpMatch("a+b", "a+b")`:       "true,false,true",
-		`dnsResolve(host), dnsResolve("gone.test") === null, dnsResolveEx(host)`:                        "10.1.2.3,true,fd00::7;10.1.2.3",
-		`isResolvable(host), isResolvable("gone.test"), isResolvableEx("::1")`:                          "true,false,true",
-		`isInNet(host, "10.0.0.0", "255.0.0.0"), isInNet("10.1.2.3", "10.2.0.0", "255.255.0.0")`:        "true,false",
-		`isInNet(dnsResolve("gone.test"), "0.0.0.0", "0.0.0.0"), isInNet(host, "10.0.0.0", "eight")`:    "false,false",
-		`isInNetEx(host, "fd00::/8"), isInNetEx("10.1.2.3", "11.0.0.0/8")`:                              "true,false",
-		`myIpAddress(), myIpAddressEx()`:                                                                "10.9.0.4,fd00::9;10.9.0.4",
-		`sortIpAddressList("10.0.0.9;::2;10.0.0.1"), convert_addr("104.16.41.2"), alert("hello") + ""`:  "::2;10.0.0.1;10.0.0.9,1745889538,undefined",
-		`weekdayRange("SUN", "SAT", "GMT"), timeRange(0, 23), dateRange("JAN", "DEC"), dateRange(1995)`: "true,true,true,false",
+		`isPlainHostName("wiki"), isPlainHostName(host), isPlainHostName("::1")`:                                      "true,false,false",
+		`dnsDomainIs(host, ".corp.test"), dnsDomainIs("wiki", ".corp.test"), dnsDomainLevels(host)`:                   "true,false,2",
+		`localHostOrDomainIs("wiki", host), localHostOrDomainIs("wik", host)`:                                         "true,false",
+		`shExpMatch(url, "https://*.c?rp.*"), shExpMatch(host, "wiki"), shExpMatch(host, "(a.test|*.[a-c]orp.test)")`: "true,false,true",
+		`dnsResolve(host), dnsResolve("gone.test") === null, dnsResolveEx(host)`:                                      "10.1.2.3,true,fd00::7;10.1.2.3",
+		`isResolvable(host), isResolvable("gone.test"), isResolvableEx("::1")`:                                        "true,false,true",
+		`isInNet(host, "10.0.0.0", "255.0.0.0"), isInNet("10.1.2.3", "10.2.0.0", "255.255.0.0")`:                      "true,false",
+		`isInNet(dnsResolve("gone.test"), "0.0.0.0", "0.0.0.0"), isInNet(host, "10.0.0.0", "eight")`:                  "false,false",
+		`isInNetEx(host, "fd00::/8"), isInNetEx("10.1.2.3", "11.0.0.0/8")`:                                            "true,false",
+		`myIpAddress(), myIpAddressEx()`:                                                                              "10.9.0.4,fd00::9;10.9.0.4",
+		`sortIpAddressList("10.0.0.9;::2;10.0.0.1"), convert_addr("104.16.41.2"), alert("hello") + ""`:                "::2;10.0.0.1;10.0.0.9,1745889538,undefined",
+		`weekdayRange("SUN", "SAT", "GMT"), timeRange(0, 23), dateRange("JAN", "DEC"), dateRange(1995)`:               "true,true,true,false",
 	} {
 		got, err := onDisk(t, returning("["+expression+"].join()"), office()).Find(t.Context(), "https", wiki)
 		if got != want || err != nil {

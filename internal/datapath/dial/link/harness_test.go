@@ -112,7 +112,9 @@ func (p *pair) dial() *tunnel {
 }
 
 // awaitHeartbeats lets the link fall quiet.
-func (*pair) awaitHeartbeats(n time.Duration) { time.Sleep(n*heartbeatPeriod + heartbeatPeriod/2) }
+func (*pair) awaitHeartbeats(n int) {
+	time.Sleep(time.Duration(n)*heartbeatPeriod + heartbeatPeriod/2)
+}
 
 // findings closes the client, and returns what it has emitted.
 func (p *pair) findings() (all []inspect.Finding) {
