@@ -49,12 +49,13 @@ func FuzzParseSince(f *testing.F) {
 func TestParsePaths(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("HOME", "/home/ci")
+	t.Setenv("USERPROFILE", "/home/ci")
 	if err := os.Mkdir("x,y", 0o700); err != nil {
 		t.Fatal(err)
 	}
 	for typed, want := range map[string][]string{
 		"my report.json":  {"my report.json"},
-		"a.json, ~/b.md,": {"a.json", "/home/ci/b.md"},
+		"a.json, ~/b.md,": {"a.json", filepath.FromSlash("/home/ci/b.md")},
 		"x,y/r.json":      {"x,y/r.json"},
 		"x,y":             {"x,y"},
 	} {
@@ -65,9 +66,10 @@ func TestParsePaths(t *testing.T) {
 }
 
 func TestDefaultStateDir(t *testing.T) {
+	absolute := filepath.ToSlash(t.TempDir())
 	for _, c := range []struct{ goos, name, value, want string }{
 		{"linux", "HOME", "/home/ci", "/home/ci/.local/state/tlsmedic"},
-		{"linux", "XDG_STATE_HOME", "/state", "/state/tlsmedic"},
+		{"linux", "XDG_STATE_HOME", absolute, absolute + "/tlsmedic"},
 		{"linux", "XDG_STATE_HOME", "relative", "/var/lib/tlsmedic"},
 		{"darwin", "HOME", "/Users/ci", "/Users/ci/Library/Application Support/tlsmedic"},
 		{"windows", "LOCALAPPDATA", "C:/Local", "C:/Local/tlsmedic"},

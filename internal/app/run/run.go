@@ -59,6 +59,7 @@ func (j Job) Run(listener net.Listener) int {
 
 	end := j.attempts(s, signals)
 	s.stop()
+	<-s.served
 	end.findings = s.ledger.close(end.Code == 0)
 	end.run = s.app.Run
 	end.run.ExitCode, end.run.Reruns = &end.Code, end.reruns
@@ -125,8 +126,11 @@ func (j Job) attempts(s *session, signals *child.Signals) ending {
 			fmt.Fprintln(j.Console)
 		}
 		undelivered := s.settle(signals, cmp.Or(j.drainLimit, defaultDrainLimit))
-		transient := s.conclude(result)
-		if result.Code == 0 || result.Signalled || result.Err != nil || reruns == j.Reruns || !transient || signals.Pending() != nil {
+		last := result.Code == 0 || result.Signalled || result.Err != nil || reruns == j.Reruns || signals.Pending() != nil
+		if last {
+			s.stop() // A tunnel that is still open then has its record too.
+		}
+		if transient := s.conclude(result); last || !transient {
 			return ending{Result: result, reruns: reruns, undelivered: undelivered}
 		}
 		j.Console.say("the command failed with exit code %d after a TLS fault; running it again (%d of %d)", result.Code, reruns+1, j.Reruns)

@@ -14,6 +14,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/app/run/child"
 	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/finding/stderrscan"
+	"github.com/tlsmedic/tlsmedic/internal/textfile"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 	"github.com/tlsmedic/tlsmedic/internal/trust/provision"
 )
@@ -97,7 +98,7 @@ func (j Job) prepareEnvironment(s *session, proxy net.Addr) (err error) {
 			j.Console.say("%s", note)
 		}
 		if s.dir, err = newFolder(); err != nil {
-			return fmt.Errorf("%w; set TMPDIR to a folder that you can write to", err)
+			return fmt.Errorf("cannot make a folder in %s: %w; set TMPDIR (on Windows, TMP) to one that you can write to", os.TempDir(), textfile.Cause(err))
 		}
 		plan.Dir, plan.CA = s.dir, s.app.Authority.RootPEM
 	}
@@ -153,12 +154,11 @@ func (s *session) conclude(result child.Result) (transient bool) {
 	return conclusion.Transient
 }
 
-// stop cuts the connections that settle has left.
+// stop cuts the connections that settle has left. It may be called again.
 func (s *session) stop() {
 	now, cancel := context.WithCancel(context.Background())
 	cancel()
 	_ = s.app.Server.Shutdown(now)
-	<-s.served
 }
 
 func (s *session) close() {

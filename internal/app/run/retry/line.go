@@ -97,7 +97,7 @@ func (l Line) Format(shell environ.Shell, terminal bool) (text string, whole boo
 var (
 	bareWord = regexp.MustCompile(`^[\w./:,@+-][\w./:,@+=-]*$`)
 	// On Windows a comma separates, and PowerShell splits a word such as -out=a.plan at its dot.
-	bareOnWindows = regexp.MustCompile(`^(\w[\w./:\\=-]*|\.[\w./\\-]*|-[\w=-]*)$`)
+	bareOnWindows = regexp.MustCompile(`^([\w/][\w./:\\=-]*|\.[\w./\\-]*|-[\w=-]*)$`)
 )
 
 func quote(shell environ.Shell, word string) string {
