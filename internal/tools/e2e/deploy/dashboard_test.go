@@ -22,6 +22,8 @@ import (
 const dashboardFile = "deploy/grafana/tlsmedic.json"
 
 // validateDashboard uses the types that Grafana generates from its schema, which refuse unknown and missing fields.
+//
+//nolint:staticcheck // The classic schema is the one that every Grafana imports.
 func validateDashboard(text string) error {
 	types := cog.NewRuntime()
 	types.RegisterDataqueryVariant(promquery.VariantConfig())
