@@ -75,7 +75,7 @@ func (d *Diagnoser) examineVerified(s Subject, a Attempt, f *inspect.Finding) (f
 	})
 	switch {
 	case objection.Found() && !objection.Probable:
-		e.Diagnosis = objection.Diagnosis
+		f.Kind, e.Diagnosis = inspect.HandshakeFailed, objection.Diagnosis
 	case a.Seen.WantsClientCertificate && (a.Symptom.Cause != "" || d.requiresClientCertificate(s)):
 		e.Diagnosis = clientCertificate(a.Seen, true)
 		e.RefusedBy = "every client that has no such certificate"

@@ -125,6 +125,11 @@ func (d *Diagnoser) ExplainRefusal(s Subject, f *inspect.Finding) {
 	}
 }
 
+// Prepare starts on a server that has stayed silent through a search, so that the reason is at hand when the client gives up.
+func (d *Diagnoser) Prepare(s Subject) {
+	d.Later(func() { d.ExplainRefusal(s, &inspect.Finding{Evidence: inspect.Evidence{Cause: inspect.CauseSilent}}) })
+}
+
 // explainCertificate finds out whether an address always serves the bad certificate of a finding.
 func (d *Diagnoser) explainCertificate(s Subject, bad inspect.Verdict, f *inspect.Finding) {
 	d.experiment(s, inspect.Symptom{Detail: string(bad.Fault()) + " " + bad.Service}, func(server experiment.Server, ctx context.Context) experiment.Result {

@@ -51,7 +51,7 @@ type Ending struct {
 
 // serverFailed reports whether the client never got to judge a certificate.
 func (e Ending) serverFailed() bool {
-	return e.Symptom.Cause != "" && e.Symptom.Cause != inspect.CauseClientAlert
+	return e.Symptom.Cause != "" && e.Symptom.Cause != inspect.CauseClientAlert && e.Symptom.Cause != inspect.CauseNoRequest
 }
 
 func (h *Handshake) otherSNI() bool { return h.Spec.Name != h.Path.Target.Host }

@@ -8,6 +8,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
 )
 
 // ReportTransfer reports a fault that struck after the handshake. It does not block.
@@ -40,10 +41,14 @@ func (d *Diagnoser) Hung(s Subject, quiet time.Duration, waiting bool) {
 	})
 }
 
-// TurnedAway looks, off the client's path, at a TLS 1.3 server that asked for a
-// client certificate, and hung up with no answer. Anonymous says that the client sent none.
-func (d *Diagnoser) TurnedAway(s Subject, seen *inspect.Sighting, anonymous bool) {
+// TurnedAway looks, off the client's path, at whether a TLS 1.3 server that hung up
+// with no answer wanted a client certificate. Anonymous says that the client sent none.
+func (d *Diagnoser) TurnedAway(s Subject, p *probe.Probe, anonymous bool) {
 	d.Later(func() {
+		seen := p.Hold(context.Background())
+		if seen == nil || !seen.WantsClientCertificate {
+			return
+		}
 		f := inspect.Finding{Kind: inspect.HandshakeFailed, Severity: inspect.Error, Confidence: inspect.Confirmed}
 		f.Evidence = inspect.Evidence{Address: AddressText(s.Address), Cause: inspect.CauseServerAlert, Diagnosis: clientCertificate(seen, anonymous)}
 		if !anonymous {

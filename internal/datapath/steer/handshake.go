@@ -88,17 +88,21 @@ func (h *Handshake) Steer(ctx context.Context, decrypt bool) *Choice {
 		choice.Culprits = h.search(ctx, steerBudget-time.Since(greeted))
 	}
 
+	choice.Subject = h.subject()
 	c, sel := h.chosen, h.selection
 	h.chosen = nil
 	c.stopListening()
 	sel.steerer.history.noteChosen(sel.path, c)
-	choice.Subject = diagnose.Subject{Path: sel.path, Address: c.address, Spec: h.opening.Spec, Hello: h.opening.Hello, Sent: h.opening.Sent}
 	choice.Began, choice.Answer, choice.Probe = h.began, c.answer, c.probe
 	choice.Conn, choice.First, choice.Symptom, choice.Seen = c.conn.Conn, c.first, c.symptom(), c.seen
 	if choice.Culprits != nil || sel.noSteerReason != "" {
 		choice.Obstacle = sel.obstacle()
 	}
 	return choice
+}
+
+func (h *Handshake) subject() diagnose.Subject {
+	return diagnose.Subject{Path: h.selection.path, Address: h.chosen.address, Spec: h.opening.Spec, Hello: h.opening.Hello, Sent: h.opening.Sent}
 }
 
 // greet sends the client's bytes to c, with a probe beside a hello.
@@ -152,10 +156,17 @@ func (h *Handshake) hold(ctx context.Context) bool {
 func (h *Handshake) search(ctx context.Context, budget time.Duration) (culprits []diagnose.Attempt) {
 	ctx, cancel := context.WithTimeout(ctx, budget)
 	defer cancel()
+	// A client may give up meanwhile, and its command end. The verdict must wait for the search all the same.
+	diagnoser := h.selection.steerer.Diagnoser
+	diagnoser.Pending.Add(1)
+	defer diagnoser.Pending.Done()
 	h.mistrust = h.chosen.misleads()
 	race := &search{selection: h.selection, goal: goalAnswer, decrypt: h.decrypt, first: h.chosen, try: h.replay}
 	winner := race.rescue(ctx)
 	if winner == nil {
+		if h.chosen.listening() {
+			diagnoser.Prepare(h.subject())
+		}
 		return attemptsOf(race.culprits()...)
 	}
 	race.conclude(winner)

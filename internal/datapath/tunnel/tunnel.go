@@ -112,7 +112,7 @@ func (t *tunnel) Missed(n int) {
 
 // correct takes the client's close_notify for its leaving, since the server's answer to that may overtake the client's FIN.
 func (t *tunnel) correct(end relay.Ending) relay.Ending {
-	if t.watch.ClientAlerted() {
+	if t.watch.ClientAlerted() && (end.First == relay.Client || t.watch.BothAlerted()) {
 		end.First, end.Quiet = relay.Client, t.quietAtGoodbye
 	}
 	return end
@@ -144,7 +144,7 @@ func (t *tunnel) Ended(end relay.Ending) {
 	t.concludeHandshake(end)
 	transfer := t.transfer(end)
 	if t.turnedAway(end) {
-		t.diagnoser.TurnedAway(t.subject, t.probe.Seen(), transfer.End.Anonymous)
+		t.diagnoser.TurnedAway(t.subject, t.probe, !t.watch.Identified)
 	} else if found, ok := suspicion(&t.watch, end, transfer); ok {
 		transfer.End.Reported = true
 		t.diagnoser.ReportTransfer(path, found)
@@ -174,7 +174,8 @@ func (t *tunnel) transfer(end relay.Ending) inspect.Transfer {
 func (t *tunnel) turnedAway(end relay.Ending) bool {
 	seen, w := t.probe.Seen(), &t.watch
 	refused := w.Stage == tlsrecord.Talking || w.Stage == tlsrecord.Finished && !w.Identified
-	return seen != nil && seen.WantsClientCertificate && refused && !w.Answered() && w.Greeting.Refusal.Cause == "" &&
+	mayAsk := t.probe != nil && !t.probe.Done() || seen != nil && seen.WantsClientCertificate
+	return mayAsk && refused && !w.Answered() && w.Greeting.Refusal.Cause == "" &&
 		(w.ServerAlerted() || end.First == relay.Server && !w.SaidGoodbye()) && time.Since(t.began) < refusalWindow
 }
 

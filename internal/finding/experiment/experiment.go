@@ -6,6 +6,7 @@ package experiment
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"net"
 	"slices"
 	"sync"
@@ -89,16 +90,28 @@ func (s Server) hello(ctx context.Context) hello {
 
 // send returns what the server says to h before ctx ends.
 func (s Server) send(ctx context.Context, h hello) flight {
-	record, err := h.marshal()
-	if err != nil {
-		return flight{}
-	}
 	conn, err := s.Dial(ctx, false)
 	if err != nil {
 		return flight{}
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	h = h.fresh()
+	f := exchange(conn, h, tls.VersionTLS10)
+	if !f.retry {
+		return f
+	}
+	if second, ok := h.retried(f); ok {
+		return exchange(conn, second, tls.VersionTLS12)
+	}
+	return f
+}
+
+func exchange(conn net.Conn, h hello, recordVersion uint16) flight {
+	record, err := h.marshal(recordVersion)
+	if err != nil {
+		return flight{}
+	}
 	_, _ = conn.Write(record) // The read meets the same error.
 	var data []byte
 	for {

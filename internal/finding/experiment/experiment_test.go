@@ -81,12 +81,23 @@ func TestRefusedHello(t *testing.T) {
 		"another protocol": {nil, func(c *tls.Config) { c.NextProtos = []string{"h2"} }, alert, "no_shared_alpn"},
 		"no TLS 1.3":       {refusing(func(h *tls.ClientHelloInfo) bool { return slices.Contains(h.SupportedVersions, tls.VersionTLS13) }), nil, reset, "tls13_intolerance"},
 		"no post-quantum":  {refusing(func(h *tls.ClientHelloInfo) bool { return slices.Contains(h.SupportedCurves, tls.X25519MLKEM768) }), nil, reset, "large_hello_dropped"},
-		"no name":          {refusing(func(h *tls.ClientHelloInfo) bool { return h.ServerName == "" }), func(c *tls.Config) { c.ServerName = "127.0.0.1" }, alert, "needs_sni"},
-		"an unknown name":  {byName, nil, alert, "unknown_name"},
-		"a filtered name":  {byName, nil, reset, "name_filtered"},
-		"no hello at all":  {refusing(func(*tls.ClientHelloInfo) bool { return true }), nil, reset, "no_hello_works"},
-		"well again":       {nil, nil, reset, "not_repeated"},
-		"well again soon":  {refusing(func(*tls.ClientHelloInfo) bool { return hellos.Add(1) == 1 }), nil, reset, "not_repeated"},
+		"no name": {func(c *tls.Config) {
+			certificate := c.Certificates[0]
+			c.Certificates, c.GetCertificate = nil, func(h *tls.ClientHelloInfo) (*tls.Certificate, error) {
+				if h.ServerName == "" {
+					return nil, errors.New("no name")
+				}
+				return &certificate, nil
+			}
+		}, func(c *tls.Config) {
+			// A wider offer of groups gets a HelloRetryRequest before the server looks at the name.
+			c.ServerName, c.CurvePreferences = "127.0.0.1", []tls.CurveID{tls.X25519}
+		}, alert, "needs_sni"},
+		"an unknown name": {byName, nil, alert, "unknown_name"},
+		"a filtered name": {byName, nil, reset, "name_filtered"},
+		"no hello at all": {refusing(func(*tls.ClientHelloInfo) bool { return true }), nil, reset, "no_hello_works"},
+		"well again":      {nil, nil, reset, "not_repeated"},
+		"well again soon": {refusing(func(*tls.ClientHelloInfo) bool { return hellos.Add(1) == 1 }), nil, reset, "not_repeated"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := lab.Start(t)
@@ -234,7 +245,7 @@ func FuzzVariations(f *testing.F) {
 			return
 		}
 		for _, v := range variationsOf(h, site) {
-			record, err := v.hello.marshal()
+			record, err := v.hello.fresh().marshal(tls.VersionTLS10)
 			if _, ok := parseHello(record); err == nil && !ok || v.hello.has(extensionPreSharedKey) || v.hello.has(extensionEarlyData) {
 				t.Errorf("%s: %x", v.reason, record)
 			}

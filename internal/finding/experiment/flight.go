@@ -15,15 +15,19 @@ import (
 
 // Numbers from RFC 8446, sections 5.1 and 6.
 const (
-	recordAlert     = 21
-	recordHandshake = 22
-	levelWarning    = 1
+	recordChangeCipherSpec = 20
+	recordAlert            = 21
+	recordHandshake        = 22
+	levelWarning           = 1
 )
 
 // A flight is what a server says in the clear in answer to a hello. From TLS 1.3 on, that is the ServerHello alone.
 type flight struct {
 	// answered says that all of it came.
 	answered bool
+	// retry marks a HelloRetryRequest, which may hold a cookie.
+	retry  bool
+	cookie []byte
 	// foreign is set for an answer that is not TLS.
 	foreign inspect.Diagnosis
 
@@ -39,7 +43,7 @@ type flight struct {
 
 // parseFlight reports whether the answer is over, for good or ill.
 func parseFlight(data []byte) (f flight, over bool) {
-	if len(data) > 0 && data[0] != recordHandshake && data[0] != recordAlert {
+	if len(data) > 0 && (data[0] < recordChangeCipherSpec || data[0] > recordHandshake) {
 		return flight{foreign: Foreign(data)}, true
 	}
 	messages, ended := joinRecords(data)
@@ -71,6 +75,7 @@ func joinRecords(data cryptobyte.String) (messages cryptobyte.String, ended bool
 		switch {
 		case kind == recordHandshake:
 			messages = append(messages, fragment...)
+		case kind == recordChangeCipherSpec: // It follows a HelloRetryRequest.
 		case kind != recordAlert || !bytes.HasPrefix(fragment, []byte{levelWarning}):
 			return messages, true
 		}
@@ -84,10 +89,12 @@ func nextMessage(messages *cryptobyte.String) (kind uint8, body cryptobyte.Strin
 }
 
 func (f *flight) readServerHello(body cryptobyte.String) {
+	var random []byte
 	var session, extensions cryptobyte.String
-	if !body.ReadUint16(&f.version) || !body.Skip(randomSize) || !body.ReadUint8LengthPrefixed(&session) || !body.ReadUint16(&f.suite) || !body.Skip(1) {
+	if !body.ReadUint16(&f.version) || !body.ReadBytes(&random, randomSize) || !body.ReadUint8LengthPrefixed(&session) || !body.ReadUint16(&f.suite) || !body.Skip(1) {
 		return
 	}
+	f.retry = bytes.Equal(random, retryRandom[:])
 	body.ReadUint16LengthPrefixed(&extensions)
 	for _, e := range parseExtensions(extensions) {
 		switch e.kind {
@@ -97,6 +104,8 @@ func (f *flight) readServerHello(body cryptobyte.String) {
 			e.data.ReadUint16(&f.group)
 		case extensionRenegotiation:
 			f.secureRenegotiation = true
+		case extensionCookie:
+			f.cookie = e.data
 		case extensionEMS:
 			f.ems = true
 		}

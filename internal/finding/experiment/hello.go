@@ -2,7 +2,6 @@ package experiment
 
 import (
 	"crypto/rand"
-	"crypto/tls"
 	"slices"
 
 	"golang.org/x/crypto/cryptobyte"
@@ -21,6 +20,7 @@ const (
 	extensionPreSharedKey   = 41
 	extensionEarlyData      = 42
 	extensionVersions       = 43
+	extensionCookie         = 44
 	extensionKeyShare       = 51
 	extensionRenegotiation  = 0xff01
 
@@ -35,10 +35,10 @@ const (
 
 // A hello is a ClientHello, taken apart so that one thing can be changed. Its methods return copies.
 type hello struct {
-	version    uint16
-	session    bool // it has a session id, as TLS 1.3 clients do for the sake of middleboxes
-	suites     []uint16
-	extensions []extension
+	version         uint16
+	random, session []byte
+	suites          []uint16
+	extensions      []extension
 }
 
 type extension struct {
@@ -56,7 +56,7 @@ func parseHello(records []byte) (h hello, ok bool) {
 		return hello{}, false
 	}
 	body.ReadUint16LengthPrefixed(&extensions)
-	h.session, h.suites, h.extensions = len(session) > 0, codesOf(suites), parseExtensions(extensions)
+	h.session, h.suites, h.extensions = session, codesOf(suites), parseExtensions(extensions)
 	if h.has(extensionTicket) {
 		h = h.with(extensionTicket, nil)
 	}
@@ -70,11 +70,20 @@ func parseExtensions(list cryptobyte.String) (extensions []extension) {
 	return extensions
 }
 
-// marshal returns the hello as one record, with fresh random bytes. It fails only for one that is too long.
-func (h hello) marshal() ([]byte, error) {
+// fresh returns the hello with random bytes of its own. TLS 1.3 clients have a session id only for the sake of middleboxes.
+func (h hello) fresh() hello {
+	h.random = randomBytes()
+	if len(h.session) > 0 {
+		h.session = randomBytes()
+	}
+	return h
+}
+
+// marshal returns the hello as one record. It fails only for one that is too long.
+func (h hello) marshal(recordVersion uint16) ([]byte, error) {
 	var b cryptobyte.Builder
 	b.AddUint8(recordHandshake)
-	b.AddUint16(tls.VersionTLS10)
+	b.AddUint16(recordVersion)
 	b.AddUint16LengthPrefixed(func(b *cryptobyte.Builder) {
 		b.AddUint8(messageClientHello)
 		b.AddUint24LengthPrefixed(h.marshalBody)
@@ -84,12 +93,8 @@ func (h hello) marshal() ([]byte, error) {
 
 func (h hello) marshalBody(b *cryptobyte.Builder) {
 	b.AddUint16(h.version)
-	b.AddBytes(randomBytes())
-	b.AddUint8LengthPrefixed(func(b *cryptobyte.Builder) {
-		if h.session {
-			b.AddBytes(randomBytes())
-		}
-	})
+	b.AddBytes(h.random)
+	b.AddUint8LengthPrefixed(addBytes(h.session))
 	b.AddUint16LengthPrefixed(addCodes(h.suites))
 	b.AddBytes([]byte{1, 0}) // no compression
 	b.AddUint16LengthPrefixed(func(b *cryptobyte.Builder) {

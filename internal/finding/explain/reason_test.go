@@ -85,6 +85,7 @@ func reasonExamples() []example {
 		{"dropped download", probable(inspect.BadRecordMAC, site, evidence{Address: address, Cause: inspect.CauseDropped, Offset: 1 << 20}), says("broke off", "--intercept auto")},
 		{"quiet download", probable(inspect.ConnectionLost, site, evidence{Address: address, Cause: inspect.CauseSilent, Offset: 1 << 20, Quiet: 75 * time.Second, Obstacle: inspect.ObstacleTunnel}),
 			says("silent for 75.0 s", "client's timeout")},
+		{"no answer", probable(inspect.ConnectionLost, site, evidence{Address: address, Cause: inspect.CauseSilent, Quiet: time.Minute}), says("waiting for an answer")},
 		{"slow download", probable(inspect.ConnectionLost, site, evidence{Address: address, Cause: inspect.CauseSlow, Offset: 1 << 20, Detail: "34.1 KiB/s"}), says("34.1 KiB/s")},
 	}
 }

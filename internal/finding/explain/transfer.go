@@ -11,6 +11,10 @@ func (s story) progress() string { return progress(s.Offset, s.Total) }
 // faultDetail returns the detail unless it belongs to the obstacle.
 func (s story) faultDetail() string { return when(s.Obstacle != inspect.ObstacleStatus, s.detail()) }
 
+func (s story) unanswered() bool {
+	return s.Cause == inspect.CauseSilent && s.Quiet > 0 && s.Offset == 0
+}
+
 // tunnelled reports whether the fault struck where tlsmedic could not see the request.
 func (s story) tunnelled() bool {
 	return s.Obstacle == inspect.ObstacleTunnel || s.Cause == inspect.CauseTwoAlerts || s.Cause == inspect.CauseCommandSaid || s.Cause == inspect.CauseDropped
@@ -67,6 +71,9 @@ func (s story) connectionLost() string {
 	case inspect.CauseCut:
 		return connection + " was closed too early" + s.progress()
 	case inspect.CauseSilent:
+		if s.unanswered() {
+			return s.server() + " completed the handshake, but then left the client waiting for an answer for " + duration(s.Quiet) + ", until it gave up"
+		}
 		return connection + " stalled" + s.progress() + when(s.Quiet > 0, ", and was silent for "+duration(s.Quiet)+" until the client gave up")
 	case inspect.CauseSlow:
 		return "The client timed out on a download from " + s.server() + s.progress() + " that was slow but still flowing" + s.faultDetail()
@@ -85,6 +92,9 @@ func (s story) connectionLost() string {
 func (s story) mendConnectionLost() string {
 	if s.Obstacle == inspect.ObstacleNeedsTunnel || s.mendParent() != "" {
 		return s.mendParent()
+	}
+	if s.unanswered() {
+		return "The network carried the handshake, so look at the server and its backends, or raise the client's timeout. After a long idle time, a NAT gateway may have forgotten the connection."
 	}
 	var cause string
 	switch s.Cause {

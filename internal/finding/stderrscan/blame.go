@@ -168,6 +168,9 @@ func (e *evidence) finding(t inspect.Transfer, c charge) inspect.Finding {
 		}
 	case inspect.CauseSilent:
 		found.Quiet = t.End.Quiet
+		if t.Received < leastDownload { // No download had begun, so there is none to resume.
+			found.Offset, found.Obstacle = 0, ""
+		}
 	case inspect.CauseSlow:
 		found.Detail, found.Obstacle = rate(t), ""
 	case inspect.CauseOther:

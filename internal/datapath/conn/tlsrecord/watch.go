@@ -232,5 +232,8 @@ func (w *Watch) ServerAlerted() bool { return w.server.alerts > 0 && w.server.fi
 // ClientAlerted is [Watch.ServerAlerted] the other way round.
 func (w *Watch) ClientAlerted() bool { return w.client.alerts > 0 && w.client.first }
 
+// BothAlerted reports whether both sides ended with what looked like close_notify.
+func (w *Watch) BothAlerted() bool { return w.client.alerts > 0 && w.server.alerts > 0 }
+
 // SaidGoodbye reports whether the last record from either side looked like close_notify.
 func (w *Watch) SaidGoodbye() bool { return w.client.alerts > 0 || w.server.alerts > 0 }
