@@ -86,6 +86,8 @@ type Evidence struct {
 	// Address is the IP address at fault. Behind a parent proxy it is empty, and Parent is its "host:port".
 	Address string `json:"address,omitempty"`
 	Parent  string `json:"parent,omitempty"`
+	// Interface is the network interface that leads to Address, for a fault that may lie in it.
+	Interface string `json:"interface,omitempty"`
 	// Gateway is the "host:port" at the far end of the protected link. With an Address beside it, the gateway saw the fault.
 	Gateway string `json:"gateway,omitempty"`
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,8 +31,9 @@ type Diagnoser struct {
 	// Pending counts the diagnoses of clients that may have left already.
 	Pending task.Counter
 
-	tracing     atomic.Int64
-	experiments experiments
+	tracing atomic.Int64
+	setUp   sync.Once
+	recent  *recent
 }
 
 // An Attempt is one connection towards a target, and what came of it.
@@ -113,6 +115,9 @@ func (d *Diagnoser) Later(diagnose func()) {
 
 // Report completes a finding, emits it and returns it.
 func (d *Diagnoser) Report(path dial.Path, f inspect.Finding) inspect.Finding {
+	if e := &f.Evidence; path.Parent == nil && (f.Kind == inspect.BadRecordMAC || e.Reason == inspect.ReasonPathMTU) {
+		e.Interface = d.interfaceTo(e.Address)
+	}
 	f = Complete(path, f)
 	path.Emit(f)
 	return f

@@ -29,6 +29,18 @@ func (d *Diagnoser) Unreached(path dial.Path, a Attempt) inspect.Finding {
 	return found
 }
 
+// interfaceTo keeps its answers, since a bad link brings a finding a second and listing interfaces is slow.
+func (d *Diagnoser) interfaceTo(text string) string {
+	address, _ := netip.ParseAddr(text)
+	known := d.shared().interfaces
+	name, ok := known.Get(address)
+	if !ok {
+		name = machine.Interface(address)
+		known.Put(address, name, resultLife)
+	}
+	return name
+}
+
 // internalHost only asks: whether a host may go round the parent is for the user to say.
 func (d *Diagnoser) internalHost(path dial.Path) inspect.Diagnosis {
 	ctx, cancel := context.WithTimeout(d.Tasks.Context(), localLookupTime)

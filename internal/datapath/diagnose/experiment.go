@@ -45,24 +45,32 @@ type question struct {
 	symptom inspect.Symptom
 }
 
-// experiments shares each result between the clients that fail alike. The zero value is ready.
-type experiments struct {
-	mu      sync.Mutex
-	results *ttl.Map[question, func() experiment.Result]
-	turns   *semaphore.Weighted
+// recent holds what clients that fail alike can share.
+type recent struct {
+	// starting makes sure that one question gets one experiment.
+	starting   sync.Mutex
+	results    *ttl.Map[question, func() experiment.Result]
+	turns      *semaphore.Weighted
+	interfaces *ttl.Map[netip.Addr, string]
+}
+
+func (d *Diagnoser) shared() *recent {
+	d.setUp.Do(func() {
+		d.recent = &recent{
+			results: ttl.New[question, func() experiment.Result](), turns: semaphore.NewWeighted(experimentLimit), interfaces: ttl.New[netip.Addr, string](),
+		}
+	})
+	return d.recent
 }
 
 // share returns the function that answers q: run, unless another has been given of late.
-func (e *experiments) share(q question, run func() experiment.Result) func() experiment.Result {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.results == nil {
-		e.results, e.turns = ttl.New[question, func() experiment.Result](), semaphore.NewWeighted(experimentLimit)
-	}
-	result, ok := e.results.Get(q)
+func (r *recent) share(q question, run func() experiment.Result) func() experiment.Result {
+	r.starting.Lock()
+	defer r.starting.Unlock()
+	result, ok := r.results.Get(q)
 	if !ok {
 		result = sync.OnceValue(run)
-		e.results.Put(q, result, resultLife)
+		r.results.Put(q, result, resultLife)
 	}
 	return result
 }
@@ -79,13 +87,14 @@ func (d *Diagnoser) experiment(s Subject, symptom inspect.Symptom, inquire inqui
 	if s.Hello != nil {
 		q.client = s.Hello.Fingerprint
 	}
-	return d.experiments.share(q, func() experiment.Result {
+	shared := d.shared()
+	return shared.share(q, func() experiment.Result {
 		ctx, cancel := context.WithTimeout(d.Tasks.Context(), experimentTime)
 		defer cancel()
-		if d.experiments.turns.Acquire(ctx, 1) != nil {
+		if shared.turns.Acquire(ctx, 1) != nil {
 			return experiment.Result{}
 		}
-		defer d.experiments.turns.Release(1)
+		defer shared.turns.Release(1)
 		if result := inquire(d.server(s), ctx); ctx.Err() == nil {
 			return result
 		}

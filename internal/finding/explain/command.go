@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"cmp"
 	"regexp"
 	"strings"
 
@@ -22,13 +21,18 @@ var plainWord = regexp.MustCompile(`^[A-Za-z0-9_:][A-Za-z0-9_.:-]*$`)
 
 // commandFor returns the next step as a line for a system, as runtime.GOOS names it, or "".
 func (s story) commandFor(system string) string {
-	c, address := s.nextCommand(), cmp.Or(s.Address, s.Host)
-	line := map[string]string{"linux": c.linux, "darwin": c.darwin, "windows": c.windows}[system]
-	// What the gateway saw is to be mended on its machine, whose system is not known.
-	if s.content() || s.Gateway != "" && s.Address != "" || strings.Contains(line, "{address}") && !plainWord.MatchString(address) {
+	if s.content() || s.Gateway != "" && s.Address != "" { // What the gateway saw is to be mended on its machine.
 		return ""
 	}
-	return strings.ReplaceAll(line, "{address}", address)
+	c := s.nextCommand()
+	line := map[string]string{"linux": c.linux, "darwin": c.darwin, "windows": c.windows}[system]
+	for placeholder, value := range map[string]string{"{address}": s.Address, "{interface}": s.Interface} {
+		if strings.Contains(line, placeholder) && !plainWord.MatchString(value) {
+			return ""
+		}
+		line = strings.ReplaceAll(line, placeholder, value)
+	}
+	return line
 }
 
 func (s story) nextCommand() command {
@@ -46,8 +50,8 @@ func (s story) nextCommand() command {
 		return command{}
 	case inspect.ReasonPathMTU:
 		return command{
-			`sudo ip link set dev "$(ip -o route get {address} | sed 's/.* dev //; s/ .*//')" mtu 1280`,
-			`sudo ifconfig "$(route -n get {address} | awk '/interface:/ {print $2}')" mtu 1280`,
+			"sudo ip link set dev {interface} mtu 1280",
+			"sudo ifconfig {interface} mtu 1280",
 			"Set-NetIPInterface -InterfaceIndex (Find-NetRoute -RemoteIPAddress {address})[0].InterfaceIndex -NlMtuBytes 1280",
 		}
 	case inspect.ReasonSubnetOverlap, inspect.ReasonNoRoute, inspect.ReasonOffNetwork:
@@ -69,7 +73,7 @@ func (s story) nextCommand() command {
 		return command{"resolvectl flush-caches", "sudo dscacheutil -flushcache; sudo killall -HUP mDNSResponder", "ipconfig /flushdns"}
 	case s.Kind == inspect.BadRecordMAC && !s.tunnelled() && s.Gateway == "", s.Kind == inspect.DamagedPackets:
 		return command{
-			linux:   `sudo ethtool -K "$(ip -o route show default | sed 's/.* dev //; s/ .*//; q')" rx off tx off gro off tso off`,
+			linux:   "sudo ethtool -K {interface} rx off tx off gro off tso off",
 			windows: "Disable-NetAdapterChecksumOffload -Name *",
 		}
 	case s.Cause == inspect.CauseNoDescriptors:

@@ -261,7 +261,7 @@ func transferExamples() []example {
 		return failed(inspect.ConnectionLost, site, during(evidence{Cause: cause, Obstacle: obstacle, Detail: detail}))
 	}
 	return []example{
-		{"resumed", damaged(evidence{Remedy: inspect.RemedyRange, Recovery: 41 * time.Millisecond}), says("A TLS record from 192.0.2.7 arrived damaged at 3.0 of 8.0 MiB; resumed in 41 ms.")},
+		{"resumed", damaged(evidence{Interface: "eth0", Remedy: inspect.RemedyRange, Recovery: 41 * time.Millisecond}), says("A TLS record from 192.0.2.7 arrived damaged at 3.0 of 8.0 MiB; resumed in 41 ms.")},
 		{"repeated", damaged(evidence{Remedy: inspect.RemedyRepeat, Recovery: 1400 * time.Millisecond}), says("1.4 s")},
 		{"upload sent again", damaged(evidence{Direction: inspect.Upload, Remedy: inspect.RemedyResend}), says("A TLS record to 192.0.2.7")},
 		{"POST", damaged(evidence{Obstacle: inspect.ObstacleEffect}), says("took effect")},

@@ -166,7 +166,7 @@ func TestManualCoversEveryKindAndField(t *testing.T) {
 func withText(f inspect.Finding, text string) inspect.Finding {
 	e := &f.Evidence
 	for _, field := range []*string{
-		&e.Address, &e.Parent, &e.Gateway, &e.Observed, &e.Offered, &e.Detail, &e.BetterAddress, &e.SNI, &e.Neighbour,
+		&e.Address, &e.Parent, &e.Gateway, &e.Interface, &e.Observed, &e.Offered, &e.Detail, &e.BetterAddress, &e.SNI, &e.Neighbour,
 		&e.Issuer, &e.IssuerHost, &e.Inspector, &e.HostsFile, &e.Resolver, &e.SearchDomain,
 	} {
 		if *field != "" {

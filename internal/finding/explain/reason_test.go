@@ -66,7 +66,7 @@ func reasonExamples() []example {
 		lookup(inspect.ReasonDNSSEC, "", "DNSSEC"),
 		of(inspect.ConnectionLost, inspect.CauseSilent)(inspect.ReasonPathMTU, "", "MTU", "--rerun"),
 		of(inspect.UntrustedCertificate, "")(inspect.ReasonNoRoots, "", "no trusted root certificates at all", "ca-certificates"),
-		{"small segments", failed(inspect.HandshakeFailed, site, evidence{Address: address, Diagnosis: because(inspect.ReasonPathMTU), Remedy: inspect.RemedySmallSegments}),
+		{"small segments", failed(inspect.HandshakeFailed, site, evidence{Address: address, Interface: "eth0", Diagnosis: because(inspect.ReasonPathMTU), Remedy: inspect.RemedySmallSegments}),
 			says("smaller TCP segments worked")},
 		{"clients differ", failed(inspect.HandshakeFailed, site, evidence{Address: address, Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonNegativeSerial, RefusedBy: "Go programs"}}),
 			says("x509negativeserial=1", "It affects Go programs.")},

@@ -37,6 +37,15 @@ func Unreachable(address netip.Addr) inspect.Diagnosis {
 	return judge(address, toAddress, toOutside)
 }
 
+// Interface names the one by which packets leave for an address. It is empty for loopback, and if there is no route.
+func Interface(address netip.Addr) string {
+	if !address.IsValid() || address.IsLoopback() {
+		return ""
+	}
+	w, _ := wayTo(address)
+	return sanitize.Text(w.device)
+}
+
 func judge(address netip.Addr, toAddress, toOutside way) inspect.Diagnosis {
 	onLink := toAddress.subnet.Contains(address)
 	bridge := slices.ContainsFunc(bridges, func(prefix string) bool { return strings.HasPrefix(toAddress.device, prefix) })
