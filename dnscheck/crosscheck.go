@@ -19,7 +19,7 @@ func CrossCheck(a Answer) []inspect.Finding {
 	if len(a.Strays) > 0 {
 		findings = append(findings, strays(a))
 	}
-	if a.Diagnosis.Reason == inspect.ReasonDeadFirstResolver && a.Took >= slowLookup {
+	if a.Diagnosis.Reason == inspect.ReasonDeadFirstResolver && a.Failure == "" && a.Took >= slowLookup {
 		f := a.finding(inspect.DNSFailure, inspect.Warning)
 		f.Evidence.Cause, f.Evidence.Diagnosis = inspect.CauseResolverSilent, a.Diagnosis
 		findings = append(findings, f)

@@ -1,10 +1,12 @@
 package dnscheck
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"time"
 
@@ -28,7 +30,7 @@ func (r *Resolver) askSystem(ctx context.Context, name string) Answer {
 	answer := answerFor(name, r.provenance())
 	answer.Addresses = r.dropStrays(name, interleave(addresses))
 	if len(answer.Addresses) == 0 {
-		answer.Failure, answer.Detail = systemFailure(err)
+		answer.Failure, answer.Detail = systemFailure(cmp.Or(descriptorShortage(), err))
 	}
 	return answer
 }
@@ -44,6 +46,19 @@ func (r *Resolver) dropStrays(host string, addresses []netip.Addr) []netip.Addr 
 		return addresses
 	}
 	return slices.Clip(kept)
+}
+
+// descriptorShortage returns an error if the process lacks the two descriptors that a look-up needs.
+// With only one, Go's resolver may lose the query for IPv4, and say "no such host".
+func descriptorShortage() error {
+	r, w, err := os.Pipe()
+	if err == nil {
+		r.Close()
+		w.Close()
+	} else if inspect.Classify(err).Cause == inspect.CauseNoDescriptors {
+		return err
+	}
+	return nil
 }
 
 func systemFailure(err error) (inspect.Cause, string) {
@@ -81,7 +96,9 @@ func (r *Resolver) Trace(ctx context.Context, a Answer) Answer {
 		}
 		return trace, traceLife
 	})
-	if trace.Diagnosis.Reason == inspect.ReasonNoResolver && a.Failure != "" {
+	// These two explain a failure that the trace did not share.
+	if reason := trace.Diagnosis.Reason; reason == inspect.ReasonNoResolver && a.Failure != "" ||
+		reason == inspect.ReasonDeadFirstResolver && a.Failure == inspect.CauseResolverSilent {
 		a.Diagnosis = trace.Diagnosis
 	}
 	if !ok || !sameStory(a, trace) {

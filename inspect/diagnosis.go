@@ -45,7 +45,7 @@ const (
 	ReasonNoEMS               Reason = "no_ems"               // no extended master secret (RFC 7627)
 	ReasonSHA1Handshake       Reason = "sha1_handshake"       // the key exchange is signed with SHA-1 or MD5
 	ReasonNoALPN              Reason = "no_alpn"              // the client needs HTTP/2, and the server did not select it
-	ReasonClientDistrusts     Reason = "client_distrusts"     // this machine trusts a chain that the client refused
+	ReasonClientDistrusts     Reason = "client_distrusts"     // this machine trusts a chain that the client refused; Observed may name its trust variables
 
 	ReasonWeakKey              Reason = "weak_key"
 	ReasonWeakSignature        Reason = "weak_signature"
@@ -62,6 +62,7 @@ const (
 const (
 	ReasonPathMTU       Reason = "path_mtu"       // large packets are dropped in silence
 	ReasonNoRoots       Reason = "no_roots"       // the trust store is empty
+	ReasonExpiredRoot   Reason = "expired_root"   // the trusted root, in Observed, has expired
 	ReasonSubnetOverlap Reason = "subnet_overlap" // a local bridge, in Observed, claims the address
 	ReasonNoRoute       Reason = "no_route"       // the routing table has no way to the address
 	ReasonOffNetwork    Reason = "off_network"    // a private address leaves by the default route's interface, in Observed
@@ -80,7 +81,7 @@ func (d Diagnosis) Place() string {
 	switch d.Reason {
 	case "":
 		return ""
-	case ReasonNoRoots, ReasonSubnetOverlap, ReasonNoRoute, ReasonInternalHost:
+	case ReasonNoRoots, ReasonExpiredRoot, ReasonSubnetOverlap, ReasonNoRoute, ReasonInternalHost:
 		return "machine"
 	case ReasonDNSFilter, ReasonNoResolver, ReasonResolverStopped, ReasonResolversDisagree, ReasonDeadFirstResolver, ReasonDNSSEC:
 		return "dns"

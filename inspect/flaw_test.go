@@ -75,6 +75,10 @@ func TestNoVouchingForWhatCommonClientsRefuse(t *testing.T) {
 			t.Errorf("%s: %+v, fault %q, usable %v", title, seen.Diagnosis, seen.Fault(), seen.Usable())
 		}
 	}
+	lasting := leaf(func(c *x509.Certificate) { c.NotAfter = time.Now().AddDate(9, 0, 0) })
+	if got := Judge(lasting, name, root.Pool(), time.Now().AddDate(8, 0, 0)); got.Diagnosis.Reason != ReasonExpiredRoot {
+		t.Errorf("after the root's end: %+v", got)
+	}
 	if got := Judge(leaf(same), name, x509.NewCertPool(), time.Now()); got.Diagnosis.Reason != ReasonNoRoots {
 		t.Errorf("with no roots: %+v", got)
 	}

@@ -67,10 +67,13 @@ func Judge(chain []*x509.Certificate, name string, roots *x509.CertPool, now tim
 	verdict.ChainFault = UntrustedCertificate
 	verdict.Diagnosis = firstFlaw(chain, weakSignature, wrongPurpose)
 	_, unknown := errors.AsType[x509.UnknownAuthorityError](err)
+	invalid, _ := errors.AsType[x509.CertificateInvalidError](err)
 	switch c := verdict.Certificate; {
 	case empty(roots):
 		verdict.Diagnosis = Diagnosis{Reason: ReasonNoRoots}
 	case verdict.Diagnosis.Reason != "":
+	case invalid.Reason == x509.Expired && selfIssued(invalid.Cert) && now.After(invalid.Cert.NotAfter):
+		verdict.Diagnosis = Diagnosis{Reason: ReasonExpiredRoot, Observed: nameOf(invalid.Cert.Subject) + ", on " + invalid.Cert.NotAfter.UTC().Format(time.DateOnly)}
 	case !unknown:
 		verdict.Detail = sanitize.Error(err)
 	case c.IssuerHost != "" && !c.SelfSigned && c.Inspector == "":

@@ -221,3 +221,21 @@ func TestAddressThatJustWorkedOutlivesWrongAnswers(t *testing.T) {
 		}
 	})
 }
+
+func TestSettleNamesAConnectThatItsClientGaveUpOn(t *testing.T) {
+	w := newWorld(t, false)
+	w.DNS.Set(site, lab.At("127.0.0.1"))
+	w.config.Dial = func(ctx context.Context, _ netip.AddrPort) (net.Conn, error) {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), silence+silence/2)
+	defer cancel()
+	if _, _, err := fetch(w.transport(), w.get(site).WithContext(ctx)); err == nil {
+		t.Fatal("a dead address answered")
+	}
+	w.server.Settle(t.Context(), 0)
+	if found := recorded[inspect.Finding](w); len(found) != 1 || found[0].Evidence.Cause != inspect.CauseUnreachable {
+		t.Errorf("%+v", found)
+	}
+}

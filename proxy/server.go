@@ -102,6 +102,7 @@ func (s *Server) Connections() int { return s.clients.Count() }
 func (s *Server) Settle(ctx context.Context, quiet time.Duration) (undelivered int) {
 	defer s.events.Flush()
 	defer await(ctx, &s.diagnoser.Pending)
+	defer s.steerer.GiveUp()
 	poll := time.NewTicker(deliveryPoll)
 	defer poll.Stop()
 	for busyAt := time.Now(); ; {

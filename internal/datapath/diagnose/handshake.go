@@ -91,7 +91,7 @@ func (d *Diagnoser) explainEnding(h *Handshake, end Ending) {
 	case end.Symptom.Cause != "":
 		findings = append(findings, d.handshakeFinding(h, judged, end))
 		result, severity = ResultOf(findings[0]), inspect.Error
-	case end.Left && !h.Hello.Timestamps: // Go and browsers open spare connections, and refuse with an alert.
+	case end.Left && h.mayRefuseInSilence(judged):
 		end.Symptom.Cause = inspect.CauseNoRequest
 		findings = append(findings, d.handshakeFinding(h, judged, end))
 		if findings[0].Kind != inspect.HandshakeFailed {
@@ -119,6 +119,12 @@ func (d *Diagnoser) explainEnding(h *Handshake, end Ending) {
 		}
 		d.Report(h.Path, found)
 	}
+}
+
+// mayRefuseInSilence is false for Go and browsers, which open spare connections, and refuse
+// with an alert. Only gRPC hangs up without one, on a server that selects no protocol.
+func (h *Handshake) mayRefuseInSilence(judged Attempt) bool {
+	return !h.Hello.Timestamps || slices.Equal(h.Hello.ALPN, []string{"h2"}) && judged.Seen != nil && judged.Seen.ALPN == ""
 }
 
 // unused reports whether a connection with no request was a spare one, as

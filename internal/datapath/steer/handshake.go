@@ -28,6 +28,8 @@ type Handshake struct {
 	decrypt bool
 	// mistrust says that the first candidate had a wrong or expired certificate.
 	mistrust bool
+	// givenUp says that the connect was failed by [Steerer.GiveUp].
+	givenUp bool
 
 	// waiting guards the client's read deadline, which a server that speaks first cuts short.
 	waiting   sync.Mutex
@@ -49,6 +51,8 @@ func (h *Handshake) Connect(ctx context.Context) (err error) {
 	if h.chosen != nil {
 		return nil
 	}
+	ctx, done := sel.steerer.slow.watch(ctx, h)
+	defer done()
 	h.chosen, err = sel.open(ctx, true)
 	if err == nil && h.helloOver {
 		h.chosen.listen(func() {})
@@ -58,6 +62,10 @@ func (h *Handshake) Connect(ctx context.Context) (err error) {
 
 // Close closes the connection to the server, unless Steer has handed it on.
 func (h *Handshake) Close() {
+	if h.givenUp {
+		h.givenUp = false
+		h.selection.steerer.Diagnoser.Pending.Done()
+	}
 	if h.chosen != nil {
 		h.chosen.close()
 		h.chosen = nil

@@ -37,10 +37,13 @@ type Config struct {
 type Steerer struct {
 	Config
 	history *addressHistory
+	slow    slowConnects
 }
 
 // New returns a steerer that knows no address yet.
-func New(config Config) *Steerer { return &Steerer{config, newAddressHistory()} }
+func New(config Config) *Steerer {
+	return &Steerer{Config: config, history: newAddressHistory(), slow: slowConnects{cancels: map[*Handshake]context.CancelFunc{}}}
+}
 
 // A ForbiddenError is a target whose address the guard objects to.
 type ForbiddenError struct{ Detail string }
@@ -155,7 +158,7 @@ func (s *selection) connectFirst(ctx context.Context, candidates []*candidate) (
 // withoutAddress asks the reference resolver. Its address is used only if the
 // user's own resolver is down: "no such name" is an answer, and may be a policy.
 func (s *selection) withoutAddress(ctx context.Context) (*candidate, error) {
-	failure := &diagnose.Failure{Path: s.path, Finding: dnscheck.Failure(s.steerer.Resolver.Trace(ctx, *s.answer)), Result: inspect.ResultDNSFailed}
+	failure := &diagnose.Failure{Path: s.path, Finding: dnscheck.Failure(s.steerer.Resolver.Trace(s.steerer.Tasks.Context(), *s.answer)), Result: inspect.ResultDNSFailed}
 	if s.steerer.Reference == nil {
 		return nil, failure
 	}

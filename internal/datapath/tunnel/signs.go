@@ -17,6 +17,8 @@ const (
 	activeWindow = time.Second
 	// leastDownload is more than the replies that servers send whole and then reset after.
 	leastDownload = 64 << 10
+	// goodbyeSize is more than a GOAWAY and a close_notify, which a client that has all it wants need not wait for.
+	goodbyeSize = 512
 	// refusalWindow is how soon a server turns away a client whose certificate it dislikes.
 	refusalWindow = 5 * time.Second
 )

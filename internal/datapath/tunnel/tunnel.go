@@ -43,6 +43,9 @@ type tunnel struct {
 	watch          tlsrecord.Watch
 	serverSpoke    time.Time
 	quietAtGoodbye time.Duration
+	// late counts the server's bytes since the client's goodbye, and leftUnread says that the client reset before there were any.
+	late       int
+	leftUnread bool
 	// departed says that a Departure has been emitted.
 	departed bool
 	packets  packetGauge
@@ -96,7 +99,7 @@ func (t *tunnel) Saw(from relay.Side, data []byte) {
 			t.quietAtGoodbye = time.Since(t.serverSpoke)
 		}
 	default:
-		t.serverSpoke = time.Now()
+		t.heard(len(data))
 		t.watch.FromServer(data)
 	}
 	if t.watch.Stage >= tlsrecord.Refused || t.watch.Greeting.Refusal.Cause != "" {
@@ -106,8 +109,15 @@ func (t *tunnel) Saw(from relay.Side, data []byte) {
 
 func (t *tunnel) Missed(n int) {
 	t.packets.saw(relay.Server, n)
-	t.serverSpoke = time.Now()
+	t.heard(n)
 	t.watch.UnseenFromServer(n)
+}
+
+func (t *tunnel) heard(n int) {
+	t.serverSpoke = time.Now()
+	if t.watch.ClientLeft() {
+		t.late += n
+	}
 }
 
 // correct takes the client's close_notify for its leaving, since the server's answer to that may overtake the client's FIN.
@@ -120,6 +130,7 @@ func (t *tunnel) correct(end relay.Ending) relay.Ending {
 
 func (t *tunnel) ClientDone(soFar relay.Ending) {
 	t.watch.ClientClosed()
+	t.leftUnread = soFar.Broken[relay.Client] && t.late == 0
 	soFar = t.correct(soFar)
 	t.concludeHandshake(soFar)
 	if !hung(&t.watch, soFar) {
@@ -157,7 +168,7 @@ func (t *tunnel) transfer(end relay.Ending) inspect.Transfer {
 	transfer := inspect.Transfer{
 		Time: now, Target: t.subject.Path.Target, Address: diagnose.AddressText(t.subject.Address), Plain: t.plain, Obstacle: t.undecrypted,
 		Sent: t.before[relay.Client] + end.Bytes[relay.Client], Received: t.before[relay.Server] + end.Bytes[relay.Server],
-		Dropped: end.First == relay.Client && end.Broken[relay.Client] && talking,
+		Dropped: talking && end.First == relay.Client && end.Broken[relay.Client] && (t.leftUnread || t.late > goodbyeSize),
 	}
 	if talking && !end.Aborted {
 		transfer.End = inspect.TunnelEnd{

@@ -47,14 +47,13 @@ func (s Server) ClientRefused(ctx context.Context, alert string) Result {
 		return Result{Kind: verdict.Fault(), Diagnosis: verdict.Diagnosis, Verdict: verdict}
 	case seen != nil && seen.Fault() != "":
 		return varies(seen.Verdict, 2)
+	case slices.Equal(h.protocols(), []string{"h2"}) && seen != nil && seen.ALPN == "" && alert == "":
+		return Result{Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonNoALPN}, Probable: true}
 	case explains(verdict.Diagnosis, alert, h):
 		return Result{Diagnosis: verdict.Diagnosis, Verdict: verdict, Probable: !verdict.Diagnosis.Unsafe()}
 	}
 	if varied := s.FindBadCertificate(ctx); varied.Found() {
 		return varied
-	}
-	if slices.Equal(h.protocols(), []string{"h2"}) && seen != nil && seen.ALPN == "" && alert == "" {
-		return Result{Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonNoALPN}, Probable: true}
 	}
 	return Result{Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonClientDistrusts}, Verdict: verdict, Probable: alert != alertUnknownCA}
 }

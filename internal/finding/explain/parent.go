@@ -51,6 +51,12 @@ func (s story) mendParent() string {
 	direct := "go direct with --no-proxy " + s.host()
 	switch s.Cause {
 	case inspect.CauseParentUnreachable:
+		if strings.Contains(s.Detail, "plain HTTP") {
+			return "Write http://, not https://, before the proxy's address in HTTPS_PROXY or --upstream-proxy: the scheme is the proxy's own, not the traffic's."
+		}
+		if strings.HasPrefix(s.Parent, "127.") || strings.HasPrefix(s.Parent, "localhost:") {
+			return "Start that local proxy, or remove it from HTTPS_PROXY or --upstream-proxy. In a container or under WSL, a loopback address is not the host's."
+		}
 		return "Check the address and scheme in --upstream-proxy, or in the HTTPS_PROXY that tlsmedic inherited, and that the VPN is up. " +
 			"An https:// parent with a private CA needs --ca-file, and a laptop that leaves the office --fallback-direct."
 	case inspect.CauseParentRefused:

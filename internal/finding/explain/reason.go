@@ -104,7 +104,7 @@ var reasonTexts = map[inspect.Reason]struct{ fault, mend string }{
 		"Turn on HTTP/2 with ALPN at the server or its load balancer. Until then, GRPC_ENFORCE_ALPN_ENABLED=false lets Go's gRPC connect.",
 	},
 	inspect.ReasonClientDistrusts: {
-		"The client refused the certificate of {server} from {issuer}, which this machine trusts, so the client has a trust store of its own that lacks that issuer",
+		"The client refused the certificate of {server} from {issuer}, which this machine trusts, so the client has a trust store of its own that lacks that issuer{variables}",
 		"Add the root certificate of {issuer} to the client's own store: NODE_EXTRA_CA_CERTS for Node, REQUESTS_CA_BUNDLE for Python, AWS_CA_BUNDLE for the AWS CLI, keytool for Java. " +
 			"If the client names a CA file or pins a certificate, that is out of date.",
 	},
@@ -137,6 +137,10 @@ var reasonTexts = map[inspect.Reason]struct{ fault, mend string }{
 	inspect.ReasonNoRoots: {
 		"This machine has no trusted root certificates at all, so it cannot verify the certificate of {server} from {issuer}",
 		"Install the ca-certificates package in this image, or copy in /etc/ssl/certs/ca-certificates.crt. If SSL_CERT_FILE is set, see that its file exists.",
+	},
+	inspect.ReasonExpiredRoot: {
+		"The certificate of {server} leads to a root in this machine's trust store that has expired: {observed}",
+		"Update this machine's ca-certificates, or install the CA's current root. If this machine's clock is ahead, set it instead.",
 	},
 	inspect.ReasonSubnetOverlap: {
 		"{server} lies within {observed}, a container or VM bridge on this machine, so the route to it never leaves the machine: the subnets overlap",
@@ -172,7 +176,7 @@ var reasonTexts = map[inspect.Reason]struct{ fault, mend string }{
 		"List {observed} first among this machine's DNS servers, or list only servers that know the internal names.",
 	},
 	inspect.ReasonDeadFirstResolver: {
-		"The first DNS server, {observed}, does not answer, so the look-up of {host} waited for a timeout before it went to the next",
+		"The first DNS server, {observed}, does not answer, so the look-up of {host} has to wait for a timeout before it goes to the next",
 		"Remove {observed} from this machine's DNS servers, or mend the way to it.",
 	},
 	inspect.ReasonDNSSEC: {
@@ -213,6 +217,7 @@ func (s story) fill(text string) string {
 		"{from}", when(s.Observed != "", " from "+quote(s.name(s.Observed))),
 		"{clients}", cmp.Or(when(s.Cause == inspect.CauseClientAlert || s.Cause == inspect.CauseServerAlert, "the client"), "many clients"),
 		"{family}", cmp.Or(when(strings.Contains(s.Address, ":"), "IPv6"), "IPv4"),
+		"{variables}", when(s.Observed != "", ", perhaps through "+s.name(s.Observed)),
 		"{fate}", s.fate(),
 		"{answer}", s.filterAnswer(),
 	).Replace(text)

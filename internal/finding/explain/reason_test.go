@@ -66,6 +66,8 @@ func reasonExamples() []example {
 		lookup(inspect.ReasonDNSSEC, "", "DNSSEC"),
 		of(inspect.ConnectionLost, inspect.CauseSilent)(inspect.ReasonPathMTU, "", "MTU", "--rerun"),
 		of(inspect.UntrustedCertificate, "")(inspect.ReasonNoRoots, "", "no trusted root certificates at all", "ca-certificates"),
+		of(inspect.UntrustedCertificate, "")(inspect.ReasonExpiredRoot, "Old Root, on 2021-09-30", "Old Root, on 2021-09-30", "ca-certificates"),
+		refused(inspect.ReasonClientDistrusts, "REQUESTS_CA_BUNDLE", "perhaps through REQUESTS_CA_BUNDLE"),
 		{"small segments", failed(inspect.HandshakeFailed, site, evidence{Address: address, Interface: "eth0", Diagnosis: because(inspect.ReasonPathMTU), Remedy: inspect.RemedySmallSegments}),
 			says("smaller TCP segments worked")},
 		{"clients differ", failed(inspect.HandshakeFailed, site, evidence{Address: address, Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonNegativeSerial, RefusedBy: "Go programs"}}),

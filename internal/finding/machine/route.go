@@ -1,4 +1,4 @@
-// Package machine looks at this machine's routes, before a server is blamed for being out of reach.
+// Package machine looks at this machine's routes and settings, before a server is blamed.
 package machine
 
 import (

@@ -34,3 +34,10 @@ func TestWayToLoopback(t *testing.T) {
 		t.Errorf("%+v, %v", got, known)
 	}
 }
+
+func TestTrustVariables(t *testing.T) {
+	set := map[string]string{"AWS_CA_BUNDLE": "old.pem", "PIP_CERT": "old.pem", "NODE_EXTRA_CA_CERTS": "adds.pem"}
+	if got := TrustVariables(func(name string) string { return set[name] }); got != "AWS_CA_BUNDLE or PIP_CERT" {
+		t.Error(got)
+	}
+}

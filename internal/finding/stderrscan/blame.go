@@ -11,6 +11,8 @@ import (
 const (
 	// nearby is how close the end of a tunnel must be to a complaint, or to the command's own end, to count as its cause.
 	nearby = 2 * time.Second
+	// lag is how long after a complaint the end of its tunnel usually shows.
+	lag = 50 * time.Millisecond
 	// leastSilence is more than a pause, and less than any client's timeout.
 	leastSilence = 1500 * time.Millisecond
 	// leastDownload is more than the error pages and session tickets that clients leave unread.
@@ -31,9 +33,17 @@ func (e *evidence) charges() []charge {
 	for i, tunnel := range e.tunnels {
 		charges[i] = e.byWire(tunnel)
 	}
+	taken := make([]bool, len(e.tunnels))
+	latest := map[inspect.Cause]time.Time{}
 	for _, c := range e.complaints {
 		charged, fits := e.reading(c.sign)
-		if i := e.likeliest(c, fits); i >= 0 && (!charges[i].voiced || c.sign&damage != 0) {
+		i := e.likeliest(c, fits, taken)
+		// Commands repeat themselves. A second complaint is of a second fault only if that broke, or ended, since the first.
+		if i < 0 || !broken(e.tunnels[i], c.sign) && e.tunnels[i].Time.Before(latest[charged.cause]) {
+			continue
+		}
+		taken[i], latest[charged.cause] = true, c.time
+		if !charges[i].voiced || c.sign&damage != 0 {
 			charges[i] = charged
 		}
 	}
@@ -97,21 +107,27 @@ func (e *evidence) timedOutFlowing(t inspect.Transfer) bool {
 	return !t.End.ByServer && !silent(t) && t.End.Age >= leastSilence && (t.Dropped || t.Received >= leastDownload) && e.near(timedOut, t)
 }
 
-// likeliest returns the index of the tunnel that fits a complaint best, or -1. Some commands complain only as they end, long after.
-func (e *evidence) likeliest(c complaint, fits func(inspect.Transfer) bool) int {
+// likeliest returns the index of the tunnel that fits a complaint best, or -1. A broken one that no complaint has
+// taken comes first, however long ago it ended: some commands complain only as they end. Then comes the nearest download.
+func (e *evidence) likeliest(c complaint, fits func(inspect.Transfer) bool, taken []bool) int {
 	best, bestRank := -1, []int64(nil)
 	for i, t := range e.tunnels {
 		if fits == nil || !fits(t) {
 			continue
 		}
-		gap := t.Time.Sub(c.time).Abs()
-		broken := t.End.Reported || t.Dropped && c.sign&damagedUpload == 0 || t.End.Waiting
-		rank := []int64{score(broken && gap < nearby), score(broken), score(gap < nearby), score(carried(t, c.sign) >= leastDownload), score(!silent(t)), -int64(gap)}
+		gap := t.Time.Sub(c.time)
+		open := broken(t, c.sign) && !taken[i] && gap < lag
+		busy := broken(t, c.sign) || carried(t, c.sign) >= leastDownload && !silent(t)
+		rank := []int64{score(open), score(gap.Abs() < nearby), score(busy), -int64(gap.Abs())}
 		if slices.Compare(rank, bestRank) > 0 {
 			best, bestRank = i, rank
 		}
 	}
 	return best
+}
+
+func broken(t inspect.Transfer, s sign) bool {
+	return t.End.Reported || t.End.Waiting || t.Dropped && s&damagedUpload == 0
 }
 
 func score(yes bool) int64 {

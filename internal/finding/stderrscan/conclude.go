@@ -3,12 +3,14 @@ package stderrscan
 import (
 	"context"
 	"net/netip"
+	"os"
 	"slices"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
+	"github.com/tlsmedic/tlsmedic/internal/finding/machine"
 )
 
 // traceTime bounds the wait for DNS evidence, most of which the resolver has at hand.
@@ -99,12 +101,16 @@ func (c Conclusion) Revise(f inspect.Finding) inspect.Finding {
 		f.Severity = inspect.Error // A tunnel could only suspect that the download broke off.
 	case f.Evidence.Reason == inspect.ReasonPathMTU && f.Severity == inspect.Info:
 		f.Severity = inspect.Error // The tunnel was not idle after all.
-	case unused && run.said&badCertificate != 0:
+	case f.Evidence.Reason == inspect.ReasonClientDistrusts && !unused:
+	case unused && run.said&refusedServer != 0:
 		f.Severity = inspect.Error // Node refuses a certificate by leaving without a word.
 	case unused && run.last(f.Time) && !run.explained && !run.interrupted && len(c.Findings) == 0:
 		f.Severity = inspect.Warning
 	default:
 		return f
+	}
+	if f.Evidence.Reason == inspect.ReasonClientDistrusts {
+		f.Evidence.Observed = machine.TrustVariables(os.Getenv) // The command has this process's environment.
 	}
 	return explain.Finding(f)
 }

@@ -13,7 +13,7 @@ const (
 	timedOut
 	forbidden
 	badRequest
-	badCertificate
+	refusedServer
 	// ownTrouble explains a dropped download with no help from the network.
 	ownTrouble
 
@@ -70,8 +70,9 @@ var phrases = []struct {
 	{"authorizationfailure", forbidden},
 	{"error: 400", badRequest},
 	{"400 bad request", badRequest},
-	{"certificate", badCertificate},
-	{" cert ", badCertificate},
+	{"certificate", refusedServer},
+	{" cert ", refusedServer},
+	{"alpn", refusedServer}, // gRPC
 
 	{"no space left", ownTrouble},
 	{"failure writing output", ownTrouble}, // curl

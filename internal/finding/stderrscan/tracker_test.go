@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
@@ -237,4 +238,26 @@ func TestTransient(t *testing.T) {
 			t.Errorf("%s, %s: %v", c.kind, c.cause, got)
 		}
 	}
+}
+
+func TestEachFailedCloneCountsOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var tracker Tracker
+		for i := range 30 {
+			time.Sleep(200 * time.Millisecond)
+			if i%3 == 0 {
+				tracker.Observe(tunnel("sound", large))
+				continue
+			}
+			tracker.Observe(tunnel("damaged", large, func(t *inspect.Transfer) { t.Dropped = i%3 == 1 }))
+			for range 2 {
+				time.Sleep(time.Millisecond)
+				fmt.Fprint(&tracker, "GnuTLS recv error (-24): Decryption has failed.\nfatal: early EOF\n")
+			}
+		}
+		found := tracker.Conclude(true).Findings
+		if len(found) != 20 || slices.ContainsFunc(found, func(f inspect.Finding) bool { return f.Host != "damaged" }) {
+			t.Errorf("%d findings: %+v", len(found), found)
+		}
+	})
 }

@@ -226,6 +226,9 @@ func (w *Watch) Blind() bool { return w.server.blind }
 // ClientClosed notes that the client will send no more.
 func (w *Watch) ClientClosed() { w.client.closed = true }
 
+// ClientLeft reports whether the client has closed, or its last record looked like an alert.
+func (w *Watch) ClientLeft() bool { return w.client.closed || w.client.alerts > 0 }
+
 // ServerAlerted reports whether the server ended with what looked like an alert, while the client was still there.
 func (w *Watch) ServerAlerted() bool { return w.server.alerts > 0 && w.server.first }
 
