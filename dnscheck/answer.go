@@ -113,7 +113,8 @@ func appendNew[T comparable](list []T, limit int, items ...T) []T {
 func interleave(addresses []netip.Addr) []netip.Addr {
 	var first, second, mixed []netip.Addr
 	for _, addr := range addresses {
-		if addr = addr.Unmap(); len(first) == 0 || addr.Is4() == first[0].Is4() {
+		addr = addr.Unmap()
+		if len(first) == 0 || addr.Is4() == first[0].Is4() {
 			first = append(first, addr)
 		} else {
 			second = append(second, addr)

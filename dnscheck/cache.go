@@ -16,12 +16,12 @@ type cache struct {
 	now func() time.Time
 
 	mu      sync.Mutex
-	landed  *simplelru.LRU[string, *flight]
-	pending map[string]*flight // bounded by the callers that wait
+	cached  *simplelru.LRU[string, *entry]
+	pending map[string]*entry // bounded by the callers that wait
 }
 
-// A flight is one query: first in progress, then cached. The cache's mutex guards it.
-type flight struct {
+// An entry is one query: first in progress, then cached. The cache's mutex guards it.
+type entry struct {
 	done    chan struct{}
 	cancel  context.CancelFunc
 	waiters int
@@ -34,8 +34,8 @@ type flight struct {
 type queryFunc func(ctx context.Context) (Answer, time.Duration)
 
 func newCache(now func() time.Time) *cache {
-	landed, _ := simplelru.NewLRU[string, *flight](cacheLimit, nil) // fails only for a size below 1
-	return &cache{now: now, landed: landed, pending: map[string]*flight{}}
+	cached, _ := simplelru.NewLRU[string, *entry](cacheLimit, nil) // fails only for a size below 1
+	return &cache{now: now, cached: cached, pending: map[string]*entry{}}
 }
 
 // get returns the cached answer for host, unless it has expired.
@@ -52,7 +52,7 @@ func (c *cache) get(host string) (Answer, bool) {
 func (c *cache) last(host string) Answer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if f, ok := c.landed.Peek(host); ok {
+	if f, ok := c.cached.Peek(host); ok {
 		return f.answer
 	}
 	return Answer{}
@@ -61,7 +61,7 @@ func (c *cache) last(host string) Answer {
 func (c *cache) forget(host string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.landed.Remove(host)
+	c.cached.Remove(host)
 }
 
 // fetch returns the answer of the query in progress for host, or of a new one.
@@ -78,9 +78,9 @@ func (c *cache) fetch(ctx context.Context, host string, fresh bool, query queryF
 	f := c.pending[host]
 	if f == nil {
 		detached, cancel := context.WithCancel(context.Background())
-		f = &flight{done: make(chan struct{}), cancel: cancel}
+		f = &entry{done: make(chan struct{}), cancel: cancel}
 		c.pending[host] = f
-		go c.fly(detached, host, f, query)
+		go c.run(detached, host, f, query)
 	}
 
 	f.waiters++
@@ -102,7 +102,7 @@ func (c *cache) fetch(ctx context.Context, host string, fresh bool, query queryF
 	return Answer{}, false
 }
 
-func (c *cache) fly(ctx context.Context, host string, f *flight, query queryFunc) {
+func (c *cache) run(ctx context.Context, host string, f *entry, query queryFunc) {
 	defer f.cancel()
 	start := time.Now()
 	answer, life := query(ctx)
@@ -118,19 +118,19 @@ func (c *cache) fly(ctx context.Context, host string, f *flight, query queryFunc
 	close(f.done)
 	// A resolver's hiccup is no reason to forget addresses whose TTL still runs.
 	if hiccup := answer.Failure != "" && !answer.denied(); !hiccup || c.live(host) == nil {
-		c.landed.Add(host, f)
+		c.cached.Add(host, f)
 	}
 }
 
-func (c *cache) live(host string) *flight {
-	if f, ok := c.landed.Get(host); ok && c.now().Before(f.expires) {
+func (c *cache) live(host string) *entry {
+	if f, ok := c.cached.Get(host); ok && c.now().Before(f.expires) {
 		return f
 	}
 	return nil
 }
 
 // take returns the answer, with Took only the first time.
-func (f *flight) take() Answer {
+func (f *entry) take() Answer {
 	answer := f.answer
 	f.answer.Took = 0
 	return answer

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"runtime"
 	"testing"
 	"time"
 
@@ -42,6 +43,9 @@ func TestFailedLookupIsDiagnosed(t *testing.T) {
 		{server(denies) + server(always(good)), true, inspect.ReasonResolversDisagree},
 		{server(denies) + server(denies), true, ""},
 	} {
+		if c.want == inspect.ReasonResolverStopped && runtime.GOOS == "windows" { // There Go's UDP sockets hear of no closed port.
+			continue
+		}
 		r := newResolver(t, Config{ResolvConf: writeFile(t, c.conf)})
 		r.system = func(context.Context, string, string) ([]netip.Addr, error) {
 			return nil, &net.DNSError{Err: "server misbehaving", IsNotFound: c.denied}

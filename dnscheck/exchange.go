@@ -193,7 +193,8 @@ func wholeRecords(packet []byte, count int) (records []dns.RR) {
 	_, at, err := dns.UnpackDomainName(packet, headerSize)
 	for at += typeAndClassSize; err == nil && at < len(packet) && len(records) < count; {
 		var rr dns.RR
-		if rr, at, err = dns.UnpackRR(packet, at); err == nil {
+		rr, at, err = dns.UnpackRR(packet, at)
+		if err == nil {
 			records = append(records, rr)
 		}
 	}
@@ -205,8 +206,7 @@ func (x *exchange) noteError(err error) {
 	if x.trouble.Failure != inspect.CauseResolverSilent || os.IsTimeout(err) || errors.Is(err, net.ErrClosed) || errors.Is(err, context.Canceled) {
 		return
 	}
-	// A closed UDP port shows as a refusal, and on Windows as a reset.
-	if cause := inspect.Classify(err).Cause; cause == inspect.CauseRefused || cause == inspect.CauseReset {
+	if inspect.Classify(err).Cause == inspect.CauseRefused {
 		x.trouble.Diagnosis.Reason = inspect.ReasonResolverStopped
 	}
 	for errors.Unwrap(err) != nil {

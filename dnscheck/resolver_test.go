@@ -136,8 +136,8 @@ func TestTablesAreBounded(t *testing.T) {
 	for i := range cacheLimit + 100 {
 		r.Lookup(t.Context(), fmt.Sprint("host", i, ".test"))
 	}
-	if r.answers.landed.Len() != cacheLimit || len(r.answers.pending) != 0 || r.neighbours.seen.Len() != neighbourAddresses {
-		t.Errorf("%d answers, %d pending, %d addresses", r.answers.landed.Len(), len(r.answers.pending), r.neighbours.seen.Len())
+	if r.answers.cached.Len() != cacheLimit || len(r.answers.pending) != 0 || r.neighbours.seen.Len() != neighbourAddresses {
+		t.Errorf("%d answers, %d pending, %d addresses", r.answers.cached.Len(), len(r.answers.pending), r.neighbours.seen.Len())
 	}
 }
 

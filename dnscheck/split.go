@@ -22,7 +22,8 @@ type split struct {
 // addSplit takes a domain as Windows and macOS write it: "corp.example", ".corp.example", or "." for all.
 func (s *settings) addSplit(domain string, servers []string) {
 	rule := split{}
-	if domain = strings.TrimLeft(domain, "*."); domain != "" {
+	domain = strings.TrimLeft(domain, "*.")
+	if domain != "" {
 		name, err := hostname.Normalize(domain)
 		if err != nil {
 			return
@@ -87,7 +88,8 @@ func parseScutil(text string) settings {
 		for line := range strings.Lines(resolver) {
 			key, value, _ := strings.Cut(line, ":")
 			key, _, _ = strings.Cut(strings.TrimSpace(key), "[")
-			switch value = strings.TrimSpace(value); key {
+			value = strings.TrimSpace(value)
+			switch key {
 			case "domain":
 				domain = value
 			case "search domain":

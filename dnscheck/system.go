@@ -82,7 +82,7 @@ func systemFailure(err error) (inspect.Cause, string) {
 // It follows the rules of split DNS, and tells a public server no name that the system may have kept from it.
 //
 // It never changes Addresses. The answer comes back as it was if it is not the
-// system's, or if the servers tell another story than the system did.
+// system's, or if the servers disagree with it.
 func (r *Resolver) Trace(ctx context.Context, a Answer) Answer {
 	if a.Source != inspect.SourceSystem || a.Resolver != "" || a.outOfDescriptors() {
 		return a
@@ -101,7 +101,7 @@ func (r *Resolver) Trace(ctx context.Context, a Answer) Answer {
 		reason == inspect.ReasonDeadFirstResolver && a.Failure == inspect.CauseResolverSilent {
 		a.Diagnosis = trace.Diagnosis
 	}
-	if !ok || !sameStory(a, trace) {
+	if !ok || !agree(a, trace) {
 		return a
 	}
 	if len(r.dropStrays(a.Name(), a.Addresses)) < len(a.Addresses) {
@@ -157,9 +157,9 @@ func (r *Resolver) askInTurn(ctx context.Context, name string, servers, suffixes
 	return first
 }
 
-// sameStory reports whether a trace can stand for the system's look-up. With split
+// agree reports whether a trace can stand for the system's look-up. With split
 // DNS the system asks another server, and the trace's chain would mislead.
-func sameStory(system, trace Answer) bool {
+func agree(system, trace Answer) bool {
 	switch {
 	case trace.Resolver == "":
 		return false

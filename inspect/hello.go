@@ -148,11 +148,13 @@ func (h *Hello) parseExtension(kind uint16, content cryptobyte.String) bool {
 	case extensionSignatures:
 		h.ECDSA = content.ReadUint16LengthPrefixed(&list) && offers(list, uint16(tls.ECDSAWithP256AndSHA256))
 	case extensionALPN:
-		for content.ReadUint16LengthPrefixed(&list); list.ReadUint8LengthPrefixed(&item); {
+		content.ReadUint16LengthPrefixed(&list)
+		for list.ReadUint8LengthPrefixed(&item) {
 			h.ALPN = append(h.ALPN, string(item))
 		}
 	case extensionKeyShare:
-		for content.ReadUint16LengthPrefixed(&list); list.Skip(2) && list.ReadUint16LengthPrefixed(&item); {
+		content.ReadUint16LengthPrefixed(&list)
+		for list.Skip(2) && list.ReadUint16LengthPrefixed(&item) {
 			h.PostQuantum = h.PostQuantum || len(item) >= largeKeyShare
 		}
 	}

@@ -65,7 +65,8 @@ func TestFingerprintGoesByTheStackAndNotTheHost(t *testing.T) {
 		t.Error("the host changed the fingerprint")
 	}
 	for _, other := range []*tls.Config{{NextProtos: []string{"h2"}}, {MaxVersion: tls.VersionTLS12}, {CurvePreferences: []tls.CurveID{tls.X25519}}} {
-		if other.ServerName = "a.test"; of(other) == usual {
+		other.ServerName = "a.test"
+		if of(other) == usual {
 			t.Errorf("%+v has the usual fingerprint", other)
 		}
 	}

@@ -57,6 +57,9 @@ func TestClassify(t *testing.T) {
 		lab.Reset:      {Cause: CauseReset},
 		lab.Cut:        {Cause: CauseCut},
 	} {
+		if damage == lab.Reset && lab.UnderWine() { // Wine turns a reset into an orderly close.
+			continue
+		}
 		l := lab.Start(t)
 		l.Site("a.test", &lab.Origin{Handler: lab.File(lab.Bytes(1, 200<<10)), Link: lab.Once(damage, 100<<10)})
 		resp, err := (&http.Client{Transport: l.Direct()}).Get(l.URL("a.test", "/"))

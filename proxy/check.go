@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -57,10 +58,11 @@ type tried struct {
 
 // Check looks target up afresh and shakes hands with every address, as the
 // proxy would for a client. Observers get a handshake for each of the
-// resolver's own addresses, and the findings.
+// resolver's own addresses, and the findings. A host with a final dot stays off the search list.
 func (s *Server) Check(ctx context.Context, target inspect.Target) (checkup Checkup) {
 	defer s.events.Flush()
 	route := dial.Route{Target: target, Emit: s.events.Emit}
+	route.Target.Host, route.Absolute = strings.CutSuffix(target.Host, ".")
 	if err := s.dialer.Plan(ctx, &route); err != nil {
 		s.unreachable(s.planFailure(route, err), 0)
 		return checkup

@@ -39,9 +39,11 @@ func newCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [flags] TARGET...",
 		Short: "Diagnose a host now: its DNS chain, then every address",
-		Long: `Check looks each target up and shakes hands with every address. It sends no
-request. A target is a host, host:port or a pasted URL, of which only the host
-and the port are used. It exits with 1 if it finds an error.`,
+		Long: `Check looks each target up and shakes hands with every address. Where that fails,
+it changes one thing at a time to find out why, and where clients differ it says
+which will fail. It sends no request. A target is a host, host:port or a pasted
+URL, of which only the host and the port are used. It exits with 1 if it finds
+an error.`,
 		Example: `  tlsmedic check acct.blob.core.windows.net
   tlsmedic check --reference-dns 1.1.1.1 --repeat 20 registry.terraform.io
   tlsmedic check --format json vault.example.com:8200`,
@@ -93,6 +95,9 @@ func parseTargets(args []string) (targets []inspect.Target, err error) {
 			host, port, err := hostname.Parse(entry)
 			if err != nil {
 				return nil, usageError("target %d: %w; give a host, host:port or URL", i+1, err)
+			}
+			if hostname.Absolute(hostname.Authority(entry)) {
+				host += "."
 			}
 			if target := (inspect.Target{Host: host, Port: cmp.Or(port, httpsPort)}); !slices.Contains(targets, target) {
 				targets = append(targets, target)

@@ -73,7 +73,9 @@ func Split(authority string) (host string, port int, err error) {
 	host, digits, err := net.SplitHostPort(authority)
 	if err != nil {
 		host = authority
-	} else if port, err = strconv.Atoi(digits); digits != "" && (err != nil || port < 1 || port > 65535) {
+	}
+	port, err = strconv.Atoi(digits)
+	if digits != "" && (err != nil || port < 1 || port > 65535) {
 		return "", 0, errPort
 	}
 	host, err = Normalize(host)

@@ -1,4 +1,4 @@
-// Package sanitize is the one gate for text that tlsmedic did not write: names and
+// Package sanitize cleans all text that tlsmedic did not write: names and
 // issuers from peers, and the text of errors.
 package sanitize
 

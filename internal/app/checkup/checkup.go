@@ -4,6 +4,7 @@ package checkup
 import (
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
@@ -51,6 +52,7 @@ const verdictOK = "ok"
 
 // New returns a summary of no rounds yet.
 func New(target inspect.Target) *Summary {
+	target.Host = strings.TrimSuffix(target.Host, ".")
 	return &Summary{Target: target, Answers: []Answer{}, Rows: []Row{}}
 }
 

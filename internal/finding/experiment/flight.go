@@ -114,7 +114,8 @@ func (f *flight) readServerHello(body cryptobyte.String) {
 
 func (f *flight) readCertificates(body cryptobyte.String) {
 	var list, certificate cryptobyte.String
-	for body.ReadUint24LengthPrefixed(&list); list.ReadUint24LengthPrefixed(&certificate); {
+	body.ReadUint24LengthPrefixed(&list)
+	for list.ReadUint24LengthPrefixed(&certificate) {
 		f.certificates = append(f.certificates, certificate)
 	}
 }

@@ -8,16 +8,16 @@ import (
 // trustVariables are the ones that most clients read.
 const trustVariables = "SSL_CERT_FILE, NODE_EXTRA_CA_CERTS, REQUESTS_CA_BUNDLE"
 
-func (s story) issuer() string {
+func (s writer) issuer() string {
 	if s.Issuer == "" {
 		return "an unnamed issuer"
 	}
 	return quote(s.name(s.Issuer))
 }
 
-func (s story) untrusted() string {
+func (s writer) untrusted() string {
 	distrust := ", which is not trusted here"
-	if s.content() {
+	if s.clientAccepted() {
 		distrust = ", which tlsmedic does not trust"
 	}
 	switch {
@@ -29,10 +29,10 @@ func (s story) untrusted() string {
 	return s.server() + " served a certificate from " + s.issuer() + distrust + s.detail()
 }
 
-func (s story) mendUntrusted() string {
+func (s writer) adviseUntrusted() string {
 	const howToTrust = " to the client's trust store (" + trustVariables + ") and to tlsmedic's --ca-file"
 	switch {
-	case s.content():
+	case s.clientAccepted():
 		return "Nothing is broken. tlsmedic can heal only hosts that it can verify: for that, pass the issuer's root certificate with --ca-file."
 	case s.Inspector != "":
 		return "Get the " + s.name(s.Inspector) + " root certificate from your IT team and add it" + howToTrust + ", or ask them to exempt " + s.host() + " from inspection."
@@ -43,27 +43,27 @@ func (s story) mendUntrusted() string {
 		". If it is a public CA, install or update this machine's ca-certificates. If you do not know it, do not trust it."
 }
 
-func (s story) incompleteChain() string {
+func (s writer) incompleteChain() string {
 	return s.server() + " sent its certificate without the intermediate, " + s.issuer() + ", that would link it to a trusted root"
 }
 
-func (s story) mendIncompleteChain() string {
+func (s writer) adviseIncompleteChain() string {
 	return sentences(
-		when(s.content(), "This client had the intermediate or fetched it, but many cannot."),
+		when(s.clientAccepted(), "This client had the intermediate or fetched it, but many cannot."),
 		"Have the server send its full chain (fullchain.pem, not cert.pem).",
 		"Until then, get the intermediate"+when(s.IssuerHost != "", ", which is published at "+s.name(s.IssuerHost)+",")+
 			" and add it to the client's trust store ("+trustVariables+") and to --ca-file.")
 }
 
-func (s story) clock() time.Time { return cmp.Or(s.Clock, s.Time) }
+func (s writer) clock() time.Time { return cmp.Or(s.Clock, s.Time) }
 
-func (s story) early() bool { return !s.clock().IsZero() && s.clock().Before(s.NotBefore) }
+func (s writer) early() bool { return !s.clock().IsZero() && s.clock().Before(s.NotBefore) }
 
-func (s story) late() bool {
+func (s writer) late() bool {
 	return !s.NotAfter.IsZero() && (s.clock().IsZero() || s.clock().After(s.NotAfter))
 }
 
-func (s story) expired() string {
+func (s writer) expired() string {
 	clock := when(!s.clock().IsZero(), " (this machine's clock says "+moment(s.clock())+")")
 	switch {
 	case s.early():
@@ -74,8 +74,8 @@ func (s story) expired() string {
 	return s.server() + " served a chain in which an issuer's certificate is outside its dates" + clock
 }
 
-func (s story) mendExpired() string {
-	content := when(s.content(), "This client does not seem to check dates, but others will.")
+func (s writer) adviseExpired() string {
+	content := when(s.clientAccepted(), "This client does not seem to check dates, but others will.")
 	switch {
 	case s.early():
 		return sentences(content, "Set this machine's clock; that of a VM or WSL often falls behind during sleep. If the clock is right, the certificate was deployed too early.")
@@ -87,14 +87,14 @@ func (s story) mendExpired() string {
 	return sentences(content, "Have the server send its issuer's current intermediate, and update this machine's ca-certificates. If this machine's clock is wrong, set it instead.")
 }
 
-func (s story) sniMismatch() string {
+func (s writer) sniMismatch() string {
 	if s.SNI == "" {
 		return "The client connected to " + s.host() + " but named no server in its TLS hello"
 	}
 	return "The client connected to " + s.host() + " but named " + s.name(s.SNI) + " in its TLS hello"
 }
 
-func (s story) mendSNIMismatch() string {
+func (s writer) adviseSNIMismatch() string {
 	return "If that is not intended, correct the client's server-name setting (such as tls-server-name in a kubeconfig, or curl's --connect-to). " +
 		"While the names differ, tlsmedic only tunnels the connection, and cannot heal it."
 }

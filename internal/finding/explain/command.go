@@ -20,8 +20,8 @@ func setVariable(name, value string) command {
 var plainWord = regexp.MustCompile(`^[A-Za-z0-9_:][A-Za-z0-9_.:-]*$`)
 
 // commandFor returns the next step as a line for a system, as runtime.GOOS names it, or "".
-func (s story) commandFor(system string) string {
-	if s.content() || s.Gateway != "" && s.Address != "" { // What the gateway saw is to be mended on its machine.
+func (s writer) commandFor(system string) string {
+	if s.clientAccepted() || s.Gateway != "" && s.Address != "" { // What the gateway saw is to be mended on its machine.
 		return ""
 	}
 	c := s.nextCommand()
@@ -35,7 +35,7 @@ func (s story) commandFor(system string) string {
 	return line
 }
 
-func (s story) nextCommand() command {
+func (s writer) nextCommand() command {
 	showRoute := command{"ip route get {address}", "route -n get {address}", "Find-NetRoute -RemoteIPAddress {address}"}
 	switch s.Reason {
 	case "":
@@ -69,7 +69,7 @@ func (s story) nextCommand() command {
 		return setVariable("GODEBUG", "tlsmlkem=0")
 	case s.Kind == inspect.ExpiredCertificate && s.early():
 		return command{"sudo timedatectl set-ntp true", "sudo sntp -sS time.apple.com", "w32tm /resync"}
-	case s.Kind == inspect.WrongCertificate && strings.Contains(s.mendWrongCertificate(), s.flush()):
+	case s.Kind == inspect.WrongCertificate && strings.Contains(s.adviseWrongCertificate(), s.flush()):
 		return command{"resolvectl flush-caches", "sudo dscacheutil -flushcache; sudo killall -HUP mDNSResponder", "ipconfig /flushdns"}
 	case s.Kind == inspect.BadRecordMAC && !s.tunnelled() && s.Gateway == "", s.Kind == inspect.DamagedPackets:
 		return command{

@@ -9,7 +9,7 @@ import (
 )
 
 // wrongTurn returns the first hop that belongs to another service than the host's, and the name whose CNAME leads to it.
-func (s story) wrongTurn() (from, to string) {
+func (s writer) wrongTurn() (from, to string) {
 	from = s.fullName()
 	for _, hop := range s.Chain {
 		if !s.expected().MayLeadTo(cloud.OfHost(hop)) {
@@ -20,7 +20,7 @@ func (s story) wrongTurn() (from, to string) {
 	return s.Host, s.end()
 }
 
-func (s story) serviceMismatch() string {
+func (s writer) serviceMismatch() string {
 	_, hop := s.wrongTurn()
 	host, owner := s.host(), "another service"
 	if title := s.expected().Title(); title != "" {
@@ -32,13 +32,13 @@ func (s story) serviceMismatch() string {
 	return "DNS leads " + host + " to " + s.name(hop) + ", which belongs to " + owner
 }
 
-func (s story) mendServiceMismatch() string {
+func (s writer) adviseServiceMismatch() string {
 	from, to := s.wrongTurn()
 	return "Correct the CNAME record of " + s.name(from) + ", which points at " + s.name(to) + ". Look for a private zone or a forwarding rule at " +
 		s.resolver() + " that overrides it, then flush that resolver's cache."
 }
 
-func (s story) strayRecord() string {
+func (s writer) strayRecord() string {
 	if s.Cause == inspect.CauseWrongQuestion {
 		return capital(s.resolver()) + " was asked about " + s.host() + " and answered a different question" + when(len(s.Strays) > 0, ": "+s.some(s.Strays, 0))
 	}
@@ -49,16 +49,16 @@ func (s story) strayRecord() string {
 	return fault + ", which were not used"
 }
 
-func (s story) mendStrayRecord() string {
-	return sentences(when(s.Address == "" && s.Cause == "", "Programs written in Go may connect to such addresses when they run without tlsmedic."), s.mendForwarder())
+func (s writer) adviseStrayRecord() string {
+	return sentences(when(s.Address == "" && s.Cause == "", "Programs written in Go may connect to such addresses when they run without tlsmedic."), s.adviseForwarder())
 }
 
-func (s story) mendForwarder() string {
+func (s writer) adviseForwarder() string {
 	return "Update or replace " + s.resolver() + ", or go round it with --dns and the address of the server that it forwards to. " +
 		"Under WSL, set dnsTunneling=true in .wslconfig."
 }
 
-func (s story) dnsFailure() string {
+func (s writer) dnsFailure() string {
 	resolver := s.resolver()
 	subject := s.host() + when(len(s.Chain) > 0, " is an alias of "+s.name(s.end())+", which")
 	switch s.Cause {
@@ -74,13 +74,13 @@ func (s story) dnsFailure() string {
 	return capital(resolver) + " failed to resolve " + s.host() + s.detail()
 }
 
-func (s story) mendDNSFailure() string {
+func (s writer) adviseDNSFailure() string {
 	denied := s.Cause == inspect.CauseNoSuchName || s.Cause == inspect.CauseNoAddress
 	switch {
 	case s.Cause == inspect.CauseWrongQuestion:
-		return s.mendForwarder()
+		return s.adviseForwarder()
 	case s.Cause == inspect.CauseNoAddress && len(s.Strays) > 0:
-		return "The answer held only records of other names (" + s.some(s.Strays, 0) + "), which tlsmedic does not use. " + s.mendForwarder()
+		return "The answer held only records of other names (" + s.some(s.Strays, 0) + "), which tlsmedic does not use. " + s.adviseForwarder()
 	case denied && len(s.SecondOpinion) > 0:
 		return "The reference resolver knows the name (" + s.some(s.SecondOpinion, 0) + "), so check " + s.resolver() +
 			" for a private zone that hides the public one, a filter, or a stale negative cache."
@@ -96,10 +96,10 @@ func (s story) mendDNSFailure() string {
 		return sentences(known, "Check that "+s.resolver()+" is running and can be reached (VPN, firewall, a network policy for UDP and TCP), or name another with --dns. "+
 			"If this network has only a proxy for a way out, name it with --upstream-proxy.")
 	}
-	return sentences(known, s.mendResolverError())
+	return sentences(known, s.adviseResolverError())
 }
 
-func (s story) mendResolverError() string {
+func (s writer) adviseResolverError() string {
 	switch {
 	case strings.Contains(s.Detail, "CNAME"):
 		return "Correct the CNAME records of " + s.host() + ", so that they end in an address."
@@ -110,7 +110,7 @@ func (s story) mendResolverError() string {
 }
 
 // privateName returns the first private-link name on the host's way.
-func (s story) privateName() cloud.PrivateName {
+func (s writer) privateName() cloud.PrivateName {
 	for _, name := range slices.Concat(s.Chain, []string{s.Host}) {
 		if private, ok := cloud.ParsePrivate(name); ok {
 			return private
@@ -120,7 +120,7 @@ func (s story) privateName() cloud.PrivateName {
 	return cloud.PrivateName{Record: record, Zone: "privatelink." + domain}
 }
 
-func (s story) privateLink() string {
+func (s writer) privateLink() string {
 	if s.Cause == inspect.CausePublicPath {
 		return s.host() + " has a private endpoint, but DNS led to the public one" + when(s.Address != "", " at "+s.name(s.Address)) + when(s.Detail != "", ", which answered "+s.name(s.Detail))
 	}
@@ -131,7 +131,7 @@ func (s story) privateLink() string {
 	return s.host() + " has no address, because the private zone " + s.name(private.Zone) + " has no record " + quote(s.name(private.Record))
 }
 
-func (s story) mendPrivateLink() string {
+func (s writer) advisePrivateLink() string {
 	private := s.privateName()
 	record, zone := quote(s.name(private.Record)), s.name(private.Zone)
 	if s.Cause == inspect.CausePublicPath {

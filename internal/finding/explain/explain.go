@@ -25,15 +25,15 @@ const (
 
 // Finding returns f with its Summary, Advice and Command written from the rest of it.
 func Finding(f inspect.Finding) inspect.Finding {
-	f.Summary = fit(f, summaryLimit, story.summary)
-	f.Advice = fit(f, adviceLimit, story.advice)
-	f.Command = story{Finding: f, Evidence: f.Evidence, width: widestName}.commandFor(runtime.GOOS)
+	f.Summary = fit(f, summaryLimit, writer.summary)
+	f.Advice = fit(f, adviceLimit, writer.advice)
+	f.Command = writer{Finding: f, Evidence: f.Evidence, width: widestName}.commandFor(runtime.GOOS)
 	return f
 }
 
 // fit shortens the longest names until the text is within limit, so that its point survives.
-func fit(f inspect.Finding, limit int, write func(story) string) string {
-	s := story{Finding: f, Evidence: f.Evidence, width: widestName}
+func fit(f inspect.Finding, limit int, write func(writer) string) string {
+	s := writer{Finding: f, Evidence: f.Evidence, width: widestName}
 	text := write(s)
 	for len(text) > limit && s.width > narrowestName {
 		s.width = max(s.width*7/8, narrowestName)
@@ -42,68 +42,68 @@ func fit(f inspect.Finding, limit int, write func(story) string) string {
 	return sanitize.Line(text, limit)
 }
 
-// A story is a finding that is being told. Every string from the finding passes through [story.name].
-type story struct {
+// A writer puts one finding into words. Every string from the finding passes through [writer.name].
+type writer struct {
 	inspect.Finding
 	inspect.Evidence
 	// width is the most bytes that one name may take.
 	width int
 }
 
-// A script is the text of one kind.
-type script struct {
+// texts are the words of one kind or reason.
+type texts struct {
 	// fault says what happened, as a sentence without its full stop.
-	fault func(story) string
-	// mend says what to change, in whole sentences.
-	mend func(story) string
+	fault func(writer) string
+	// advice says what to change, in whole sentences.
+	advice func(writer) string
 }
 
-// script prefers why the fault happened to how it showed itself.
-func (s story) script() script {
-	if script, ok := s.byReason(); ok {
-		return script
+// texts prefers why the fault happened to how it showed itself.
+func (s writer) texts() texts {
+	if found, ok := s.byReason(); ok {
+		return found
 	}
 	return s.byKind()
 }
 
-func (s story) byKind() script {
+func (s writer) byKind() texts {
 	switch s.Kind {
 	case inspect.WrongCertificate:
-		return script{story.wrongCertificate, story.mendWrongCertificate}
+		return texts{writer.wrongCertificate, writer.adviseWrongCertificate}
 	case inspect.UntrustedCertificate:
-		return script{story.untrusted, story.mendUntrusted}
+		return texts{writer.untrusted, writer.adviseUntrusted}
 	case inspect.IncompleteChain:
-		return script{story.incompleteChain, story.mendIncompleteChain}
+		return texts{writer.incompleteChain, writer.adviseIncompleteChain}
 	case inspect.ExpiredCertificate:
-		return script{story.expired, story.mendExpired}
+		return texts{writer.expired, writer.adviseExpired}
 	case inspect.SNIMismatch:
-		return script{story.sniMismatch, story.mendSNIMismatch}
+		return texts{writer.sniMismatch, writer.adviseSNIMismatch}
 	case inspect.DNSServiceMismatch:
-		return script{story.serviceMismatch, story.mendServiceMismatch}
+		return texts{writer.serviceMismatch, writer.adviseServiceMismatch}
 	case inspect.DNSStrayRecord:
-		return script{story.strayRecord, story.mendStrayRecord}
+		return texts{writer.strayRecord, writer.adviseStrayRecord}
 	case inspect.DNSFailure:
-		return script{story.dnsFailure, story.mendDNSFailure}
+		return texts{writer.dnsFailure, writer.adviseDNSFailure}
 	case inspect.PrivateLink:
-		return script{story.privateLink, story.mendPrivateLink}
+		return texts{writer.privateLink, writer.advisePrivateLink}
 	case inspect.HandshakeFailed:
-		return script{story.handshakeFailed, story.mendHandshakeFailed}
+		return texts{writer.handshakeFailed, writer.adviseHandshakeFailed}
 	case inspect.LargeHelloDropped:
-		return script{story.largeHello, story.mendLargeHello}
+		return texts{writer.largeHello, writer.adviseLargeHello}
 	case inspect.BadRecordMAC:
-		return script{story.badRecord, story.mendBadRecord}
+		return texts{writer.badRecord, writer.adviseBadRecord}
 	case inspect.ConnectionLost:
-		return script{story.connectionLost, story.mendConnectionLost}
+		return texts{writer.connectionLost, writer.adviseConnectionLost}
 	case inspect.CANotTrusted:
-		return script{story.caNotTrusted, story.mendCANotTrusted}
+		return texts{writer.caNotTrusted, writer.adviseCANotTrusted}
 	case inspect.DamagedPackets:
-		return script{story.damagedPackets, story.mendDamagedPackets}
+		return texts{writer.damagedPackets, writer.adviseDamagedPackets}
 	}
-	return script{story.unknownKind, story.mendUnknownKind}
+	return texts{writer.unknownKind, writer.adviseUnknownKind}
 }
 
-func (s story) summary() string {
-	fault := s.script().fault(s)
+func (s writer) summary() string {
+	fault := s.texts().fault(s)
 	if s.Gateway != "" && s.Address != "" {
 		fault += " (seen by " + s.gateway() + ")"
 	}
@@ -114,39 +114,40 @@ func (s story) summary() string {
 }
 
 // advice starts with what is most urgent: after a broken transfer, that is getting the work done.
-func (s story) advice() string {
-	cause, obstacle := s.script().mend(s), s.mendObstacle()
+func (s writer) advice() string {
+	cause, obstacle := s.texts().advice(s), s.adviseObstacle()
 	if s.Kind == inspect.BadRecordMAC || s.Kind == inspect.ConnectionLost {
 		cause, obstacle = obstacle, cause
 	}
 	return sentences(cmp.Or(sentences(cause, obstacle), "Nothing is needed now."), s.whoFails(), s.whoseMachine(), s.proxyError())
 }
 
-func (s story) whoFails() string {
+func (s writer) whoFails() string {
 	return when(s.RefusedBy != "", "It affects "+sanitize.Text(s.RefusedBy)+".")
 }
 
-func (s story) whoseMachine() string {
+func (s writer) whoseMachine() string {
 	return when(s.Gateway != "" && s.Address != "" && s.Kind != inspect.BadRecordMAC, "The resolver, routes and files in question are the gateway's.")
 }
 
 // proxyError is for a client that blames the proxy, having seen only its status.
-func (s story) proxyError() string {
+func (s writer) proxyError() string {
 	return when(s.ProxyStatus != 0, "The client's proxy error ("+strconv.Itoa(s.ProxyStatus)+") is this finding, not a fault of the proxy.")
 }
 
-func (s story) mendUnknownKind() string {
+func (s writer) adviseUnknownKind() string {
 	return "Read this report with the release of tlsmedic that wrote it."
 }
 
-func (s story) unknownKind() string {
+func (s writer) unknownKind() string {
 	return "A fault of the kind " + quote(s.name(string(s.Kind))) + " was seen on " + s.host()
 }
 
 // name returns outside text made safe, and shortened in the middle: both ends of a host name matter.
-func (s story) name(text string) string {
+func (s writer) name(text string) string {
 	const gap = "…"
-	if text = sanitize.Text(text); len(text) <= s.width {
+	text = sanitize.Text(text)
+	if len(text) <= s.width {
 		return text
 	}
 	keep := s.width - len(gap)
@@ -160,10 +161,10 @@ func (s story) name(text string) string {
 	return text[:head] + gap + text[tail:]
 }
 
-func (s story) host() string { return s.name(s.Host) }
+func (s writer) host() string { return s.name(s.Host) }
 
 // server names the far end, for the middle of a sentence.
-func (s story) server() string {
+func (s writer) server() string {
 	if s.Address == "" && s.Parent != "" {
 		return s.host() + " (through " + s.name(s.Parent) + ")"
 	}
@@ -171,7 +172,7 @@ func (s story) server() string {
 }
 
 // resolver names the DNS server, for the middle of a sentence.
-func (s story) resolver() string {
+func (s writer) resolver() string {
 	if s.Resolver == "" {
 		return "the system's resolver"
 	}
@@ -179,12 +180,12 @@ func (s story) resolver() string {
 }
 
 // detail returns the evidence's detail in brackets, to follow a word, or "".
-func (s story) detail() string {
+func (s writer) detail() string {
 	if s.Detail == "" {
 		return ""
 	}
 	return " (" + s.name(s.Detail) + ")"
 }
 
-// content reports whether the client carried on, whatever tlsmedic thought.
-func (s story) content() bool { return s.Severity == inspect.Info }
+// clientAccepted reports whether the client carried on, whatever tlsmedic thought.
+func (s writer) clientAccepted() bool { return s.Severity == inspect.Info }

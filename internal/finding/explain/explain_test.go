@@ -61,7 +61,7 @@ func TestExamplesSayWhatMatters(t *testing.T) {
 var systems = []string{"linux", "darwin", "windows"}
 
 func commandOf(f inspect.Finding, system string) string {
-	return story{Finding: f, Evidence: f.Evidence, width: widestName}.commandFor(system)
+	return writer{Finding: f, Evidence: f.Evidence, width: widestName}.commandFor(system)
 }
 
 func TestAdviceFitsEverySystem(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 )
 
-func (s story) port() string { return "port " + strconv.Itoa(s.Port) }
+func (s writer) port() string { return "port " + strconv.Itoa(s.Port) }
 
-func (s story) handshakeFailed() string {
+func (s writer) handshakeFailed() string {
 	switch s.Cause {
 	case inspect.CauseRefused:
 		return s.server() + " refused the connection on " + s.port()
@@ -40,13 +40,13 @@ func (s story) handshakeFailed() string {
 	return cmp.Or(s.parentFault(), "The handshake with "+s.server()+" failed"+s.detail())
 }
 
-func (s story) mendHandshakeFailed() string {
-	if advice := s.mendParent(); advice != "" {
+func (s writer) adviseHandshakeFailed() string {
+	if advice := s.adviseParent(); advice != "" {
 		return advice
 	}
 	switch s.Cause {
 	case inspect.CauseServerAlert:
-		return s.mendAlert()
+		return s.adviseAlert()
 	case inspect.CauseClientAlert, inspect.CauseNoRequest:
 		return "The client's own error says why. Most often it does not trust the issuer, or pins another certificate: check its trust store (" + trustVariables + ")."
 	case inspect.CauseNotTLS:
@@ -58,11 +58,11 @@ func (s story) mendHandshakeFailed() string {
 	case inspect.CauseNoDescriptors:
 		return "Raise the limit on open files (ulimit -n, or LimitNOFILE under systemd) to over twice --max-connections, or lower --max-connections."
 	}
-	return s.mendPath()
+	return s.advisePath()
 }
 
-// mendPath is for a server that could not be reached, or that dropped the handshake.
-func (s story) mendPath() string {
+// advisePath is for a server that could not be reached, or that dropped the handshake.
+func (s writer) advisePath() string {
 	switch {
 	case s.Source == inspect.SourceHostsFile && !s.thisMachine():
 		return "Check " + s.hostsLine() + ", which sends " + s.host() + " to " + s.server() + ". If it is right, check the server and the firewalls on the way."
@@ -98,7 +98,7 @@ var alerts = []struct{ name, advice string }{
 	{"internal error", "The server could not go on, often because it has no certificate for this name. See its log."},
 }
 
-func (s story) mendAlert() string {
+func (s writer) adviseAlert() string {
 	alert := strings.ReplaceAll(strings.ToLower(s.Detail), "_", " ")
 	for _, known := range alerts {
 		if strings.Contains(alert, known.name) {
@@ -108,7 +108,7 @@ func (s story) mendAlert() string {
 	return "The server may share no cipher suite or key exchange with the client, have no certificate for this name, or want a client certificate. Its log should say which."
 }
 
-func (s story) largeHello() string {
+func (s writer) largeHello() string {
 	fate := "got no answer from "
 	if s.Cause == inspect.CauseReset || s.Cause == inspect.CauseCut {
 		fate = "was cut off on the way to "
@@ -118,12 +118,12 @@ func (s story) largeHello() string {
 	return "A large, post-quantum TLS hello" + when(s.HelloSize > 0, " ("+strconv.Itoa(s.HelloSize)+" bytes)") + " " + fate + s.server() + ", where a small one works"
 }
 
-func (s story) mendLargeHello() string {
+func (s writer) adviseLargeHello() string {
 	return "A firewall or the server mishandles post-quantum hellos, which span two packets. For Go programs such as Terraform and Pulumi, set GODEBUG=tlsmlkem=0 " +
 		"(tlskyber=0 if built with Go 1.23); in other clients, turn off X25519MLKEM768. Then have the firewall updated."
 }
 
-func (s story) caNotTrusted() string {
+func (s writer) caNotTrusted() string {
 	const then = ", so this program is tunnelled for a while"
 	if s.Cause == inspect.CauseNoRequest || s.Confidence == inspect.Probable {
 		return "The client keeps closing connections to " + s.host() + " without a request, and probably does not trust tlsmedic's CA" + then
@@ -131,7 +131,7 @@ func (s story) caNotTrusted() string {
 	return "The client refused tlsmedic's certificate for " + s.host() + when(s.Cause == inspect.CauseClientAlert, s.detail()) + then
 }
 
-func (s story) mendCANotTrusted() string {
+func (s writer) adviseCANotTrusted() string {
 	return "If the client pins certificates or has a trust store of its own, as curl --cacert does and older Go programs do on macOS and Windows, " +
 		"use --no-intercept " + s.host() + `. Otherwise start it with "tlsmedic run", or set the variables that "tlsmedic env" prints.`
 }

@@ -8,13 +8,13 @@ import (
 )
 
 // ending says what healed the fault, or why nothing did. It may be empty.
-func (s story) ending() string {
+func (s writer) ending() string {
 	switch {
 	case s.Outcome == inspect.Healed:
 		return s.remedy()
-	case s.content():
+	case s.clientAccepted():
 		return when(s.aboutCertificate(), "the client accepted it")
-	case s.mendParent() != "":
+	case s.adviseParent() != "":
 		return "" // The parent stood in the way, so no address was at fault.
 	case s.Reason != "" && s.Obstacle != inspect.ObstacleObserveOnly && s.Obstacle != inspect.ObstacleWouldGoPublic:
 		return "" // The reason says why no other address would do.
@@ -25,12 +25,12 @@ func (s story) ending() string {
 	return when(s.Outcome != "" && s.Kind != inspect.DNSFailure && s.Kind != inspect.PrivateLink, "it could not be healed")
 }
 
-func (s story) aboutCertificate() bool {
+func (s writer) aboutCertificate() bool {
 	return s.Kind == inspect.WrongCertificate || s.Kind == inspect.UntrustedCertificate ||
 		s.Kind == inspect.IncompleteChain || s.Kind == inspect.ExpiredCertificate
 }
 
-func (s story) remedy() string {
+func (s writer) remedy() string {
 	took := when(s.Recovery > 0, " in "+duration(s.Recovery))
 	switch s.Remedy {
 	case inspect.RemedyReconnect:
@@ -63,7 +63,7 @@ func (s story) remedy() string {
 	return "it was healed"
 }
 
-func (s story) obstacle() string {
+func (s writer) obstacle() string {
 	switch s.Obstacle {
 	case inspect.ObstacleObserveOnly:
 		return "--observe-only forbids healing"
@@ -113,22 +113,22 @@ func (s story) obstacle() string {
 }
 
 // spared reports whether the client never met the fault.
-func (s story) spared() bool { return s.Outcome == inspect.Healed && s.Remedy != inspect.RemedyRerun }
+func (s writer) spared() bool { return s.Outcome == inspect.Healed && s.Remedy != inspect.RemedyRerun }
 
 // smallerReplies says how large a reply the link can carry. One of four times the mean clean run passes about once in 55 tries.
-func (s story) smallerReplies() string {
+func (s writer) smallerReplies() string {
 	return when(s.CleanRun > 0, "This link damages about one byte in "+Bytes(s.CleanRun)+", so a reply that cannot be resumed rarely passes above "+Bytes(4*s.CleanRun)+
 		". Ask for smaller ones (git clone --depth 1, or a lower s3.multipart_chunksize for the AWS CLI), or raise --retry-time.")
 }
 
-func (s story) suggestLink() string {
+func (s writer) suggestLink() string {
 	return when(s.Kind == inspect.BadRecordMAC && s.Gateway == "",
 		"A protected link to a gateway beyond the fault heals any traffic: see --upstream-proxy quic://HOST:PORT in docs/link.md.")
 }
 
-// mendObstacle says what would let the fault be healed next time, where the user has a say in that.
-func (s story) mendObstacle() string {
-	if s.spared() || s.content() {
+// adviseObstacle says what would let the fault be healed next time, where the user has a say in that.
+func (s writer) adviseObstacle() string {
+	if s.spared() || s.clientAccepted() {
 		return ""
 	}
 	switch s.Obstacle {

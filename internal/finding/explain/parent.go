@@ -8,17 +8,17 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 )
 
-func (s story) parent() string {
+func (s writer) parent() string {
 	return "the parent proxy" + when(s.Parent != "", " "+s.name(s.Parent))
 }
 
-func (s story) gateway() string {
+func (s writer) gateway() string {
 	gateway := cmp.Or(s.Gateway, s.Parent)
 	return "the gateway" + when(gateway != "", " "+s.name(gateway))
 }
 
 // parentFault is empty unless the cause lies with a parent proxy, its PAC file or the protected link.
-func (s story) parentFault() string {
+func (s writer) parentFault() string {
 	switch s.Cause {
 	case inspect.CauseParentUnreachable:
 		return capital(s.parent()) + " could not be reached" + s.detail()
@@ -46,7 +46,7 @@ func (s story) parentFault() string {
 	return ""
 }
 
-func (s story) mendParent() string {
+func (s writer) adviseParent() string {
 	const where = "in a file named with --upstream-auth-file, or in the --upstream-proxy URL"
 	direct := "go direct with --no-proxy " + s.host()
 	switch s.Cause {
@@ -89,13 +89,13 @@ func (s story) mendParent() string {
 	return ""
 }
 
-func (s story) damagedPackets() string {
+func (s writer) damagedPackets() string {
 	if s.Packets == 1 {
 		return "1 damaged packet between here and the gateway " + s.host() + " was sent again"
 	}
 	return strconv.Itoa(s.Packets) + " damaged packets between here and the gateway " + s.host() + " were sent again"
 }
 
-func (s story) mendDamagedPackets() string {
+func (s writer) adviseDamagedPackets() string {
 	return "Nothing is needed now. The fault lies on that stretch: suspect a VPN, a virtual adapter, or the network card's checksum offload."
 }

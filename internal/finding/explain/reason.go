@@ -8,8 +8,8 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 )
 
-// reasonTexts holds the summary, without its full stop, and the advice of each reason. [story.fill] lists the placeholders.
-var reasonTexts = map[inspect.Reason]struct{ fault, mend string }{
+// reasonTexts holds the summary, without its full stop, and the advice of each reason. [writer.fill] lists the placeholders.
+var reasonTexts = map[inspect.Reason]struct{ fault, advice string }{
 	inspect.ReasonOldServer: {
 		"{server} speaks no TLS version above {observed}, which is too old for {clients}{detail}",
 		"Have a newer TLS version turned on at the server, or put a current reverse proxy in front of it. If the client's minimum version was raised on purpose, that is the other thing to change.",
@@ -188,20 +188,20 @@ var reasonTexts = map[inspect.Reason]struct{ fault, mend string }{
 // flawed is the summary of a flaw in a chain, which Observed describes in a whole clause.
 const flawed = "At {server}, {observed}, so {clients} cannot accept it"
 
-// byReason returns the script of the finding's reason, if it has one with a text.
-func (s story) byReason() (script, bool) {
+// byReason returns the texts of the finding's reason, if it has one with a text.
+func (s writer) byReason() (texts, bool) {
 	if s.Reason == inspect.ReasonCertificateVaries {
-		return script{story.certificateVaries, story.mendCertificateVaries}, true
+		return texts{writer.certificateVaries, writer.adviseCertificateVaries}, true
 	}
 	text, ok := reasonTexts[s.Reason]
-	return script{
-		func(s story) string { return s.fill(text.fault) },
-		func(s story) string { return sentences(s.fill(text.mend), s.workaround()) },
+	return texts{
+		func(s writer) string { return s.fill(text.fault) },
+		func(s writer) string { return sentences(s.fill(text.advice), s.workaround()) },
 	}, ok
 }
 
 // fill replaces placeholders in one pass, so that a peer's text is never taken for one.
-func (s story) fill(text string) string {
+func (s writer) fill(text string) string {
 	return strings.NewReplacer(
 		"{host}", s.host(),
 		"{server}", s.server(),
@@ -224,7 +224,7 @@ func (s story) fill(text string) string {
 }
 
 // fate says what became of a hello, to follow "is".
-func (s story) fate() string {
+func (s writer) fate() string {
 	switch s.Cause {
 	case inspect.CauseReset:
 		return "reset"
@@ -236,7 +236,7 @@ func (s story) fate() string {
 	return "ignored"
 }
 
-func (s story) filterAnswer() string {
+func (s writer) filterAnswer() string {
 	switch {
 	case s.Source == inspect.SourceHostsFile:
 		return s.hostsLine() + " sends it to the sinkhole " + s.server()
@@ -247,7 +247,7 @@ func (s story) filterAnswer() string {
 }
 
 // workaround adds to a reason's advice where the evidence allows more.
-func (s story) workaround() string {
+func (s writer) workaround() string {
 	switch {
 	case s.Reason == inspect.ReasonNoSharedCipher && strings.HasPrefix(s.Observed, "TLS_RSA_"):
 		return "Go programs such as Terraform offer RSA key exchange only with GODEBUG=tlsrsakex=1."
@@ -259,12 +259,12 @@ func (s story) workaround() string {
 	return ""
 }
 
-func (s story) certificateVaries() string {
+func (s writer) certificateVaries() string {
 	return s.byKind().fault(s) + ", but only on some connections: others to the same address get a good one" +
 		when(s.Tries > 1, " (seen within "+strconv.Itoa(s.Tries)+" handshakes)")
 }
 
-func (s story) mendCertificateVaries() string {
+func (s writer) adviseCertificateVaries() string {
 	return sentences(
 		"The fault is intermittent, and DNS is not the cause: one of the servers behind "+s.server()+" has the wrong certificate. Send this evidence to whoever runs its load balancer.",
 		when(s.Outcome != inspect.Healed, "Meanwhile add --intercept "+s.host()+", so that tlsmedic connects again until it gets the good one."))

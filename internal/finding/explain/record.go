@@ -15,28 +15,28 @@ func public(address string) bool {
 }
 
 // fullName returns the host as it was resolved.
-func (s story) fullName() string { return s.Host + when(s.SearchDomain != "", "."+s.SearchDomain) }
+func (s writer) fullName() string { return s.Host + when(s.SearchDomain != "", "."+s.SearchDomain) }
 
 // end returns the name that owns the address records.
-func (s story) end() string {
+func (s writer) end() string {
 	if len(s.Chain) == 0 {
 		return s.fullName()
 	}
 	return s.Chain[len(s.Chain)-1]
 }
 
-func (s story) throughPrivateZone() bool {
+func (s writer) throughPrivateZone() bool {
 	_, ok := cloud.ParsePrivate(s.end())
 	return ok
 }
 
 // providersRecord reports whether the address record seems to be a cloud provider's, which the user cannot change.
-func (s story) providersRecord() bool {
+func (s writer) providersRecord() bool {
 	return s.expected() != "" && public(s.Address) && !s.throughPrivateZone()
 }
 
 // record names the address record that the host leads to.
-func (s story) record() string {
+func (s writer) record() string {
 	kind := "A"
 	if strings.Contains(s.Address, ":") {
 		kind = "AAAA"

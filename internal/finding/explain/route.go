@@ -23,10 +23,10 @@ func Route(host string, e inspect.Evidence) string {
 	if (e.Source == "" || e.Source == inspect.SourceLiteral) && e.Resolver == "" && len(e.Chain) == 0 && e.Neighbour == "" {
 		return ""
 	}
-	return fit(inspect.Finding{Target: inspect.Target{Host: host}, Evidence: e}, routeLimit, story.route)
+	return fit(inspect.Finding{Target: inspect.Target{Host: host}, Evidence: e}, routeLimit, writer.route)
 }
 
-func (s story) route() string {
+func (s writer) route() string {
 	steps := slices.Clone(s.Chain)
 	if len(steps) == 0 {
 		steps = []string{s.fullName()}
@@ -48,7 +48,7 @@ func (s story) route() string {
 }
 
 // origin says who gave the answer, and for how long.
-func (s story) origin() string {
+func (s writer) origin() string {
 	var facts []string
 	switch {
 	case s.Source == inspect.SourceHostsFile:
@@ -68,11 +68,11 @@ func (s story) origin() string {
 }
 
 // thisMachine reports whether localhost led where it should, so that the hosts file is not at fault.
-func (s story) thisMachine() bool {
+func (s writer) thisMachine() bool {
 	address, err := netip.ParseAddr(s.Address)
 	return s.Host == "localhost" && err == nil && address.IsLoopback()
 }
 
-func (s story) hostsLine() string {
+func (s writer) hostsLine() string {
 	return when(s.HostsLine > 0, "line "+strconv.Itoa(s.HostsLine)+" of ") + s.name(cmp.Or(s.HostsFile, "the hosts file"))
 }

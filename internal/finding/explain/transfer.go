@@ -6,21 +6,21 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 )
 
-func (s story) progress() string { return progress(s.Offset, s.Total) }
+func (s writer) progress() string { return progress(s.Offset, s.Total) }
 
 // faultDetail returns the detail unless it belongs to the obstacle.
-func (s story) faultDetail() string { return when(s.Obstacle != inspect.ObstacleStatus, s.detail()) }
+func (s writer) faultDetail() string { return when(s.Obstacle != inspect.ObstacleStatus, s.detail()) }
 
-func (s story) unanswered() bool {
+func (s writer) unanswered() bool {
 	return s.Cause == inspect.CauseSilent && s.Quiet > 0 && s.Offset == 0
 }
 
 // tunnelled reports whether the fault struck where tlsmedic could not see the request.
-func (s story) tunnelled() bool {
+func (s writer) tunnelled() bool {
 	return s.Obstacle == inspect.ObstacleTunnel || s.Cause == inspect.CauseTwoAlerts || s.Cause == inspect.CauseCommandSaid || s.Cause == inspect.CauseDropped
 }
 
-func (s story) badRecord() string {
+func (s writer) badRecord() string {
 	way := " from "
 	if s.Direction == inspect.Upload {
 		way = " to "
@@ -41,7 +41,7 @@ func (s story) badRecord() string {
 	return record + when(s.Confidence == inspect.Probable, " probably") + " arrived damaged" + s.progress()
 }
 
-func (s story) mendBadRecord() string {
+func (s writer) adviseBadRecord() string {
 	cause := "Something on the path alters bytes: suspect a VPN, a firewall, or the network card's offloading."
 	if s.Gateway != "" {
 		cause = "The link protects the way to " + s.gateway() + ", so the cause lies beyond the gateway, or between the program and tlsmedic: move the gateway further out."
@@ -50,17 +50,17 @@ func (s story) mendBadRecord() string {
 }
 
 // suggestInterception is empty unless the fault struck a tunnel.
-func (s story) suggestInterception(benefit string) string {
+func (s writer) suggestInterception(benefit string) string {
 	switch {
 	case s.Obstacle == inspect.ObstacleUntrustedCA:
 		return `This client trusts only the system's store: run "tlsmedic trust" once, or add --trust-ca to "tlsmedic run" in CI.`
-	case s.tunnelled() && !s.content():
+	case s.tunnelled() && !s.clientAccepted():
 		return "Add --intercept auto (or --intercept " + s.host() + "), so that tlsmedic can " + benefit + "."
 	}
 	return ""
 }
 
-func (s story) connectionLost() string {
+func (s writer) connectionLost() string {
 	if s.Obstacle == inspect.ObstacleNeedsTunnel {
 		return "An intercepted request to " + s.server() + " failed" + s.detail()
 	}
@@ -89,9 +89,9 @@ func (s story) connectionLost() string {
 	return connection + " was lost" + s.progress() + s.faultDetail()
 }
 
-func (s story) mendConnectionLost() string {
-	if s.Obstacle == inspect.ObstacleNeedsTunnel || s.mendParent() != "" {
-		return s.mendParent()
+func (s writer) adviseConnectionLost() string {
+	if s.Obstacle == inspect.ObstacleNeedsTunnel || s.adviseParent() != "" {
+		return s.adviseParent()
 	}
 	if s.unanswered() {
 		return "The network carried the handshake, so look at the server and its backends, or raise the client's timeout. After a long idle time, a NAT gateway may have forgotten the connection."

@@ -72,8 +72,9 @@ func when(condition bool, text string) string {
 }
 
 // some lists the first two of total items: "a", "a and b", "a, b and 7 more".
-func (s story) some(items []string, total int) string {
-	switch total = max(total, len(items)); {
+func (s writer) some(items []string, total int) string {
+	total = max(total, len(items))
+	switch {
 	case len(items) == 0:
 		return ""
 	case total == 1:

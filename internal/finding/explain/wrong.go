@@ -9,13 +9,13 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/cloud"
 )
 
-func (s story) expected() cloud.Service {
+func (s writer) expected() cloud.Service {
 	return cmp.Or(cloud.Service(s.ExpectedService), cloud.OfHost(s.Host))
 }
 
-func (s story) served() cloud.Service { return cloud.Service(s.ServedService) }
+func (s writer) served() cloud.Service { return cloud.Service(s.ServedService) }
 
-func (s story) wrongCertificate() string {
+func (s writer) wrongCertificate() string {
 	wanted := s.name(cmp.Or(s.SNI, s.Host))
 	expected, served := s.expected().Title(), s.served().Title()
 	switch {
@@ -33,8 +33,8 @@ func (s story) wrongCertificate() string {
 	return s.server() + " served a certificate that lists no names, so it does not cover " + wanted
 }
 
-// mendWrongCertificate gives the advice of the first cause that fits the evidence, the surest first.
-func (s story) mendWrongCertificate() string {
+// adviseWrongCertificate gives the advice of the first cause that fits the evidence, the surest first.
+func (s writer) adviseWrongCertificate() string {
 	for _, cause := range []func() string{
 		s.noAlternativeName, s.otherSNI, s.missingIngressCertificate, s.privateNameInURL, s.dottedBucket, s.addressInURL, s.staleHostsFile,
 		s.shortNameInURL, s.catchAll, s.strayAddress, s.aliasOfOtherService, s.blockPage, s.missingEndpoint,
@@ -42,7 +42,7 @@ func (s story) mendWrongCertificate() string {
 	} {
 		if advice := cause(); advice != "" {
 			return sentences(
-				when(s.content(), "Ignore this if the client is meant to skip the name check."),
+				when(s.clientAccepted(), "Ignore this if the client is meant to skip the name check."),
 				advice,
 				when(s.Neighbour != "", s.server()+" is also the address of "+s.name(s.Neighbour)+"."))
 		}
@@ -53,28 +53,28 @@ func (s story) mendWrongCertificate() string {
 // fallbacks holds ingress controllers by the subject of the certificate that they serve for a host with none.
 var fallbacks = map[string]string{"Kubernetes Ingress Controller Fake Certificate": "ingress-nginx", "TRAEFIK DEFAULT CERT": "Traefik"}
 
-func (s story) fallbackOf() string {
+func (s writer) fallbackOf() string {
 	subject, _, _ := strings.Cut(s.Issuer, " (")
 	return fallbacks[subject]
 }
 
-func (s story) missingIngressCertificate() string {
+func (s writer) missingIngressCertificate() string {
 	return when(s.fallbackOf() != "", "See that the ingress lists "+s.host()+" under tls, and that its secret exists in the same namespace with a certificate for that name.")
 }
 
 // commonNameOnly reports whether the certificate's one name fits, which means that it is in the wrong field.
-func (s story) commonNameOnly() bool { return s.NameCount == 1 && s.covers(cmp.Or(s.SNI, s.Host)) }
+func (s writer) commonNameOnly() bool { return s.NameCount == 1 && s.covers(cmp.Or(s.SNI, s.Host)) }
 
-func (s story) noAlternativeName() string {
+func (s writer) noAlternativeName() string {
 	return when(s.commonNameOnly(), "Issue the certificate again with "+s.host()+" as a subject alternative name (subjectAltName).")
 }
 
-func (s story) otherSNI() string {
+func (s writer) otherSNI() string {
 	return when(s.SNI != "" && s.SNI != s.Host, "The client connected to "+s.host()+" but asked for "+s.name(s.SNI)+
 		": correct its server-name setting, or put the same name in the URL.")
 }
 
-func (s story) privateNameInURL() string {
+func (s writer) privateNameInURL() string {
 	private, ok := cloud.ParsePrivate(s.Host)
 	if !ok || private.InURL {
 		return ""
@@ -83,12 +83,12 @@ func (s story) privateNameInURL() string {
 }
 
 // covers reports whether one of the certificate's first names fits host.
-func (s story) covers(host string) bool {
+func (s writer) covers(host string) bool {
 	_, parent, _ := strings.Cut(host, ".")
 	return slices.Contains(s.Names, host) || slices.Contains(s.Names, "*."+parent)
 }
 
-func (s story) dottedBucket() string {
+func (s writer) dottedBucket() string {
 	bucket, endpoint, ok := cloud.DottedBucket(s.Host)
 	if !ok || !s.expected().MayLeadTo(s.served()) {
 		return ""
@@ -98,21 +98,21 @@ func (s story) dottedBucket() string {
 		when(s.expected() == cloud.AWSS3, " (addressing_style = path for the AWS CLI, use_path_style in Terraform's S3 backend)") + "."
 }
 
-func (s story) addressInURL() string {
+func (s writer) addressInURL() string {
 	return when(s.Source == inspect.SourceLiteral || s.thisMachine(),
 		"Put a name that the certificate covers in the URL, or have the certificate issued for "+s.host()+" as well.")
 }
 
-func (s story) staleHostsFile() string {
+func (s writer) staleHostsFile() string {
 	return when(s.Source == inspect.SourceHostsFile, "Remove or correct "+s.hostsLine()+", which sends "+s.host()+" to "+s.server()+".")
 }
 
-func (s story) shortNameInURL() string {
+func (s writer) shortNameInURL() string {
 	return when(s.SearchDomain != "" && s.expected() == "" && s.covers(s.fullName()),
 		"Put the full name, "+s.name(s.fullName())+", in the URL: the certificate does not cover the short one.")
 }
 
-func (s story) catchAll() string {
+func (s writer) catchAll() string {
 	// Single labels and Kubernetes services are meant to be completed.
 	if s.SearchDomain == "" || !strings.Contains(s.Host, ".") || strings.HasSuffix(s.SearchDomain, "cluster.local") {
 		return ""
@@ -122,27 +122,27 @@ func (s story) catchAll() string {
 		", take " + domain + " off the search list, or lower ndots (in resolv.conf, or a pod's dnsConfig)."
 }
 
-func (s story) strayAddress() string {
+func (s writer) strayAddress() string {
 	i := slices.IndexFunc(s.Strays, func(record string) bool { return strings.HasSuffix(record, " "+s.Address) })
 	if i < 0 || s.Source != inspect.SourceSystem {
 		return ""
 	}
-	return "The address came from a stray record, " + quote(s.name(s.Strays[i])) + ". " + s.mendForwarder()
+	return "The address came from a stray record, " + quote(s.name(s.Strays[i])) + ". " + s.adviseForwarder()
 }
 
-func (s story) aliasOfOtherService() string {
+func (s writer) aliasOfOtherService() string {
 	if _, service := cloud.OfChain(s.Chain); s.expected().MayLeadTo(service) {
 		return ""
 	}
-	return s.mendServiceMismatch()
+	return s.adviseServiceMismatch()
 }
 
-func (s story) blockPage() string {
+func (s writer) blockPage() string {
 	return when(s.Inspector != "", s.name(s.Inspector)+" answered in the server's place, probably with a block or sign-in page. Ask its administrators to allow "+s.host()+".")
 }
 
 // missingEndpoint is the record of one storage service pointed at another's private endpoint.
-func (s story) missingEndpoint() string {
+func (s writer) missingEndpoint() string {
 	want, got := s.expected().Subresource(), s.served().Subresource()
 	endpointExists := s.BetterAddress != "" && !public(s.BetterAddress)
 	if want == "" || got == "" || want == got || s.providersRecord() || endpointExists {
@@ -152,11 +152,11 @@ func (s story) missingEndpoint() string {
 		". Create one for the sub-resource " + quote(want) + " if there is none, and point " + s.record() + " at it."
 }
 
-func (s story) wrongPrivateRecord() string {
+func (s writer) wrongPrivateRecord() string {
 	return when(s.throughPrivateZone(), "Correct "+s.record()+": it must hold the address of this host's own private endpoint.")
 }
 
-func (s story) customDomain() string {
+func (s writer) customDomain() string {
 	hop, service := cloud.OfChain(s.Chain)
 	if s.expected() != "" || service == "" || service != s.served() {
 		return ""
@@ -169,28 +169,28 @@ func (s story) customDomain() string {
 		" has no certificate for it. Use the service's own name in the URL, or put a CDN with your certificate in front."
 }
 
-func (s story) wrongAtParent() string {
+func (s writer) wrongAtParent() string {
 	return when(s.Address == "" && s.Parent != "", "The parent proxy "+s.name(s.Parent)+" chose the address. Ask its administrators what "+
 		s.host()+" resolves to there, or go direct with --no-proxy "+s.host()+".")
 }
 
-func (s story) staleProvidersRecord() string {
+func (s writer) staleProvidersRecord() string {
 	return when(s.providersRecord(), "The cloud provider keeps this record, so a cache is probably stale: "+s.flush()+
 		". If the address comes back, look for a zone or rule there that overrides "+s.name(s.end())+".")
 }
 
-func (s story) badAddressInPool() string {
+func (s writer) badAddressInPool() string {
 	return when(s.BetterAddress != "" && s.Obstacle != inspect.ObstacleWouldGoPublic,
 		"Remove "+s.server()+" from "+s.record()+". If it is not there, a cache is stale: "+s.flush()+".")
 }
 
-func (s story) wrongRecord() string {
+func (s writer) wrongRecord() string {
 	if s.expected() == "" {
 		return "If " + s.server() + " is the right server, add " + s.host() + " to its certificate. If not, correct " + s.record() + "."
 	}
 	return "Correct " + s.record() + ", most likely in a private DNS zone. If the record is right, a cache is stale: " + s.flush() + "."
 }
 
-func (s story) flush() string {
+func (s writer) flush() string {
 	return "flush this machine's and that of " + cmp.Or(when(s.Resolver != "", s.resolver()), "its DNS server")
 }

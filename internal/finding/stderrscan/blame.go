@@ -11,6 +11,8 @@ import (
 const (
 	// nearby is how close the end of a tunnel must be to a complaint, or to the command's own end, to count as its cause.
 	nearby = 2 * time.Second
+	// justNow is how close it must be where nothing else shows that the tunnel broke.
+	justNow = 100 * time.Millisecond
 	// lag is how long after a complaint the end of its tunnel usually shows.
 	lag = 50 * time.Millisecond
 	// leastSilence is more than a pause, and less than any client's timeout.
@@ -145,8 +147,10 @@ func carried(t inspect.Transfer, s sign) int64 {
 }
 
 // near reports whether the command gave one of these signs as the tunnel ended.
-func (e *evidence) near(s sign, t inspect.Transfer) bool {
-	return e.said&s != 0 && slices.ContainsFunc(e.complaints, func(c complaint) bool { return c.sign&s != 0 && t.Time.Sub(c.time).Abs() < nearby })
+func (e *evidence) near(s sign, t inspect.Transfer) bool { return e.within(nearby, s, t) }
+
+func (e *evidence) within(gap time.Duration, s sign, t inspect.Transfer) bool {
+	return e.said&s != 0 && slices.ContainsFunc(e.complaints, func(c complaint) bool { return c.sign&s != 0 && t.Time.Sub(c.time).Abs() < gap })
 }
 
 // last reports whether the command ended soon after a moment.
@@ -155,8 +159,11 @@ func (e *evidence) last(moment time.Time) bool { return e.ended.Sub(moment) < 2*
 // damaged returns the targets of those tunnels that were at work when the command told of damage.
 func (e *evidence) damaged(tunnels []inspect.Transfer) (targets []inspect.Target) {
 	for _, t := range tunnels {
-		busy := t.Dropped || carried(t, e.said) >= leastDownload && !silent(t)
-		if busy && e.near(damage, t) && !slices.Contains(targets, t.Target) {
+		within := justNow
+		if t.Dropped {
+			within = nearby
+		}
+		if carried(t, e.said) >= leastDownload && !silent(t) && e.within(within, damage, t) && !slices.Contains(targets, t.Target) {
 			targets = append(targets, t.Target)
 		}
 	}

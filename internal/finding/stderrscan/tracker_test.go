@@ -178,15 +178,20 @@ func TestRevise(t *testing.T) {
 }
 
 func TestDamageIsToldAsSoonAsWordsAndTunnelAgree(t *testing.T) {
-	var told []string
-	tracker := Tracker{OnDamage: func(target inspect.Target) { told = append(told, target.Host) }}
-	tracker.Observe(tunnel("before", large, dropped))
-	tracker.Observe(tunnel("idle", large, idle))
-	fmt.Fprint(&tracker, goSays)
-	tracker.Observe(tunnel("after", large))
-	if !slices.Equal(told, []string{"before", "after"}) {
-		t.Errorf("told of %q", told)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		var told []string
+		tracker := Tracker{OnDamage: func(target inspect.Target) { told = append(told, target.Host) }}
+		tracker.Observe(tunnel("sound", large))
+		tracker.Observe(tunnel("before", large, dropped))
+		time.Sleep(time.Second)
+		tracker.Observe(tunnel("small", 999, dropped))
+		tracker.Observe(tunnel("idle", large, idle))
+		fmt.Fprint(&tracker, goSays)
+		tracker.Observe(tunnel("after", large))
+		if !slices.Equal(told, []string{"before", "after"}) {
+			t.Errorf("told of %q", told)
+		}
+	})
 }
 
 func TestFailedCommandIsToldOfThePublicPath(t *testing.T) {

@@ -44,7 +44,8 @@ func TestStage(t *testing.T) {
 	} {
 		var w Watch
 		w.FromServer(slices.Concat(serverHello(c.version), change))
-		if w.FromClient(slices.Concat(c.client...)); w.Stage != c.want {
+		w.FromClient(slices.Concat(c.client...))
+		if w.Stage != c.want {
 			t.Errorf("%s: stage %d, want %d", name, w.Stage, c.want)
 		}
 	}
@@ -66,7 +67,8 @@ func TestStageFollowsTheServerToo(t *testing.T) {
 	} {
 		var w Watch
 		w.FromServer(c.server)
-		if w.FromClient(c.client); w.Stage != c.want {
+		w.FromClient(c.client)
+		if w.Stage != c.want {
 			t.Errorf("%s: stage %d, want %d", name, w.Stage, c.want)
 		}
 	}
@@ -91,7 +93,8 @@ func TestDamage(t *testing.T) {
 		w.FromServer(serverHello(tls.VersionTLS13))
 		w.FromClient(slices.Concat(sealed(53), sealed(90), c.before))
 		w.FromServer(slices.Concat(c.server...))
-		if w.FromClient(slices.Concat(c.client...)); w.Damage() != c.want {
+		w.FromClient(slices.Concat(c.client...))
+		if w.Damage() != c.want {
 			t.Errorf("%s: %q, want %q", name, w.Damage(), c.want)
 		}
 	}
