@@ -204,6 +204,20 @@ func TestPOSTIsSentAgainOnlyIfTheOriginDeclinedIt(t *testing.T) {
 	}
 }
 
+func TestHTTP2ReplyThatCannotBeParsedIsNotAskedForAgain(t *testing.T) {
+	w := newWorld(t, true)
+	requests := w.framedOrigin(func(f *http2.Framer) {
+		var block bytes.Buffer
+		fields := hpack.NewEncoder(&block)
+		_, _ = fields.WriteField(hpack.HeaderField{Name: ":status", Value: "200"}), fields.WriteField(hpack.HeaderField{Name: "set-cookie", Value: "SECRET\x01"})
+		_ = f.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: block.Bytes(), EndHeaders: true, EndStream: true})
+	})
+	w.wantAbort(request(http.MethodGet, w.URL(site, "/"), archive), nil)
+	if all := fmt.Sprint(w.wantFindings(want{obstacle: inspect.ObstacleNeedsTunnel})); strings.Contains(all, "SECRET") || requests.Load() != 1 {
+		t.Errorf("%d requests: %s", requests.Load(), all)
+	}
+}
+
 // The client changes protocols when it sees that code.
 func TestOriginThatRequiresHTTP1IsTunnelled(t *testing.T) {
 	w := newWorld(t, true)

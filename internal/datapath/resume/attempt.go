@@ -137,7 +137,15 @@ func (a *attempt) symptom(err error) inspect.Symptom {
 // needsTunnel reports whether the origin did what only the client itself can deal with. It may
 // want a certificate, which it asks for by renegotiating, or first by refusing HTTP/2.
 func needsTunnel(err error, symptom inspect.Symptom) bool {
-	return requiresHTTP1(err) || errors.Is(err, http1.ErrMalformed) || symptom.Cause == inspect.CauseOther && strings.Contains(symptom.Detail, "renegotiation")
+	return requiresHTTP1(err) || unparsable(err) || symptom.Cause == inspect.CauseOther && strings.Contains(symptom.Detail, "renegotiation")
+}
+
+// unparsable reports whether it was we who refused the reply. net/http tells that from a reset by the origin only in its cause's text.
+func unparsable(err error) bool {
+	if reset, ok := errors.AsType[http2.StreamError](err); ok {
+		return reset.Code == http2.ErrCodeProtocol && (reset.Cause == nil || reset.Cause.Error() != "received from peer")
+	}
+	return errors.Is(err, http1.ErrMalformed)
 }
 
 func requiresHTTP1(err error) bool {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/net/http2"
+
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
@@ -148,7 +150,7 @@ func (x *exchange) report(f fault, obstacle inspect.Obstacle) {
 	switch {
 	case e.Obstacle == inspect.ObstacleNoProgress || e.Obstacle == inspect.ObstacleRetryTime:
 		x.retries.describe(e)
-	case e.Obstacle == inspect.ObstacleNeedsTunnel && e.Cause == inspect.CauseStreamReset:
+	case e.Obstacle == inspect.ObstacleNeedsTunnel && e.Detail == http2.ErrCodeHTTP11Required.String():
 		f.Severity = inspect.Warning // The client gets the same code, and sends its request again over HTTP/1.1.
 	}
 	x.Diagnoser.ReportTransfer(f.path, f.Finding)

@@ -37,29 +37,3 @@ func Bottom(conn net.Conn) net.Conn {
 		conn = wrapper.NetConn()
 	}
 }
-
-// Prefixed returns conn with bytes that were read from it put back.
-func Prefixed(conn net.Conn, first []byte) net.Conn {
-	if len(first) == 0 {
-		return conn
-	}
-	return &prefixed{conn, first}
-}
-
-type prefixed struct {
-	net.Conn
-	first []byte
-}
-
-func (c *prefixed) Read(p []byte) (int, error) {
-	if len(c.first) == 0 {
-		return c.Conn.Read(p)
-	}
-	n := copy(p, c.first)
-	c.first = c.first[n:]
-	return n, nil
-}
-
-func (c *prefixed) NetConn() net.Conn { return c.Conn }
-
-func (c *prefixed) CloseWrite() error { return CloseWrite(c.Conn) }
