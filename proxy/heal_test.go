@@ -216,9 +216,11 @@ func TestStallInsideARecordIsHealedWhateverTheLength(t *testing.T) {
 			return lab.Fault{Damage: lab.LongRecord, After: 104 << 10}
 		}),
 	})
-	w.wantBody(request(http.MethodGet, w.URL(site, "/warm"), nil), archive[:100<<10])
+	transport := w.transport()
+	transport.DisableKeepAlives = false
+	w.wantBodyVia(transport, request(http.MethodGet, w.URL(site, "/warm"), nil), archive[:100<<10])
 	for range 3 {
-		w.wantBody(w.get(site), archive[:2000])
+		w.wantBodyVia(transport, w.get(site), archive[:2000])
 	}
 	w.wantFindings(want{outcome: inspect.Healed})
 }

@@ -103,6 +103,7 @@ func (s *Server) Settle(ctx context.Context, quiet time.Duration) (undelivered i
 	defer s.events.Flush()
 	defer await(ctx, &s.diagnoser.Pending)
 	defer s.steerer.GiveUp()
+	defer s.forwarder.GiveUp()
 	poll := time.NewTicker(deliveryPoll)
 	defer poll.Stop()
 	for busyAt := time.Now(); ; {

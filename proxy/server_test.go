@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
@@ -152,4 +153,22 @@ func TestSettleDoesNotWaitForAClientThatStays(t *testing.T) {
 			w.Errorf("%d connections undelivered, %v", undelivered, ctx.Err())
 		}
 	})
+}
+
+// Its close looks like a half-close, and the origin never learns of either.
+func TestSettleNamesTheHungDownloadThatAClientLeft(t *testing.T) {
+	w := newWorld(t, true)
+	w.config.StallTimeout = 100 * time.Millisecond
+	origin := w.Site(site, &lab.Origin{Handler: inTurn(http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) {
+		rw.Header().Set("Content-Length", "5")
+		rw.(http.Flusher).Flush()
+		<-t.Context().Done()
+	}), status(http.StatusForbidden))})
+	resp := must(w.transport().RoundTrip(w.get(site)))
+	w.eventually(func() bool { return len(origin.Requests()) == 2 })
+	resp.Body.Close()
+	w.eventually(func() bool { w.server.Settle(t.Context(), moment); return w.server.Connections() == 0 })
+	if found := recorded[inspect.Finding](w); len(found) != 1 || !(want{cause: inspect.CauseSilent, obstacle: inspect.ObstacleClientLeft}).matches(found[0]) {
+		t.Errorf("%+v", found)
+	}
 }

@@ -32,6 +32,8 @@ type Forwarder struct {
 	*upstream.Pool
 	// uploads counts the requests whose bodies are on their way to an origin.
 	uploads task.Counter
+	// halfClosed holds each *http1Client that has shut its sending side during a request.
+	halfClosed sync.Map
 
 	http2     *http.Server
 	http2Conn *handoff
@@ -51,6 +53,16 @@ func (f *Forwarder) newTransport(route dial.Route, offer steer.Offer) *resume.Tr
 
 // Undelivered counts the requests whose bodies have yet to reach their origins.
 func (f *Forwarder) Undelivered() int { return f.uploads.Count() }
+
+// GiveUp ends the requests of clients that have shut their sending side, and waits until that is recorded.
+// From here such a client looks the same as one that has left, so this is for a caller who knows that they have.
+func (f *Forwarder) GiveUp() {
+	for client := range f.halfClosed.Range {
+		c := client.(*http1Client)
+		c.left()
+		<-c.released.Done()
+	}
+}
 
 // Close ends the HTTP/2 clients that are left, and the idle connections to origins.
 func (f *Forwarder) Close() {

@@ -37,6 +37,9 @@ type http1Client struct {
 	ctx, halfClosed context.Context
 	left, shut      context.CancelFunc
 	keepOpen        func() bool
+	// released ends when the forwarder has let go of the connection.
+	released context.Context
+	letGo    context.CancelFunc
 
 	// watcher waits for the client's next bytes during a slow request, and sends the outcome to watched.
 	watcher  *time.Timer
@@ -50,6 +53,7 @@ func (f *Forwarder) newHTTP1Client(conn net.Conn, reader *bufio.Reader) *http1Cl
 	c := &http1Client{forwarder: f, conn: conn, reader: reader, watched: make(chan error, 1)}
 	c.ctx, c.left = context.WithCancel(f.Tasks.Context())
 	c.halfClosed, c.shut = context.WithCancel(context.Background())
+	c.released, c.letGo = context.WithCancel(context.Background())
 	c.keepOpen = context.AfterFunc(c.ctx, func() { socket.Reset(conn) })
 	c.watcher = time.AfterFunc(time.Hour, c.watch)
 	c.watcher.Stop()
@@ -61,6 +65,7 @@ func (c *http1Client) release() {
 	c.keepOpen()
 	c.left()
 	c.shut()
+	c.letGo()
 }
 
 func (c *http1Client) watch() {
@@ -69,6 +74,8 @@ func (c *http1Client) watch() {
 	switch {
 	case errors.Is(err, io.EOF): // That may be all it does until it has the reply.
 		c.shut()
+		c.forwarder.halfClosed.Store(c, nil)
+		context.AfterFunc(c.released, func() { c.forwarder.halfClosed.Delete(c) })
 	case err != nil && !errors.Is(err, os.ErrDeadlineExceeded):
 		c.left()
 	}
