@@ -47,6 +47,8 @@ type http1Client struct {
 	watched  chan error
 	// upload is the body of the latest request, or nil.
 	upload *upload
+	// hangsUp says that the latest reply is the last.
+	hangsUp bool
 }
 
 func (f *Forwarder) newHTTP1Client(conn net.Conn, reader *bufio.Reader) *http1Client {
@@ -134,6 +136,7 @@ func (c *http1Client) serve(req *http.Request, transport *resume.Transport) (o o
 	}
 	// A reply that is ahead of its request is the connection's last.
 	o.last = o.last || o.reply.Close || !c.upload.ended() || c.forwarder.Draining.Err() != nil
+	c.hangsUp = o.last
 	prepareReply(o.reply.Response, req, o.last)
 	o.received, o.err = c.writeReply(o.reply)
 	c.watching = !o.last && !c.watcher.Stop()
@@ -186,9 +189,8 @@ func (c *http1Client) close(err error) {
 		socket.Bottom(c.conn).Close()
 	case err != nil || c.ctx.Err() != nil:
 		socket.Reset(c.conn)
-	case !c.upload.ended() && socket.CloseWrite(c.conn) == nil:
-		dropLeftovers(socket.Bottom(c.conn))
-		socket.Bottom(c.conn).Close()
+	case c.hangsUp && socket.CloseWrite(c.conn) == nil:
+		dropLeftovers(socket.Bottom(c.conn), c.upload.ended())
 	default:
 		c.conn.Close()
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/task"
 )
 
@@ -19,6 +20,7 @@ import (
 const (
 	leftoverPause = 5 * time.Second
 	leftoverTime  = 30 * time.Second
+	closePause    = 200 * time.Millisecond
 )
 
 // An upload is the body of a request, which knows whether all of it has been read. A nil one has.
@@ -103,11 +105,18 @@ func (u *upload) count() int64 {
 	return u.read.Load()
 }
 
-// dropLeftovers reads until the client closes.
-func dropLeftovers(client net.Conn) {
-	buffer := make([]byte, budget.SmallBuffer)
+// dropLeftovers reads until the client closes, and then closes too. Even behind
+// a request that has ended there may be a close_notify, or another request.
+func dropLeftovers(client net.Conn, requestEnded bool) {
+	defer client.Close()
+	_ = socket.CloseWrite(client) // Reading meets the same error.
+	pause, size := leftoverPause, budget.SmallBuffer
+	if requestEnded {
+		pause, size = closePause, 512
+	}
+	buffer := make([]byte, size)
 	for end := time.Now().Add(leftoverTime); time.Now().Before(end); {
-		client.SetReadDeadline(time.Now().Add(leftoverPause))
+		client.SetReadDeadline(time.Now().Add(pause))
 		if _, err := client.Read(buffer); err != nil {
 			return
 		}
