@@ -32,16 +32,16 @@ func TestDamageIsHealedAndCounted(t *testing.T) {
 	p.path.FlipEvery.Store(50_000)
 	roundTrip(t, conn, lab.Bytes(1, 2<<20))
 	p.path.FlipEvery.Store(0)
-	conn.Close()
-	var counted int64
-	for _, f := range p.findings() {
+	// A flip in the connection's ID looks like loss. One direction alone would come to half.
+	flips, counted := p.path.Flips.Load(), int64(0)
+	for counted < flips*2/3 {
+		f := <-p.found
 		counted += int64(f.Evidence.Packets)
 		if f.Kind != inspect.DamagedPackets || f.Outcome != inspect.Healed || !strings.Contains(f.Summary, "sent again") {
 			t.Errorf("%+v", f)
 		}
 	}
-	// A flip in the connection's ID looks like loss. One direction alone would come to half.
-	if flips := p.path.Flips.Load(); counted > flips || counted < flips*2/3 || flips < 20 {
+	if counted > flips || flips < 20 {
 		t.Errorf("%d of %d damaged packets were counted", counted, flips)
 	}
 }
@@ -155,7 +155,7 @@ func TestGatewayTellsItsFindings(t *testing.T) {
 		t.Errorf("a failure: %#v", err)
 	}
 	p.dial().Close()
-	found := p.findings()
+	found := append([]inspect.Finding{<-p.found}, p.findings()...)
 	if len(found) != 1 || found[0].Kind != steered.Kind || found[0].Evidence.Gateway != p.path.Addr.String() || found[0].Summary == "" {
 		t.Errorf("%+v", found)
 	}

@@ -22,7 +22,7 @@ type stream interface {
 	SetWriteDeadline(time.Time) error
 }
 
-type readBuffer [16 << 10]byte
+type readBuffer [32 << 10]byte
 
 var readBuffers = sync.Pool{New: func() any { return new(readBuffer) }}
 
