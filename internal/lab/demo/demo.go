@@ -1,4 +1,4 @@
-// Package demo replays three failures on a lab: first with no proxy, and then
+// Package demo replays five failures on a lab: first with no proxy, and then
 // through the real one. Every error, finding and difference that it shows is
 // produced as it runs.
 package demo
