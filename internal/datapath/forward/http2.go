@@ -129,7 +129,20 @@ func (c *http2Client) forward(w http.ResponseWriter, req *http.Request) error {
 		err = c.writeReply(w, reply)
 	}
 	c.noteOutcome(reply, err)
+	if err == nil && !upload.ended() && reply.StatusCode >= http.StatusMultipleChoices && reply.ContentLength != 0 {
+		letRefusalArrive(req.Context(), w)
+	}
 	return err
+}
+
+// letRefusalArrive keeps an early reply apart from the reset by which net/http
+// then stops the upload. curl 7.88 loses a body that it reads together with that.
+func letRefusalArrive(ctx context.Context, w http.ResponseWriter) {
+	w.(http.Flusher).Flush()
+	select {
+	case <-time.After(closePause):
+	case <-ctx.Done():
+	}
 }
 
 func writeHead(w http.ResponseWriter, reply *http.Response) {
