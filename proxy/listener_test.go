@@ -190,6 +190,9 @@ func TestShutdownDrains(t *testing.T) {
 }
 
 func TestShutdownCutsWhatIsLeftSoThatItShows(t *testing.T) {
+	if lab.UnderWine() {
+		t.Skip("Wine turns a reset into an orderly end")
+	}
 	eachMode(t, func(w *world) {
 		w.Site(site, &lab.Origin{Handler: http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 			rw.(http.Flusher).Flush()

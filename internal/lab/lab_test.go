@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -29,6 +30,9 @@ func TestDamageBreaksADirectClient(t *testing.T) {
 		Stall:      "deadline exceeded",
 	} {
 		t.Run(want, func(t *testing.T) {
+			if damage == Reset && runtime.GOOS == "windows" {
+				t.Skip("Windows has other words for a reset, and Wine hides it")
+			}
 			t.Parallel()
 			l := Start(t)
 			origin := l.Site("files.test", &Origin{Handler: File(data), Link: Once(damage, 300<<10)})

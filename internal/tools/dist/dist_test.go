@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/exec"
 	"runtime"
 	"strconv"
 	"strings"
@@ -156,6 +157,9 @@ func TestAModuleNeedsALicence(t *testing.T) {
 }
 
 func TestEveryDependencyHasALicence(t *testing.T) {
+	if _, err := exec.LookPath("go"); err != nil {
+		t.Skip(err)
+	}
 	licences, err := release{source: "../../.."}.licences(runtime.GOOS, runtime.GOARCH)
 	if err != nil || !bytes.Contains(licences.data, []byte("==== github.com/miekg/dns v")) {
 		t.Errorf("%.200s, %v", licences.data, err)

@@ -139,6 +139,9 @@ func TestPassesAHalfCloseOn(t *testing.T) {
 }
 
 func TestPassesAResetOn(t *testing.T) {
+	if lab.UnderWine() {
+		t.Skip("Wine turns a reset into an orderly end")
+	}
 	bothWays(t, func(t *testing.T, portable bool) {
 		r := newRig(t, portable, nil)
 		socket.Reset(r.server)
