@@ -13,7 +13,7 @@ import (
 func newDemoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
-		Short: "Replay three failures offline, without the proxy and then with it",
+		Short: "Replay five failures offline, without the proxy and then with it",
 		Long: `Replays a wrong certificate, a damaged download and a rotated registry token.
 Each is shown first with no proxy, and then through the real one.
 
