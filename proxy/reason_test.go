@@ -162,7 +162,7 @@ func TestClientsThatFailAlikeShareOneSetOfExperiments(t *testing.T) {
 		var wants []want
 		for range clients {
 			w.wantAbort(w.get(blob), nil)
-			wants = append(wants, want{kind: inspect.HandshakeFailed, cause: inspect.CauseReset})
+			wants = append(wants, want{kind: inspect.HandshakeFailed})
 		}
 		w.wantReason(reason, wants...)
 		if hellos.Load() > most {

@@ -151,6 +151,9 @@ func TestTunnelSuspectsDamageButNotACancel(t *testing.T) {
 }
 
 func TestTunnelNamesAResetDownload(t *testing.T) {
+	if lab.UnderWine() {
+		t.Skip("Wine turns a reset into an orderly end")
+	}
 	w := newWorld(t, false)
 	w.Site(site, &lab.Origin{Handler: lab.File(archive), Link: lab.Once(lab.Reset, 1<<20)})
 	w.wantAbort(w.get(site), archive)
