@@ -59,7 +59,7 @@ var azureServices = []azureService{
 	{"azure-event-grid", "Azure Event Grid", ownEndpoint, "eventgrid.azure.net ts.eventgrid.azure.net eventgrid.azure.us"},
 	{"azure-file-sync", "Azure File Sync", ownEndpoint, "afs.azure.net afs.azure.cn"},
 	{"azure-grafana", "Azure Managed Grafana", ownEndpoint, "grafana.azure.com"},
-	{"azure-hdinsight", "Azure HDInsight", ownEndpoint, "azurehdinsight.net azurehdinsight.us azurehdinsight.cn"},
+	{"azure-hdinsight", "Azure HDInsight", ownEndpoint, "azurehdinsight.net azurehdinsight.us azurehdinsight.cn"}, //nolint:misspell // A product's name.
 	{"azure-health-data", "Azure Health Data Services", ownEndpoint, "*.azurehealthcareapis.com *.azurehealthcareapis.us"},
 	{"azure-iot-central", "Azure IoT Central", ownEndpoint, "azureiotcentral.com"},
 	{"azure-iot-hub", "Azure IoT Hub", ownEndpoint, "azure-devices.net azure-devices.us azure-devices.cn"},

@@ -74,7 +74,7 @@ func (s Server) WithoutClientCertificate(ctx context.Context) Result {
 	secured := tls.Client(conn, &tls.Config{ServerName: s.Probe.Name, NextProtos: s.Probe.ALPN, InsecureSkipVerify: true, KeyLogWriter: s.Probe.KeyLog})
 	err = secured.HandshakeContext(ctx)
 	if err == nil {
-		secured.SetReadDeadline(time.Now().Add(time.Since(began) + margin))
+		conn.SetReadDeadline(time.Now().Add(time.Since(began) + margin))
 		_, err = secured.Read(make([]byte, 1))
 	}
 	if err == nil || inspect.Classify(err).Cause == inspect.CauseSilent {

@@ -110,9 +110,10 @@ func (s writer) adviseAlert() string {
 
 func (s writer) largeHello() string {
 	fate := "got no answer from "
-	if s.Cause == inspect.CauseReset || s.Cause == inspect.CauseCut {
+	switch s.Cause {
+	case inspect.CauseReset, inspect.CauseCut:
 		fate = "was cut off on the way to "
-	} else if s.Cause == inspect.CauseServerAlert {
+	case inspect.CauseServerAlert:
 		fate = "was refused by "
 	}
 	return "A large, post-quantum TLS hello" + when(s.HelloSize > 0, " ("+strconv.Itoa(s.HelloSize)+" bytes)") + " " + fate + s.server() + ", where a small one works"
