@@ -57,6 +57,9 @@ func TestWriteFileKeepsALink(t *testing.T) {
 	if err := os.Symlink(target, link); err != nil {
 		t.Skip(err)
 	}
+	if _, err := os.Lstat(link); err != nil {
+		t.Skip("Wine reports a link that it has not made")
+	}
 	if err := busy().WriteFile(link); err != nil {
 		t.Fatal(err)
 	}

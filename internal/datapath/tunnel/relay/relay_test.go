@@ -183,6 +183,9 @@ func TestClientThatLeavesMidwayEndsTheTunnel(t *testing.T) {
 }
 
 func TestCloseResetsBothSides(t *testing.T) {
+	if lab.UnderWine() {
+		t.Skip("Wine turns a reset into an orderly end")
+	}
 	bothWays(t, func(t *testing.T, portable bool) {
 		r := newRig(t, portable, nil)
 		r.relay.Close()
