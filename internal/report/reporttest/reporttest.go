@@ -118,7 +118,7 @@ func Incident() report.Report {
 		Good(ECRAPI, "192.0.2.1", 5), Minted(ECRAPI, "ecr", 5),
 		Good(Registry, "192.0.2.2", 6), Presented(Registry, "basic", "9f2c41d07be3", 6),
 		Fault("vault.corp.test", inspect.UntrustedCertificate, inspect.Info, Saying("Its issuer is unknown here.")),
-		inspect.Transfer{Time: At(7), Target: inspect.Target{Host: "deb.debian.org", Port: 80}, Plain: true, Received: 512},
+		inspect.Transfer{Time: At(7), Target: inspect.Target{Host: "deb.cache.test", Port: 80}, Plain: true, Received: 512},
 	)
 }
 
