@@ -27,7 +27,7 @@ func (w *world) distant() *atomic.Int32 {
 func TestProbeOfADistantServerConnectsBeforeTheHelloOnAnyPort(t *testing.T) {
 	w := newWorld(t, false)
 	dials := w.distant()
-	w.Site(site, &lab.Origin{})
+	w.Site(site, &lab.Origin{IP: middleIP})
 	w.connect(site, "")
 	if !w.eventually(func() bool { return dials.Load() == 2 }) {
 		t.Errorf("%d connections before the hello", dials.Load())
@@ -37,8 +37,8 @@ func TestProbeOfADistantServerConnectsBeforeTheHelloOnAnyPort(t *testing.T) {
 func TestServerOfAnotherProtocolGetsOneStrayConnectionAtMost(t *testing.T) {
 	w := newWorld(t, false)
 	dials := w.distant()
-	w.DNS.Set(site, lab.At("127.0.0.1"))
-	w.ServeTCP("127.0.0.1", func(conn *net.TCPConn) { fmt.Fprint(conn, "220 mail\n") })
+	w.DNS.Set(site, lab.At(middleIP))
+	w.ServeTCP(middleIP, func(conn *net.TCPConn) { fmt.Fprint(conn, "220 mail\n") })
 	const clients = 3
 	for range clients {
 		_, reader, _ := w.connect(site, "")

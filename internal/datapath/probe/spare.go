@@ -36,7 +36,7 @@ func (p *Prober) Prepare(path dial.Path, address netip.Addr) (connected func()) 
 	case p.Barred(path.Target):
 	case port == tlsPort:
 		p.prepare(path, address)
-	case port >= 1024 && !slices.Contains(otherProtocolPorts, port) && !p.needsNoSpare(ownKey(path, address)):
+	case port >= 1024 && !address.IsLoopback() && !slices.Contains(otherProtocolPorts, port) && !p.needsNoSpare(ownKey(path, address)):
 		timer := time.AfterFunc(distantAfter, func() { p.prepare(path, address) })
 		return func() { timer.Stop() }
 	}
