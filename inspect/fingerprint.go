@@ -1,7 +1,7 @@
 package inspect
 
 import (
-	"hash/crc64"
+	"hash/fnv"
 
 	"golang.org/x/crypto/cryptobyte"
 )
@@ -37,5 +37,7 @@ func hashCodes(hash uint64, list cryptobyte.String) uint64 {
 }
 
 func hashBytes(hash uint64, data []byte) uint64 {
-	return crc64.Update(hash, crc64.MakeTable(crc64.ECMA), data)
+	h := fnv.New64a()
+	_, _ = h.Write(data) // It never fails.
+	return h.Sum64() + hash*31
 }

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// batchTime lets records gather, so that a busy proxy wakes the queue once for many.
-	batchTime = 2 * time.Millisecond
+	// batchTime lets routine records gather, so that a busy proxy wakes the queue once for many.
+	batchTime = 20 * time.Millisecond
 	// queueLimit holds the backlog behind a blocked observer to some megabytes.
 	queueLimit = 32 << 10
 )
@@ -30,6 +30,7 @@ type Queue struct {
 	mu      sync.Mutex
 	waiting []delivery
 	dropped int
+	timer   *time.Timer // flushes what is waiting
 }
 
 type delivery struct {
@@ -57,9 +58,23 @@ func (q *Queue) add(d delivery) {
 		return
 	}
 	if len(q.waiting) == 0 {
-		time.AfterFunc(batchTime, q.Flush)
+		q.timer = time.AfterFunc(batchTime, q.Flush)
 	}
 	q.waiting = append(q.waiting, d)
+	if urgent(d.record) && q.timer.Stop() {
+		go q.Flush()
+	}
+}
+
+// urgent reports whether a record may tell of damage, which an observer may want to act on before the client tries again.
+func urgent(record inspect.Record) bool {
+	switch r := record.(type) {
+	case inspect.Finding, inspect.Departure:
+		return true
+	case inspect.Transfer:
+		return r.Dropped
+	}
+	return false
 }
 
 // Flush returns when every record so far has been observed.
@@ -82,6 +97,9 @@ func (q *Queue) take() []delivery {
 		batch = append(batch, delivery{q.observers, inspect.Notice{Reason: "records_dropped", Detail: detail}})
 	}
 	q.waiting, q.dropped = nil, 0
+	if q.timer != nil {
+		q.timer.Stop()
+	}
 	return batch
 }
 

@@ -34,8 +34,20 @@ func (g *Group) Go(work func()) {
 	go func() {
 		defer g.Done()
 		defer g.Recover()
+		growStack(0)
 		work()
 	}()
+}
+
+// stackNeeded is about what a connection's steps, or package net's dial, come to use.
+const stackNeeded = 10 << 10
+
+// growStack has a new goroutine's stack moved once, while it is empty, and not several times with many frames on it.
+//
+//go:noinline
+func growStack(at int) byte {
+	var room [stackNeeded]byte
+	return room[at]
 }
 
 // Recover reports a panic, and ends it. It must be deferred.
