@@ -15,16 +15,13 @@ import (
 
 const pemBegin = "-----BEGIN "
 
-var (
-	pemBoundary = regexp.MustCompile(`-----(?:BEGIN|END) [^-\n]+-----`)
-	commentLine = regexp.MustCompile(`(?m)^[ \t]*#.*`)
-)
+var pemBoundary = regexp.MustCompile(`-----(?:BEGIN|END) [^-\n]+-----`)
 
 // parsePEM decodes one block at a time, since encoding/pem passes silently over a damaged one.
 func parsePEM(text string) (Roots, error) {
 	var roots Roots
 	var damaged, mistaken error
-	pieces := strings.Split(commentLine.ReplaceAllString(text, ""), pemBegin)
+	pieces := strings.Split(withoutComments(text), pemBegin)
 	line := 1
 	for i, piece := range pieces[1:] {
 		line += strings.Count(pieces[i], "\n")
@@ -49,6 +46,17 @@ func parsePEM(text string) (Roots, error) {
 		return nil, cmp.Or(damaged, mistaken, errNone)
 	}
 	return roots, damaged
+}
+
+// withoutComments empties the lines that start with "#", so that the others keep their numbers.
+func withoutComments(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		if strings.HasPrefix(strings.TrimLeft(line, " \t"), "#") {
+			lines[i] = ""
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 // decodeCertificate reads one block. Its errors, but for errRejected, continue the sentence "the certificate at line 7".

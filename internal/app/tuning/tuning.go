@@ -37,7 +37,7 @@ func Start() {
 	followMemoryLimit(memlimit.FromCgroup)
 	t := &tuner{mostThreads: runtime.GOMAXPROCS(0), tuneHeap: os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == ""}
 	if _, measurable := cpuTime(); measurable && os.Getenv("GOMAXPROCS") == "" {
-		t.threads = 1
+		t.threads = min(2, t.mostThreads) // With one, each wait for a child process would hold the start up.
 		runtime.GOMAXPROCS(t.threads)
 	}
 	t.adjustHeap()
