@@ -45,7 +45,8 @@ func parseURL(typed string) (*url.URL, error) {
 		rest = rest[at+1:]
 	}
 	authority, path, _ := strings.Cut(rest, "/")
-	if path = strings.ToLower(path); strings.Contains(path, ".pac") || strings.HasSuffix(path, "wpad.dat") {
+	path = strings.ToLower(path)
+	if strings.Contains(path, ".pac") || strings.HasSuffix(path, "wpad.dat") {
 		return nil, errors.New("it names a PAC file; give that with --upstream-pac")
 	}
 	host, port, err := hostname.Split(expandIPv4(authority))

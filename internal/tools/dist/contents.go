@@ -84,7 +84,7 @@ func (r release) licences(goos, goarch string) (file, error) {
 
 func termsIn(module fs.FS) ([]byte, error) {
 	var terms []byte
-	for _, pattern := range []string{"LICEN[CS]E*", "COPY*", "NOTICE*"} {
+	for _, pattern := range []string{"LICEN[CS]E*", "[Ll]icen[cs]e", "[Ll]icen[cs]e.txt", "[Ll]icen[cs]e.md", "COPY*", "NOTICE*"} {
 		names, _ := fs.Glob(module, pattern)
 		for _, name := range names {
 			text, err := fs.ReadFile(module, name)

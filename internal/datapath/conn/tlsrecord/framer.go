@@ -34,7 +34,8 @@ func (f *Framer) Next(data []byte) (h Header, rest []byte, ok bool) {
 	skip := min(f.left, len(data))
 	f.left, data = f.left-skip, data[skip:]
 	n := copy(f.header[f.have:], data)
-	if f.have += n; f.have < HeaderSize {
+	f.have += n
+	if f.have < HeaderSize {
 		return Header{}, nil, false
 	}
 	f.have, f.left = 0, int(binary.BigEndian.Uint16(f.header[3:]))

@@ -99,7 +99,8 @@ func (g Gateway) servePeer(draining, stopped context.Context, conn *quic.Conn) {
 // have ended: the client waits for that, so as to lose no finding and no byte.
 func (p *peer) sendReports(draining context.Context, w http.ResponseWriter, heartbeats io.Reader) {
 	send := func(r report) {
-		if r.Damaged = damageOf(p.conn).Swap(0); r != (report{}) {
+		r.Damaged = damageOf(p.conn).Swap(0)
+		if r != (report{}) {
 			_ = json.NewEncoder(w).Encode(r) // It fails only if the client has left.
 			w.(http.Flusher).Flush()
 		}

@@ -53,7 +53,8 @@ func (t *tunnel) receive(feed net.Conn) {
 	defer feed.Close()
 	for t.readError == nil {
 		// An empty read waits for the next frame, so an idle tunnel holds no buffer.
-		if _, t.readError = t.stream.Read(nil); t.readError != nil {
+		_, t.readError = t.stream.Read(nil)
+		if t.readError != nil {
 			return
 		}
 		buffer := readBuffers.Get().(*readBuffer)

@@ -108,6 +108,15 @@ func TestAzureUpload(t *testing.T) {
 		a.store.wantUploads(t, 1, content)
 		a.wantHealed(t, a.origin.Link, inspect.RemedyResend)
 	})
+	t.Run("new blob", func(t *testing.T) {
+		a := startAzure(t, nil, lab.Once(lab.FlipUp, damageAt))
+		_, err := a.blob.Upload(t.Context(), streaming.NopCloser(bytes.NewReader(content)), &blockblob.UploadOptions{
+			AccessConditions: &blob.AccessConditions{ModifiedAccessConditions: &blob.ModifiedAccessConditions{IfNoneMatch: new(azcore.ETagAny)}},
+		})
+		check(t, err)
+		a.store.wantUploads(t, 1, content)
+		a.wantHealed(t, a.origin.Link, inspect.RemedyResend)
+	})
 	t.Run("block", func(t *testing.T) {
 		a := startAzure(t, nil, lab.Once(lab.FlipUp, damageAt))
 		_, err := a.blob.StageBlock(t.Context(), "++//AA==", streaming.NopCloser(bytes.NewReader(content)), nil)
@@ -120,7 +129,7 @@ func TestAzureUpload(t *testing.T) {
 func TestAzureConditionalUploadIsNotSentAgain(t *testing.T) {
 	a := startAzure(t, nil, lab.Once(lab.FlipUp, damageAt))
 	_, err := a.blob.Upload(t.Context(), streaming.NopCloser(bytes.NewReader(lab.Bytes(2, objectSize))), &blockblob.UploadOptions{
-		AccessConditions: &blob.AccessConditions{ModifiedAccessConditions: &blob.ModifiedAccessConditions{IfNoneMatch: new(azcore.ETagAny)}},
+		AccessConditions: &blob.AccessConditions{ModifiedAccessConditions: &blob.ModifiedAccessConditions{IfMatch: new(azcore.ETagAny)}},
 	})
 	if f := a.oneFault(t, a.origin.Link); err == nil || f.Outcome != inspect.Unsafe || len(a.origin.Requests()) != 1 {
 		t.Errorf("%d requests, %v, %+v", len(a.origin.Requests()), err, f)
