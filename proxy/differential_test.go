@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -259,7 +260,7 @@ func TestPlainRequestWithNoClearEndIsRefused(t *testing.T) {
 	} {
 		t.Run("", func(t *testing.T) {
 			w := newWorld(t, false)
-			if _, _, resp := w.send("POST http://files.test/ HTTP/1.1\r\n" + fields + "\r\n\r\n"); resp.StatusCode != 400 {
+			if _, _, resp := w.send("POST http://files.test/ HTTP/1.1\r\n" + fields + "\r\n\r\n"); resp.StatusCode != http.StatusBadRequest {
 				t.Errorf("%q: %s", fields, resp.Status)
 			}
 		})

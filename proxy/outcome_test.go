@@ -27,9 +27,9 @@ func (w *world) carelessTLS(host, name string) *tls.Conn {
 	return conn
 }
 
-func (w *world) awaitResults(n int) {
+func (w *world) awaitResult() {
 	w.Helper()
-	if !w.eventually(func() bool { return len(recorded[inspect.Handshake](w)) >= n }) {
+	if !w.eventually(func() bool { return len(recorded[inspect.Handshake](w)) > 0 }) {
 		w.Fatalf("want %d results: %+v", n, recorded[inspect.Handshake](w))
 	}
 }
@@ -45,7 +45,7 @@ func TestResultDoesNotWaitForAServerThatNeverCloses(t *testing.T) {
 	if _, _, err := fetch(transport, w.get(site)); err == nil {
 		t.Fatal("a silent server answered")
 	}
-	w.awaitResults(1)
+	w.awaitResult()
 	w.wantResults(inspect.ResultTimeout)
 }
 
@@ -56,7 +56,7 @@ func TestUnusedConnectionToAPrivateCAIsNoError(t *testing.T) {
 		w.Site(site, &lab.Origin{Certificate: lab.NewAuthority("Cluster").Issue(site)})
 		spare := w.carelessTLS(site, site)
 		fmt.Fprint(w.carelessTLS(site, site), "GET / HTTP/1.0\r\n\r\n")
-		w.awaitResults(1)
+		w.awaitResult()
 		spare.Close()
 		w.wantFindings(note, note)
 	})
@@ -76,7 +76,7 @@ func TestCarelessClientDoesNotStopOthersBeingSteered(t *testing.T) {
 	w.Serve(&lab.Origin{IP: blobIP, Certificate: w.Root.Issue(blob)})
 	w.DNS.Set(blob, lab.At(vaultIP, blobIP))
 	fmt.Fprint(w.carelessTLS(blob, ""), "GET / HTTP/1.0\r\n\r\n")
-	w.awaitResults(1)
+	w.awaitResult()
 	w.wantBody(w.get(blob), hello)
 }
 

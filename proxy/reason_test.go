@@ -191,7 +191,7 @@ func TestFlawedCertificateIsTunnelledWithNoAlarmButFailsACheck(t *testing.T) {
 	w := newWorld(t, true)
 	w.Site(site, &lab.Origin{Certificate: w.Root.IssueWith(func(c *x509.Certificate) { c.KeyUsage = x509.KeyUsageCRLSign }, site)})
 	w.wantBodyVia(w.tunnelled(), w.get(site), hello)
-	w.awaitResults(1)
+	w.awaitResult()
 	w.server.Check(t.Context(), inspect.Target{Host: site, Port: w.Port})
 	w.wantReason(inspect.ReasonKeyUsage, want{kind: inspect.HandshakeFailed, severity: inspect.Error})
 }

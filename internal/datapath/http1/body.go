@@ -156,8 +156,9 @@ func CopyBody(w *bufio.Writer, body io.Reader, buffer []byte, chunked bool, trai
 		data := room[:n]
 		if chunked && n > 0 {
 			size := strconv.FormatInt(int64(n), 16) + "\r\n"
-			data = append(buffer[chunkHead-len(size):chunkHead+n], "\r\n"...)
+			data = buffer[chunkHead-len(size) : chunkHead+n+chunkTail]
 			copy(data, size)
+			copy(data[len(data)-chunkTail:], "\r\n")
 		}
 		_, _ = w.Write(data)
 		if chunked && errors.Is(readErr, io.EOF) {
