@@ -30,7 +30,7 @@ func (w *world) carelessTLS(host, name string) *tls.Conn {
 func (w *world) awaitResult() {
 	w.Helper()
 	if !w.eventually(func() bool { return len(recorded[inspect.Handshake](w)) > 0 }) {
-		w.Fatalf("want %d results: %+v", n, recorded[inspect.Handshake](w))
+		w.Fatal("no handshake was recorded")
 	}
 }
 
