@@ -13,11 +13,10 @@ const mean = 3_000_000
 func TestMain(m *testing.M) { e2e.Main(m) }
 
 // wantGreen fails unless script passes, with a fault healed on the way.
-func wantGreen(a *e2e.Agent, script string) e2e.Run {
+func wantGreen(a *e2e.Agent, script string) {
 	a.Helper()
 	r := a.Run("--intercept", "auto", "--rerun", "3", "--", "sh", "-ec", script)
 	if r.Err != nil || r.Healed == 0 {
 		a.Fatalf("%d faults healed: %v", r.Healed, r)
 	}
-	return r
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -55,8 +56,7 @@ func (s site) writeIdentity(name, subject string, usage x509.ExtKeyUsage) {
 func (s site) curl(options, path string, flags ...string) e2e.Run {
 	s.Helper()
 	os.Remove(s.Path("out"))
-	args := append(flags, "--intercept", host, "--", "curl", "-sS", "-o", "out", s.URL(host, path))
-	return s.Run(append(args, strings.Fields(options)...)...)
+	return s.Run(slices.Concat(flags, []string{"--intercept", host, "--", "curl", "-sS", "-o", "out", s.URL(host, path)}, strings.Fields(options))...)
 }
 
 func eachProtocol(t *testing.T, test func(s site, option string)) {
