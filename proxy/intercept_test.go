@@ -205,6 +205,9 @@ func TestCloseDelimitedBodyIsPassedOnAsItCame(t *testing.T) {
 }
 
 func TestAbortNeverLooksLikeTheEndToAnHTTP10Client(t *testing.T) {
+	if lab.UnderWine() {
+		t.Skip("Wine turns a reset into an orderly end")
+	}
 	w := newWorld(t, true)
 	w.Site(site, &lab.Origin{Handler: lab.Chunks(archive), Link: flipOnce()})
 	conn := w.dialTLS()

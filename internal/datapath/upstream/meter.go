@@ -27,6 +27,9 @@ type meter struct {
 
 func (m *meter) Read(p []byte) (int, error) {
 	n, err := m.Conn.Read(p)
+	if m.closed.Load() { // An origin may answer our close_notify by ending its body, as if that were whole.
+		return 0, net.ErrClosed
+	}
 	m.read.Add(int64(n))
 	if err != nil && m.keep(&m.readErr, err) {
 		close(m.readEnded)
