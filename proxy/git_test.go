@@ -139,3 +139,17 @@ func TestPackPassesUnhealedWhenItCannotBeHeld(t *testing.T) {
 	}
 	w.wantFindings(want{obstacle: inspect.ObstacleTooLarge})
 }
+
+func TestServerThatBandsItsWholeReplyGetsNoEmptyDataBeforeIt(t *testing.T) {
+	w := newWorld(t, true)
+	seen := make(chan struct{})
+	w.Site(site, &lab.Origin{Handler: uploadPack(packet("\x01packfile\n"), 1, func() { <-seen })})
+	resp := must((&http.Client{Transport: w.transport(), Timeout: deadline}).Do(w.fetchRequest(packet("no-progress"))))
+	defer resp.Body.Close()
+	var held bytes.Buffer
+	must(io.CopyN(&held, resp.Body, 1000))
+	close(seen)
+	if !strings.Contains(held.String(), "0005\x02") || strings.Contains(held.String(), "0005\x01") {
+		t.Errorf("while the pack is held, the client gets %.40q", held.String())
+	}
+}

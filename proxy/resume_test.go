@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -226,4 +227,35 @@ func TestOriginThatRequiresHTTP1IsTunnelled(t *testing.T) {
 		t.Errorf("the client got %v", err)
 	}
 	w.wantBodyVia(w.tunnelled(), request(http.MethodPost, w.URL(site, "/"), hello), nil)
+}
+
+// dated serves data as nginx serves the file of a reproducible build.
+func dated(data []byte) http.Handler {
+	date := time.Date(1980, 1, 1, 0, 0, 0, 0, time.UTC)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Etag", fmt.Sprintf(`"%x-%x"`, date.Unix(), len(data)))
+		http.ServeContent(w, r, "a.zip", date, bytes.NewReader(data))
+	})
+}
+
+func TestFileWithOnlyADateIsResumed(t *testing.T) {
+	eachProtocol(t, func(w *world, http2 bool) {
+		file := lab.Bytes(1, 5<<20)
+		w.Site(site, &lab.Origin{Handler: dated(file), HTTP2: http2, Link: lab.Always(lab.FlipDown, 400<<10)})
+		w.wantBody(w.get(site), file)
+	})
+}
+
+// The file is replaced before a repeat, before the first range, and among the pieces.
+func TestFilesOfOneDateAndSizeAreNeverJoined(t *testing.T) {
+	t.Parallel()
+	old, replaced := lab.Bytes(1, 5<<20), lab.Bytes(2, 5<<20)
+	for requests := 1; requests <= 9; requests++ {
+		t.Run(fmt.Sprint(requests), func(t *testing.T) {
+			w := newWorld(t, true)
+			versions := append(slices.Repeat([]http.Handler{dated(old)}, requests), dated(replaced))
+			w.Site(site, &lab.Origin{Handler: inTurn(versions...), Link: lab.Always(lab.FlipDown, 400<<10)})
+			w.wantAbort(w.get(site), old)
+		})
+	}
 }

@@ -58,10 +58,8 @@ type Forwarder struct {
 	Authorization func() string
 	// Accepted is told of every reply but a 407.
 	Accepted func()
-	// Refused explains a 407. Again says that the request would pass on a new connection.
-	Refused func(*http.Response) (again bool, err error)
-	// WithRefused returns the context in which to connect again. It is called only after Refused has said so.
-	WithRefused func(context.Context, *http.Request) context.Context
+	// Refused explains a 407, and says where the request would pass.
+	Refused func(*http.Response) (parent.Retry, error)
 }
 
 // Dial connects to an address of the path's target. A parent that resolves names gets none.

@@ -44,7 +44,7 @@ func (d *Dialer) through(ctx context.Context, path Path, address netip.Addr) (co
 		return Conn{}, err
 	}
 	return Conn{Conn: forwarder.Conn, Forwarder: &Forwarder{
-		Authorization: forwarder.Authorization, Accepted: forwarder.Accepted, Refused: forwarder.Refused, WithRefused: forwarder.WithRefused,
+		Authorization: forwarder.Authorization, Accepted: forwarder.Accepted, Refused: forwarder.Refused,
 	}}, nil
 }
 
@@ -52,8 +52,8 @@ func (d *Dialer) through(ctx context.Context, path Path, address netip.Addr) (co
 var gatewayForwarder = &Forwarder{
 	Authorization: func() string { return "" },
 	Accepted:      func() {},
-	Refused: func(*http.Response) (bool, error) {
-		return false, &parent.Error{Cause: inspect.CauseParentRefused, Detail: "407 from beyond the gateway"}
+	Refused: func(*http.Response) (parent.Retry, error) {
+		return parent.Nowhere, &parent.Error{Cause: inspect.CauseParentRefused, Detail: "407 from beyond the gateway"}
 	},
 }
 

@@ -1,7 +1,9 @@
 package resume
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -37,6 +39,8 @@ type ahead struct {
 	pieces []*piece
 	taken  int64 // of the first piece
 	rest   span  // what no piece covers yet
+	// overlap counts the bytes at the start of each piece that the client has by its turn.
+	overlap int64
 
 	wanted  chan *piece
 	cancel  context.CancelFunc
@@ -47,12 +51,12 @@ type ahead struct {
 // Range which has worked and then broken, and enough still to come.
 func (b *body) fetchAhead() bool {
 	rest, ok := b.rest()
-	if !ok || b.remedy != inspect.RemedyRange || b.retries.fruitless > 1 || b.ways.piecesRefused || b.upload != nil ||
+	if !ok || b.remedy != inspect.RemedyRange || b.retries.fruitless > 1 || b.ways.piecesRefused || b.upload != nil || len(b.given.tail) < b.given.tailSize ||
 		rest.last-rest.first < 2*pieceSize || b.Lease.Sibling() == nil || !b.Budget.Take(piecesAhead*pieceSize, budget.Half) {
 		return false
 	}
 	ctx, cancel := context.WithCancel(b.ctx)
-	b.ahead = &ahead{rest: rest, wanted: make(chan *piece, piecesAhead), cancel: cancel}
+	b.ahead = &ahead{rest: rest, overlap: int64(len(b.given.tail)), wanted: make(chan *piece, piecesAhead), cancel: cancel}
 	for range piecesAhead {
 		b.ahead.ask(nil)
 	}
@@ -72,10 +76,11 @@ func (b *body) fetchAhead() bool {
 
 // ask adds the next piece, if there is one. It reuses buffer unless that is nil.
 func (a *ahead) ask(buffer []byte) {
-	size := min(pieceSize, a.rest.last-a.rest.first+1)
-	if size == 0 {
+	if a.rest.first > a.rest.last {
 		return
 	}
+	a.rest.first -= a.overlap
+	size := min(pieceSize, a.rest.last-a.rest.first+1)
 	if buffer == nil {
 		buffer = make([]byte, size)
 	}
@@ -92,10 +97,17 @@ func (b *body) fetchPiece(x *exchange, p *piece) {
 	defer func() { p.faults, x.faults = x.faults, nil }()
 	for tries := 0; tries < retryLimit && x.ctx.Err() == nil; tries++ {
 		from, rest := p.filled.Load(), p.span
-		rest.first += from
+		overlap := lastBytes(p.data[:from], b.given.tailSize)
+		rest.first += from - int64(len(overlap))
 		var err error
 		x.attempt, err = x.start(x.ctx, withRange(x.call.Request, rest), 0, upstream.Own, limited)
 		if x.attempt == nil || err == nil && !continues(b.first, x.attempt.reply, rest) {
+			break
+		}
+		if err == nil {
+			err = skipOverlap(x.attempt, overlap)
+		}
+		if _, changed := errors.AsType[*mismatch](err); changed {
 			break
 		}
 		for err == nil && p.filled.Load() < int64(len(p.data)) {
@@ -122,24 +134,33 @@ func (p *piece) fill(a *attempt) error {
 	return err
 }
 
-// receivePiece copies the next bytes to buffer. If their piece has stopped short, it goes
+// await reports whether the piece has come to hold more than n bytes.
+func (p *piece) await(n int64) bool {
+	for p.filled.Load() <= n {
+		select {
+		case <-p.grown:
+		case <-p.done:
+			return p.filled.Load() > n
+		}
+	}
+	return true
+}
+
+// receivePiece copies the next bytes to buffer. If their piece has stopped short, or is of another version, it goes
 // back to one connection for good, where the usual rules say whether the body can go on.
 func (b *body) receivePiece(buffer []byte) (int, error) {
 	a := b.ahead
 	p := a.pieces[0]
-	for ended := false; p.filled.Load() == a.taken; {
-		if ended {
-			b.stopAhead()
-			b.ways.piecesRefused = true
-			var cause error
-			b.attempt, b.remedy, cause = b.refetch(b.ctx)
-			return 0, b.resume(cause)
-		}
-		select {
-		case <-p.grown:
-		case <-p.done:
-			ended = true
-		}
+	ready := p.await(max(a.taken, a.overlap))
+	if ready && a.taken == 0 {
+		ready, a.taken = bytes.Equal(p.data[:a.overlap], b.given.tail), a.overlap
+	}
+	if !ready {
+		b.stopAhead()
+		b.ways.piecesRefused = true
+		var cause error
+		b.attempt, b.remedy, cause = b.refetch(b.ctx)
+		return 0, b.resume(cause)
 	}
 	n := copy(buffer, p.data[a.taken:p.filled.Load()])
 	a.taken += int64(n)

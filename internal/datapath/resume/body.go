@@ -47,6 +47,7 @@ type lateRead struct {
 
 func (x *exchange) newBody(reply *Reply) *body {
 	b := &body{exchange: x, reply: reply, first: x.attempt.reply, length: reply.ContentLength}
+	b.given.tailSize = overlapOf(b.first)
 	if !http1.HasBody(x.call.Method, reply.StatusCode) {
 		b.length = 0
 	}

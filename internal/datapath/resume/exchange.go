@@ -3,6 +3,7 @@ package resume
 import (
 	"context"
 	"errors"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/upstream"
 )
 
@@ -70,9 +72,8 @@ func (x *exchange) patience(length int64) patience {
 
 // send makes req, with the client's body from offset on, the current attempt, and waits for the head of its reply.
 func (x *exchange) send(req *http.Request, offset int64, need upstream.Need) (err error) {
-	ctx := x.ctx
 	for logins := 1; ; logins++ {
-		x.attempt, err = x.start(ctx, req, offset, need, x.patience(-1))
+		x.attempt, err = x.start(x.ctx, req, offset, need, x.patience(-1))
 		x.sent = x.sent || x.attempt != nil
 		if err != nil {
 			return err
@@ -86,15 +87,20 @@ func (x *exchange) send(req *http.Request, offset int64, need upstream.Need) (er
 			return nil
 		}
 		// The parent has refused it, so it has had no effect.
-		passes, refusal := slot.Forwarder.Refused(reply)
-		slot.Retire()
+		retry, refusal := slot.Forwarder.Refused(reply)
+		if retry == parent.OnSameConnection {
+			need = upstream.Own
+			_, _ = io.CopyN(io.Discard, x.attempt, smallReply) // Only the connection's reuse depends on it.
+		} else {
+			need = upstream.New
+			slot.Retire()
+		}
 		x.endAttempt()
 		x.sent = x.reached != reachedNothing
-		if logins == loginLimit || !passes || x.situation(reachedNothing).lost {
+		if logins == loginLimit || retry == parent.Nowhere || x.situation(reachedNothing).lost {
 			path := x.pathOf(slot.Conn)
 			return &diagnose.Failure{Path: path, Finding: x.Diagnoser.Finding(path, diagnose.Attempt{Symptom: dial.SymptomOf(refusal, true)})}
 		}
-		ctx, need = slot.Forwarder.WithRefused(x.ctx, req), upstream.New
 	}
 }
 

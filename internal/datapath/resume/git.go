@@ -28,8 +28,12 @@ const (
 	progressAfter = time.Second
 )
 
-// keepAlive is empty packets, enough of them for an http.lowSpeedLimit of up to 30,000 bytes a second.
-var keepAlive = bytes.Repeat([]byte("0005\x01"), 1600)
+// A heartbeat has enough empty packets for an http.lowSpeedLimit of up to 30,000 bytes a second.
+var (
+	emptyData = bytes.Repeat([]byte("0005\x01"), 1600)
+	// A server with sideband-all sends the preamble in the pack's band too, where git would take an empty packet for a line of it.
+	emptyProgress = bytes.Repeat([]byte("0005\x02"), 1600)
+)
 
 // holdPack gives reply its body. It fails if the reply broke before its pack began.
 func (x *exchange) holdPack(reply *Reply) error {
@@ -49,7 +53,10 @@ func (x *exchange) holdPack(reply *Reply) error {
 		reply.Proto, reply.TransferEncoding = "HTTP/1.1", []string{"chunked"}
 		reply.Header.Set("Transfer-Encoding", "chunked")
 	}
-	p.pending = p.preamble
+	p.pending, p.keepAlive = p.preamble, emptyData
+	if len(p.preamble) == 0 {
+		p.keepAlive = emptyProgress
+	}
 	x.Budget.Add(packetBuffer)
 	return nil
 }
@@ -67,10 +74,10 @@ type pack struct {
 	done            chan error
 	cancel          context.CancelFunc
 
-	began   time.Time
-	ticker  *time.Ticker
-	quiet   bool // the client has asked for no progress
-	pending []byte
+	began              time.Time
+	ticker             *time.Ticker
+	quiet              bool // the client has asked for no progress
+	pending, keepAlive []byte
 	// rest and err are set when gather has ended.
 	rest io.ReadCloser
 	err  error
@@ -207,10 +214,10 @@ func (p *pack) begin() {
 
 func (p *pack) heartbeat() []byte {
 	if p.quiet || time.Since(p.began) < progressAfter {
-		return keepAlive
+		return p.keepAlive
 	}
 	line := fmt.Sprintf("tlsmedic: holding the pack until it is whole: %.1f MiB, try %d\r", float64(p.received.Load())/(1<<20), p.tries.Load()+1)
-	return append(progressPacket(line), keepAlive...)
+	return append(progressPacket(line), p.keepAlive...)
 }
 
 // asksForNoProgress looks for the word of "git -q" where it stands in either version of the protocol: near the start.

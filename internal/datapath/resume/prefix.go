@@ -15,9 +15,14 @@ type prefix struct {
 	hash   maphash.Hash
 	length int64
 	marks  []uint64
+	// tail holds the last bytes, at most tailSize of them.
+	tail     []byte
+	tailSize int
 }
 
 func (p *prefix) add(data []byte) {
+	fresh := lastBytes(data, p.tailSize)
+	p.tail = append(append(p.tail[:0], lastBytes(p.tail, p.tailSize-len(fresh))...), fresh...)
 	for len(data) > 0 {
 		next := int64(firstMark) << len(p.marks)
 		n := min(int64(len(data)), next-p.length)
@@ -41,3 +46,5 @@ func (p *prefix) empty() *prefix {
 func (p *prefix) leadsTo(whole *prefix) bool {
 	return slices.Equal(p.marks, whole.marks[:len(p.marks)]) && (p.length < whole.length || p.hash.Sum64() == whole.hash.Sum64())
 }
+
+func lastBytes(data []byte, n int) []byte { return data[max(0, len(data)-n):] }

@@ -3,10 +3,12 @@ package resume
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // dateMargin is how much older than the reply a Last-Modified date must be to
@@ -57,20 +59,48 @@ var versionFields = []string{
 	"X-Bz-File-Id", "Docker-Content-Digest", "Repr-Digest", "X-Checksum-Sha256", "X-Checksum-Sha1",
 }
 
-// validatorOf takes an ETag with no quotes, as Azure sends to anonymous clients, for a strong one.
-func validatorOf(header http.Header) validator {
+// validatorOf takes an ETag with no quotes, as Azure sends to anonymous clients, for a strong one. Size is the resource's.
+func validatorOf(header http.Header, size int64) validator {
+	modified, undated := http.ParseTime(header.Get("Last-Modified"))
 	switch etag := header.Get("Etag"); {
 	case strings.HasPrefix(strings.ToUpper(etag), "W/"):
 		return noValidator
-	case strings.Trim(etag, `" `) != "":
+	case spellsDate(etag, modified, size):
+		return dateValidator
+	case hasETag(header):
 		return strongETag
 	}
-	modified, err := http.ParseTime(header.Get("Last-Modified"))
-	date, dateErr := http.ParseTime(header.Get("Date"))
-	if err != nil || dateErr != nil || date.Sub(modified) < dateMargin {
+	date, err := http.ParseTime(header.Get("Date"))
+	if undated != nil || err != nil || date.Sub(modified) < dateMargin {
 		return noValidator
 	}
 	return dateValidator
+}
+
+func hasETag(header http.Header) bool { return strings.Trim(header.Get("Etag"), `" `) != "" }
+
+// iisETag is a file's time, with its bytes reversed, and a counter of the server's.
+var iisETag = regexp.MustCompile(`^"[0-9a-f]{8,16}:[0-9a-f]{1,8}"$`)
+
+// spellsDate reports whether an ETag is made from a file's date or size and not its content, as
+// those of nginx, Apache, IIS and Caddy are. Two reproducible builds can share such a tag.
+func spellsDate(etag string, modified time.Time, size int64) bool {
+	parts := strings.FieldsFunc(etag, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	for _, part := range parts {
+		for _, base := range []int{10, 16, 36} {
+			digits, endsInSize := part, false
+			if base == 36 { // Caddy writes the size right behind the date.
+				digits, endsInSize = strings.CutSuffix(part, strconv.FormatInt(size, base))
+			}
+			n, err := strconv.ParseInt(digits, base, 64)
+			// The date is in seconds, or their thousandths, millionths or billionths.
+			seconds := []int64{n, n / 1e3, n / 1e6, n / 1e9}
+			if err == nil && (n == size && len(parts) > 1 && !endsInSize || slices.Contains(seconds, modified.Unix())) {
+				return true
+			}
+		}
+	}
+	return iisETag.MatchString(etag)
 }
 
 // takesRange reports whether req stays valid, and means the same, with another Range.
@@ -112,7 +142,7 @@ func withRange(req *http.Request, s span) *http.Request {
 func continues(first, next *http.Response, want span) bool {
 	got, ok := spanOf(next)
 	validator := "Etag"
-	if validatorOf(first.Header) != strongETag {
+	if !hasETag(first.Header) {
 		validator = "Last-Modified"
 	}
 	return ok && got == want && next.StatusCode == http.StatusPartialContent && next.ContentLength > 0 &&

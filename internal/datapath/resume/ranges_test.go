@@ -39,8 +39,14 @@ func TestValidatorOf(t *testing.T) {
 		{headerOf("Last-Modified", old, "Date", now), dateValidator},
 		{headerOf("Last-Modified", now, "Date", now), noValidator},
 		{headerOf("Last-Modified", old), noValidator},
+		{headerOf("ETag", `"695653b0-12d687"`, "Last-Modified", old), dateValidator},      // nginx
+		{headerOf("ETag", `"695653b0-12d687"`), dateValidator},                            // the same, behind a cache that drops the date
+		{headerOf("ETag", `"12d687-647517e784c05"`, "Last-Modified", old), dateValidator}, // Apache
+		{headerOf("ETag", `"8058c7c97bdc1:0"`, "Last-Modified", old), dateValidator},      // IIS
+		{headerOf("ETag", `"t86mk0qglj"`, "Last-Modified", old), dateValidator},           // Caddy
+		{headerOf("ETag", `"9b2cf535f27731c974343645a3985328-12"`, "Last-Modified", old), strongETag},
 	} {
-		if got := validatorOf(c.header); got != c.want {
+		if got := validatorOf(c.header, 1234567); got != c.want {
 			t.Errorf("%v: %d, want %d", c.header, got, c.want)
 		}
 	}

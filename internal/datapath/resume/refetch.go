@@ -1,6 +1,7 @@
 package resume
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -13,6 +14,9 @@ import (
 // repeatsBeforeRange is how many repeats must break before a Range is tried where it is
 // second best: for a small reply, and with only a date to vouch for it.
 const repeatsBeforeRange = 2
+
+// overlapSize is one TLS record, so that a link which can carry a handshake still makes progress.
+const overlapSize = 16 << 10
 
 // A refetchState is what earlier tries have shown of the ways to get the rest of a body.
 type refetchState struct {
@@ -27,12 +31,15 @@ type refetchState struct {
 // It asks for the rest with a Range if it can, and otherwise for the whole again. It gives up when ctx ends.
 func (b *body) refetch(ctx context.Context) (*attempt, inspect.Remedy, error) {
 	if rest, ok := b.rest(); ok {
+		overlap := b.given.tail
+		rest.first -= int64(len(overlap))
 		a, err := b.start(ctx, withRange(b.call.Request, rest), 0, upstream.New, limited)
 		switch {
 		case err != nil:
 			return a, "", err
 		case continues(b.first, a.reply, rest):
-			return a, inspect.RemedyRange, nil
+			defer context.AfterFunc(ctx, a.cancel)()
+			return a, inspect.RemedyRange, skipOverlap(a, overlap)
 		case busy(a.reply.StatusCode):
 			return a, "", &mismatch{inspect.ObstacleStatus, a.reply.StatusCode}
 		case a.reply.StatusCode == http.StatusOK && repeats(b.first, a.reply): // It ignored the Range.
@@ -59,7 +66,7 @@ func (b *body) refetch(ctx context.Context) (*attempt, inspect.Remedy, error) {
 func (b *body) rest() (span, bool) {
 	rest, ok := spanOf(b.first)
 	rest.first += b.given.length
-	validator := validatorOf(b.first.Header)
+	validator := validatorOf(b.first.Header, rest.total)
 	vouched := validator == strongETag || validator == dateValidator && b.ways.brokenRepeats >= repeatsBeforeRange
 	return rest, ok && b.length > 0 && rest.first <= rest.last && vouched && !b.ways.rangeRefused && takesRange(b.call.Request)
 }
@@ -90,4 +97,25 @@ func (b *body) skipPrefix(ctx context.Context, a *attempt) error {
 		b.ways.quietAt = seen.length
 	}
 	return err
+}
+
+// overlapOf returns how much of what was delivered a Range must bring again. Only a date vouches for
+// some replies, and two versions can share that.
+func overlapOf(reply *http.Response) int {
+	if whole, ok := spanOf(reply); ok && validatorOf(reply.Header, whole.total) == dateValidator {
+		return overlapSize
+	}
+	return 0
+}
+
+// skipOverlap reads the start of a range, which must be the same as the bytes that were delivered from there.
+func skipOverlap(a *attempt, delivered []byte) error {
+	again := make([]byte, len(delivered))
+	if _, err := io.ReadFull(a, again); err != nil {
+		return err
+	}
+	if !bytes.Equal(again, delivered) {
+		return &mismatch{obstacle: inspect.ObstacleChanged}
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package parent
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"net"
 	"net/http"
 	"strings"
@@ -60,22 +61,44 @@ func (c *Conn) Authorization() string {
 
 // Accepted takes note that the parent has let the last request through.
 func (c *Conn) Accepted() {
+	c.release()
 	if c.presented.Load() {
 		c.proxy.refusals.accepted.Store(&c.proxy.methods[c.step.index])
 	}
 }
 
-// Refused explains a 407 to a plain request. Again says that a login will be tried on a new connection.
-func (c *Conn) Refused(reply *http.Response) (again bool, err error) {
+// A Retry says where a plain request that was answered with 407 can pass.
+type Retry int
+
+// The places for a retry.
+const (
+	Nowhere Retry = iota
+	OnNewConnection
+	// OnSameConnection follows a challenge, which the connection's next request answers.
+	OnSameConnection
+)
+
+// Refused explains a 407 to a plain request.
+func (c *Conn) Refused(reply *http.Response) (Retry, error) {
+	unsent := &Error{Cause: inspect.CauseParentRefused, Detail: "407 to a request which could not be sent again with a login"}
+	if c.answer(reply) {
+		return OnSameConnection, unsent
+	}
+	if c.awaitsChallenge() {
+		c.failure = errors.New("the proxy sent no challenge")
+	}
+	c.release()
 	// A parent may want a login for only some of a connection's requests. One that had none says nothing of the method.
 	if untried := c.method().mechanism != "" && !c.presented.Load() && c.failure == nil; !untried {
 		if _, err := c.next(context.Background(), reply); err != nil {
 			c.proxy.refusals.note(c.target, err)
-			return false, err
+			return Nowhere, err
 		}
 	}
-	return true, &Error{Cause: inspect.CauseParentRefused, Detail: "407 to a request which could not be sent again with a login"}
+	return OnNewConnection, unsent
 }
+
+func (c *Conn) awaitsChallenge() bool { return c.exchange != nil && c.exchange.ExpectsChallenge() }
 
 // answer prepares the token that a reply's challenge asks for, and reports whether there is one.
 func (c *Conn) answer(reply *http.Response) bool {
@@ -99,6 +122,7 @@ func (c *Conn) answer(reply *http.Response) bool {
 func (c *Conn) release() {
 	if c.exchange != nil {
 		c.exchange.Close()
+		c.exchange = nil
 	}
 }
 

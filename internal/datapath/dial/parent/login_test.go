@@ -9,6 +9,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"runtime"
@@ -134,6 +135,9 @@ func post(t *testing.T, conn *Conn, path string) *http.Response {
 	t.Helper()
 	fmt.Fprintf(conn, "POST http://files.test%s HTTP/1.1\r\nHost: files.test\r\nProxy-Authorization: %s\r\n\r\n", path, conn.Authorization())
 	reply, err := http.ReadResponse(bufio.NewReader(conn), &http.Request{Method: http.MethodPost, Host: "files.test", RequestURI: path})
+	if err == nil {
+		_, err = io.Copy(io.Discard, reply.Body)
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -153,7 +157,7 @@ func TestPlainRequestsShareOneLogin(t *testing.T) {
 	w := &windowsProxy{offers: "NTLM"}
 	proxy := start(t, "http://"+domainLogin+"proxy.test", nil, w.serve)
 	conn := forward(t.Context(), t, proxy)
-	if again, err := conn.Refused(post(t, conn, "/")); !again {
+	if retry, err := conn.Refused(post(t, conn, "/")); retry != OnNewConnection {
 		t.Fatal(err)
 	}
 	conn = forward(t.Context(), t, proxy)
@@ -165,25 +169,19 @@ func TestPlainRequestsShareOneLogin(t *testing.T) {
 func TestRefusalOfARequestWithNoLoginDoesNotLeadToBasic(t *testing.T) {
 	w := &windowsProxy{offers: "NTLM, Basic realm=x", guarded: "/private"}
 	proxy := start(t, "http://"+domainLogin+"proxy.test", nil, w.serve)
-	for _, first := range [][]string{nil, {"HEAD NTLM 200"}} {
+	for _, first := range [][]string{{"POST  200"}, {"HEAD NTLM 200", "POST NTLM 200"}} {
 		conn := forward(t.Context(), t, proxy)
 		post(t, conn, "/public")
-		refusal := post(t, conn, "/private")
-		if again, err := conn.Refused(refusal); !again {
+		conn.Accepted()
+		if retry, err := conn.Refused(post(t, conn, "/private")); retry != OnNewConnection {
 			t.Fatal(err)
 		}
-		post(t, forward(conn.WithRefused(t.Context(), refusal.Request), t, proxy), "/private")
-		w.want(t, append(first, "POST  200", "POST  407", "POST NTLM 407", "POST NTLM 200")...)
-	}
-}
-
-func TestOnlyTheParentThatRefusedARequestGetsItWithNoBody(t *testing.T) {
-	first, second := New(parse(t, "http://a.test"), Config{}), New(parse(t, "http://b.test"), Config{})
-	ctx := (&Conn{proxy: first}).WithRefused(t.Context(), &http.Request{Method: http.MethodPost, Host: "files.test", RequestURI: "/private"})
-	for proxy, want := range map[*Proxy]string{first.WithPatience(1): "POST http://files.test/private ", second: "HEAD http://files.test:80/ "} {
-		if got := proxy.challengeRequest(ctx, "files.test:80"); !strings.HasPrefix(got, want) {
-			t.Errorf("%s gets %q", proxy.url, got)
+		conn = forward(t.Context(), t, proxy)
+		if retry, err := conn.Refused(post(t, conn, "/private")); retry != OnSameConnection {
+			t.Fatal(err)
 		}
+		post(t, conn, "/private")
+		w.want(t, append(first, "POST  407", "HEAD NTLM 200", "POST NTLM 407", "POST NTLM 200")...)
 	}
 }
 

@@ -7,9 +7,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
-	"errors"
 	"net"
-	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
@@ -154,45 +152,22 @@ func (p *Proxy) Forward(ctx context.Context, target string) (*Conn, error) {
 		return nil, refusal
 	}
 	c, err := p.open(ctx, *p.first.Load(), target)
-	if err != nil {
-		return nil, err
+	if err != nil || !c.awaitsChallenge() {
+		return c, err
 	}
-	defer c.release()
-	if c.exchange == nil || !c.exchange.ExpectsChallenge() {
-		return c, nil
-	}
-	reply, challenged, err := c.begin(ctx, p.challengeRequest(ctx, target))
+	// NTLM's challenge is drawn with a HEAD, so that a large body need not be sent twice. No other
+	// method will do: a parent that remembers a login by the client's address lets it through.
+	_, challenged, err := c.begin(ctx, "HEAD http://"+target+"/ HTTP/1.1\r\nHost: "+target+"\r\n")
 	if challenged {
 		return c, nil
 	}
+	c.release()
 	c.Close()
 	if err != nil {
 		return nil, err
 	}
-	// The target needs no login, or the parent no longer takes this kind. The request itself will tell.
-	c = &Conn{proxy: p, target: target, step: c.step, failure: c.failure}
-	if reply.StatusCode == http.StatusProxyAuthRequired && c.failure == nil {
-		c.failure = errors.New("the proxy sent no challenge")
-	}
-	c.Conn, err = p.dial(ctx)
-	return c, err
-}
-
-// A refusedKey is one parent's, since another may let the same request through.
-type refusedKey struct{ parent *url.URL }
-
-// WithRefused returns a context for the connection that is to carry a plain request which c's parent has just answered with 407.
-func (c *Conn) WithRefused(ctx context.Context, req *http.Request) context.Context {
-	return context.WithValue(ctx, refusedKey{c.proxy.url}, req)
-}
-
-// challengeRequest returns the head of a request that draws NTLM's challenge, so that the client's own is sent only once.
-// A parent may want a login for only some methods and paths. It is known to stop those of a request that it has just refused.
-func (p *Proxy) challengeRequest(ctx context.Context, target string) string {
-	if req, ok := ctx.Value(refusedKey{p.url}).(*http.Request); ok {
-		return req.Method + " http://" + req.Host + req.RequestURI + " HTTP/1.1\r\nHost: " + req.Host + "\r\nContent-Length: 0\r\n"
-	}
-	return "HEAD http://" + target + "/ HTTP/1.1\r\nHost: " + target + "\r\n"
+	// The parent may want a login for only some methods and paths. The request itself will tell, and draw the challenge.
+	return p.open(ctx, c.step, target)
 }
 
 // dial returns a connection, with TLS for an https parent.
