@@ -51,6 +51,8 @@ const (
 	ReasonWeakSignature        Reason = "weak_signature"
 	ReasonKeyUsage             Reason = "key_usage"
 	ReasonBroadWildcard        Reason = "broad_wildcard"        // a wildcard right below a top-level domain
+	ReasonRevoked              Reason = "revoked"               // the server's stapled OCSP response says so
+	ReasonBadStaple            Reason = "bad_staple"            // that response is out of date, does not verify, or is required and missing
 	ReasonNonconforming        Reason = "nonconforming"         // it breaks a rule of RFC 5280 that only strict clients enforce
 	ReasonExpiredExtra         Reason = "expired_extra"         // the server also sends an expired certificate that is not needed
 	ReasonNegativeSerial       Reason = "negative_serial"       // which Go cannot parse
@@ -89,7 +91,7 @@ func (d Diagnosis) Place() string {
 		return "path"
 	case ReasonOldClient, ReasonNeedsEMS, ReasonNeedsSNI, ReasonNoClientCertificate, ReasonBadClientCertificate, ReasonClientDistrusts:
 		return "client"
-	case ReasonWeakKey, ReasonWeakSignature, ReasonKeyUsage, ReasonBroadWildcard, ReasonNonconforming, ReasonExpiredExtra,
+	case ReasonWeakKey, ReasonWeakSignature, ReasonKeyUsage, ReasonBroadWildcard, ReasonRevoked, ReasonBadStaple, ReasonNonconforming, ReasonExpiredExtra,
 		ReasonNegativeSerial, ReasonMalformedCertificate, ReasonCertificateVaries:
 		return "certificate"
 	}

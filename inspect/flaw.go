@@ -57,7 +57,7 @@ func flawOf(verified, sent []*x509.Certificate, name string, now time.Time) Diag
 
 // Unsafe reports whether a certificate's flaw makes common clients refuse it for the sake of security.
 func (d Diagnosis) Unsafe() bool {
-	return d.Reason == ReasonWeakKey || d.Reason == ReasonWeakSignature || d.Reason == ReasonKeyUsage || d.Reason == ReasonBroadWildcard
+	return slices.Contains([]Reason{ReasonWeakKey, ReasonWeakSignature, ReasonKeyUsage, ReasonBroadWildcard, ReasonRevoked, ReasonBadStaple}, d.Reason)
 }
 
 func role(c *x509.Certificate, depth int) string {

@@ -28,6 +28,7 @@ const (
 	extensionTicket         = 35
 	extensionPreSharedKey   = 41
 	extensionEarlyData      = 42
+	extensionVersions       = 43
 	extensionKeyShare       = 51
 )
 
@@ -50,6 +51,8 @@ type Hello struct {
 	// PostQuantum marks a key share so large that the hello spans TCP segments.
 	PostQuantum bool
 	EarlyData   bool
+	// OnlyTLS13 marks a client that allows no earlier version.
+	OnlyTLS13 bool
 	// ECDSA marks a client that takes a P-256 certificate, over TLS 1.2 or later.
 	ECDSA bool
 	// EncryptThenMAC (RFC 7366) is offered by OpenSSL, and StatusRequestV2 (RFC 6961) by Java.
@@ -147,6 +150,8 @@ func (h *Hello) parseExtension(kind uint16, content cryptobyte.String) bool {
 		h.ServerName = string(item)
 	case extensionSignatures:
 		h.ECDSA = content.ReadUint16LengthPrefixed(&list) && offers(list, uint16(tls.ECDSAWithP256AndSHA256))
+	case extensionVersions:
+		h.OnlyTLS13 = content.ReadUint8LengthPrefixed(&list) && !offers(list, tls.VersionTLS12, tls.VersionTLS11, tls.VersionTLS10)
 	case extensionALPN:
 		content.ReadUint16LengthPrefixed(&list)
 		for list.ReadUint8LengthPrefixed(&item) {

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -22,6 +23,8 @@ type Probe struct {
 	ALPN  []string
 	// PostQuantum makes the hello large, as current clients' are.
 	PostQuantum bool
+	// OnlyTLS13 offers no earlier version.
+	OnlyTLS13 bool
 	// Roots are the trusted authorities. Nil means the system's.
 	Roots *x509.CertPool
 	// KeyLog receives the session's secrets, in NSS key log format. Nil means none.
@@ -51,8 +54,11 @@ func (p Probe) Run(ctx context.Context, conn net.Conn) (*tls.Conn, *Sighting, er
 		// Judge verifies instead, and can say what is wrong.
 		InsecureSkipVerify: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
-			seen = &Sighting{Verdict: Judge(state.PeerCertificates, p.Name, p.Roots, time.Now())}
-			seen.Session = sessionOf(state)
+			verdict, path := judge(state.PeerCertificates, p.Name, p.Roots, time.Now())
+			if path != nil && !verdict.Diagnosis.Unsafe() {
+				verdict.Diagnosis = cmp.Or(stapleFlaw(state.OCSPResponse, path, time.Now()), verdict.Diagnosis)
+			}
+			seen = &Sighting{Verdict: verdict, Session: sessionOf(state)}
 			return nil
 		},
 		GetClientCertificate: func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
@@ -62,6 +68,9 @@ func (p Probe) Run(ctx context.Context, conn net.Conn) (*tls.Conn, *Sighting, er
 	}
 	if !p.NoSNI {
 		config.ServerName = p.Name
+	}
+	if p.OnlyTLS13 {
+		config.MinVersion = tls.VersionTLS13
 	}
 	if !p.PostQuantum {
 		config.CurvePreferences = []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384, tls.CurveP521}

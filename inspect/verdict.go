@@ -42,6 +42,12 @@ func (v Verdict) Fault() Kind {
 
 // Judge verifies chain, leaf first and not empty, for name at the time now. Nil roots mean the system's.
 func Judge(chain []*x509.Certificate, name string, roots *x509.CertPool, now time.Time) Verdict {
+	verdict, _ := judge(chain, name, roots, now)
+	return verdict
+}
+
+// judge also returns a path from the leaf to a root, if there is one.
+func judge(chain []*x509.Certificate, name string, roots *x509.CertPool, now time.Time) (Verdict, []*x509.Certificate) {
 	leaf := chain[0]
 	verdict := Verdict{
 		WrongName:   leaf.VerifyHostname(name) != nil,
@@ -57,12 +63,12 @@ func Judge(chain []*x509.Certificate, name string, roots *x509.CertPool, now tim
 				break
 			}
 		}
-		return verdict
+		return verdict, verified[0]
 	}
 	if lapsed := outOfDate(chain, roots, now); lapsed != nil {
 		verdict.ChainFault = ExpiredCertificate
 		verdict.Certificate.NotBefore, verdict.Certificate.NotAfter = lapsed.NotBefore.UTC(), lapsed.NotAfter.UTC()
-		return verdict
+		return verdict, nil
 	}
 	verdict.ChainFault = UntrustedCertificate
 	verdict.Diagnosis = firstFlaw(chain, weakSignature, wrongPurpose)
@@ -79,7 +85,7 @@ func Judge(chain []*x509.Certificate, name string, roots *x509.CertPool, now tim
 	case c.IssuerHost != "" && !c.SelfSigned && c.Inspector == "":
 		verdict.ChainFault = IncompleteChain
 	}
-	return verdict
+	return verdict, nil
 }
 
 // empty is false for the system's roots on Windows and macOS, which cannot be listed.

@@ -224,6 +224,26 @@ func TestAddressThatJustWorkedOutlivesWrongAnswers(t *testing.T) {
 	})
 }
 
+func TestRetiredAddressNeverStandsInForADeadOne(t *testing.T) {
+	for name, fail := range map[string]func(*world){
+		"refusal": func(*world) {},
+		"hang-up": func(w *world) { w.ServeTCP(middleIP, func(*net.TCPConn) {}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachMode(t, func(w *world) {
+				retired := w.Site(site, &lab.Origin{IP: "10.1.0.2"})
+				w.wantBody(w.get(site), hello)
+				fail(w)
+				w.DNS.Set(site, lab.At(middleIP))
+				w.config.Resolver.Fresh(t.Context(), site)
+				if _, _, err := fetch(w.transport(), request(http.MethodPost, w.URL(site, "/"), hello)); err == nil || len(retired.Requests()) != 1 {
+					w.Errorf("%v, and %d requests at the old address", err, len(retired.Requests()))
+				}
+			})
+		})
+	}
+}
+
 func TestSettleNamesAConnectThatItsClientGaveUpOn(t *testing.T) {
 	w := newWorld(t, false)
 	w.DNS.Set(site, lab.At("127.0.0.1"))

@@ -48,7 +48,7 @@ func (d *Decision) Answer(ctx context.Context, client net.Conn) *Session {
 	secured := tls.Server(tlsconn.NewSocket(client, d.opening.Sent), config)
 	s := &Session{
 		Conn: tlsconn.Over(secured), Path: d.route.Via(origin.path.Parent), Address: origin.address,
-		ALPN: alpn, Offer: steer.Offer{HTTP2: alpn == "h2", PostQuantum: hello.PostQuantum},
+		ALPN: alpn, Offer: steer.Offer{HTTP2: alpn == "h2", PostQuantum: hello.PostQuantum, OnlyTLS13: hello.OnlyTLS13},
 		policy: d.policy, program: d.program, began: d.began,
 	}
 	s.arrive()

@@ -170,7 +170,7 @@ func (d *Decision) SeeServer(server *steer.Choice) {
 
 // Decrypt reports whether the connection is to be decrypted, by the facts so far.
 func (d *Decision) Decrypt() bool {
-	if !d.possible || d.origin == nil {
+	if !d.possible || d.origin == nil || d.opening.Hello.OnlyTLS13 && d.origin.session.Version != tls.VersionName(tls.VersionTLS13) {
 		return false
 	}
 	_, ok := d.origin.protocol(d.opening.Hello)

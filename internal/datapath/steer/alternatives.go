@@ -10,7 +10,10 @@ import (
 const freshLookups = 3
 
 // lookFurther returns candidates that have not been tried, or none if there are no more. One call runs at a time.
-func (s *search) lookFurther(ctx context.Context, tried []netip.Addr) []*candidate {
+//
+// An address that the resolver no longer gives may have been retired on purpose, with its successor not listening yet.
+// So it stands in only where the resolver has misled the search, to a server with a wrong certificate.
+func (s *search) lookFurther(ctx context.Context, tried []netip.Addr, misled bool) []*candidate {
 	sel := s.selection
 	if !sel.path.ResolvesHere() || sel.noSteerReason != "" || sel.path.Plain {
 		return nil
@@ -23,7 +26,7 @@ func (s *search) lookFurther(ctx context.Context, tried []netip.Addr) []*candida
 			s.lookAgain(ctx)
 			continue
 		}
-		if remembered := s.untried(sel.steerer.history.verifiedOfLate(sel.path), tried); len(remembered) > 0 {
+		if remembered := s.untried(sel.steerer.history.verifiedOfLate(sel.path), tried); misled && len(remembered) > 0 {
 			return remembered
 		}
 		if s.lookups > freshLookups || sel.steerer.Reference == nil {

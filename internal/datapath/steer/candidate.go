@@ -136,6 +136,8 @@ func (c *candidate) symptom() inspect.Symptom {
 
 func (c *candidate) misleads() bool { return diagnose.Attempt{Seen: c.seen}.Misleads() }
 
+func (c *candidate) wrongName() bool { return c.seen != nil && c.seen.WrongName }
+
 func (c *candidate) attempt() diagnose.Attempt {
 	return diagnose.Attempt{Address: c.address, Answer: c.answer, Symptom: c.symptom(), Seen: c.seen, FromGateway: dial.GatewayFinding(c.err)}
 }

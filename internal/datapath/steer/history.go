@@ -54,6 +54,9 @@ func (h *addressHistory) prefer(path dial.Path, winner *candidate, losers ...*ca
 		if c.address != winner.address {
 			learnt.bad = append(learnt.bad, c.address)
 		}
+		if !c.wrongName() {
+			learnt.answer = nil
+		}
 	}
 	if len(learnt.bad) > 0 {
 		h.preferences.Put(path.Key(), learnt, preferenceLife)
@@ -118,7 +121,8 @@ func (s *selection) ordered() []*candidate {
 	if !ok || s.noSteerReason != "" || len(candidates) == 0 {
 		return candidates
 	}
-	if learnt.answer != nil && !slices.Contains(s.answer.Addresses, learnt.good) && !s.answer.Pinned() && !s.path.Plain &&
+	misled := slices.Contains(learnt.bad, candidates[0].address)
+	if learnt.answer != nil && misled && !slices.Contains(s.answer.Addresses, learnt.good) && !s.answer.Pinned() && !s.path.Plain &&
 		dnscheck.MayMove(candidates[0].address, learnt.good, s.steerer.AllowPublicFallback) {
 		candidates = append(candidates, &candidate{address: learnt.good, answer: learnt.answer})
 	}

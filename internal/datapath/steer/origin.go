@@ -2,6 +2,7 @@ package steer
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"net/netip"
 	"time"
@@ -17,7 +18,7 @@ import (
 const ownHandshakeBudget = 15 * time.Second
 
 // An Offer is what the proxy's own hello has in common with its client's.
-type Offer struct{ HTTP2, PostQuantum bool }
+type Offer struct{ HTTP2, PostQuantum, OnlyTLS13 bool }
 
 // An Origin is a connection that may carry a client's requests.
 type Origin struct {
@@ -38,6 +39,10 @@ func (s *Steerer) Open(ctx context.Context, route dial.Route, offer Offer) (Orig
 	for _, proxy := range route.Parents {
 		path := route.Via(proxy)
 		if r, ok := s.Prober.TakeVerified(path, offer.HTTP2, offer.PostQuantum); ok {
+			if offer.OnlyTLS13 && r.Secured.ConnectionState().Version < tls.VersionTLS13 {
+				r.Close()
+				break
+			}
 			return Origin{Conn: tlsconn.Over(r.Secured), Path: path, Address: r.Address, HTTP2: offer.HTTP2, Spare: true}, nil
 		}
 	}
@@ -50,7 +55,7 @@ func (s *Steerer) Open(ctx context.Context, route dial.Route, offer Offer) (Orig
 		return Origin{Conn: c.conn.Conn, Path: sel.path, Address: c.address, Forwarder: c.conn.Forwarder}, nil
 	}
 
-	spec := inspect.Probe{Name: route.Target.Host, ALPN: []string{"http/1.1"}, PostQuantum: offer.PostQuantum}
+	spec := inspect.Probe{Name: route.Target.Host, ALPN: []string{"http/1.1"}, PostQuantum: offer.PostQuantum, OnlyTLS13: offer.OnlyTLS13}
 	if offer.HTTP2 {
 		spec.ALPN = []string{"h2", "http/1.1"}
 	}

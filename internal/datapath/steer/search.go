@@ -122,12 +122,12 @@ func (s *search) launch(ctx context.Context, c *candidate) {
 
 func (s *search) look(ctx context.Context) {
 	s.looking = true
-	tried := s.addresses()
+	tried, misled := s.addresses(), slices.Contains(s.failed, s.first) && s.first.wrongName()
 	s.selection.steerer.Tasks.Go(func() {
 		var candidates []*candidate
 		defer func() { s.found <- candidates }()
 		if len(tried) < candidateLimit {
-			candidates = s.lookFurther(ctx, tried)
+			candidates = s.lookFurther(ctx, tried, misled)
 		}
 	})
 }

@@ -146,8 +146,8 @@ func (s *selection) connectFirst(ctx context.Context, candidates []*candidate) (
 		}
 		return nil, &diagnose.Failure{Path: s.path, Finding: found, Result: inspect.ResultConnectFailed}
 	case winner == first:
-	case winner.answer == s.answer: // Any client would have done the same, and would follow the next answer.
-		s.steerer.history.prefer(s.path, &candidate{address: winner.address}, first)
+	case winner.answer == s.answer: // Any client would have done the same.
+		s.steerer.history.prefer(s.path, winner, first)
 	default:
 		s.steerer.history.prefer(s.path, winner, first)
 		s.steerer.Diagnoser.Healed(s.path, winner.address, false, attemptsOf(first))

@@ -33,7 +33,7 @@ func (s Server) ClientRefused(ctx context.Context, alert string) Result {
 	// Below TLS 1.3 the flight holds the very chain that this client gets, even from a server that Go cannot talk to.
 	verdict, err := s.judge(f)
 	seen, probeErr := s.shakeHands(ctx, s.Probe, false)
-	if verdict == nil && seen != nil {
+	if seen != nil && (verdict == nil || verdict.Fault() == "" && seen.Fault() == "" && seen.Diagnosis.Unsafe()) { // Only a probe asks for a staple.
 		verdict = &seen.Verdict
 	}
 	switch {

@@ -113,6 +113,8 @@ var reasonTexts = map[inspect.Reason]struct{ fault, advice string }{
 	inspect.ReasonWeakSignature: {flawed, "Have that certificate issued again with a SHA-256 signature."},
 	inspect.ReasonKeyUsage:      {flawed, "Have that certificate issued again for a TLS server: serverAuth as an extended key usage, and digitalSignature in the leaf's key usage."},
 	inspect.ReasonBroadWildcard: {flawed, "Have the certificate issued again with {host} itself as a subject alternative name."},
+	inspect.ReasonRevoked:       {flawed, "Have the server given a new certificate. If the old one was revoked because its key leaked, treat what was sent there as exposed."},
+	inspect.ReasonBadStaple:     {flawed, "Have the server fetch a new OCSP response, and see that it can reach its CA's responder."},
 	inspect.ReasonNonconforming: {
 		"At {server}, {observed}, which strict X.509 checking refuses",
 		"Have that certificate issued again to conform to RFC 5280. Until then, use Python 3.12, or clear ssl.VERIFY_X509_STRICT in the program.",

@@ -52,6 +52,8 @@ func reasonExamples() []example {
 		refused(inspect.ReasonWeakSignature, "the server's certificate has a weak SHA-1 signature", "SHA-256"),
 		refused(inspect.ReasonKeyUsage, "the server's certificate lacks serverAuth in its extended key usage", "serverAuth"),
 		refused(inspect.ReasonBroadWildcard, "the server's certificate has a wildcard right below a top-level domain", "wildcard"),
+		refused(inspect.ReasonRevoked, "the server's certificate was revoked on 2026-01-31", "revoked on"),
+		refused(inspect.ReasonBadStaple, "the stapled OCSP response is out of date", "OCSP"),
 		refused(inspect.ReasonNonconforming, "the server's certificate has no authority key identifier", "VERIFY_X509_STRICT"),
 		refused(inspect.ReasonExpiredExtra, "Old Root", "Old Root"),
 		refused(inspect.ReasonMalformedCertificate, "invalid key usage", "invalid key usage"),
