@@ -97,7 +97,7 @@ type Evidence struct {
 	Diagnosis
 	Remedy   Remedy   `json:"remedy,omitempty"`
 	Obstacle Obstacle `json:"obstacle,omitempty"`
-	// ProxyStatus is the 502 or 504 that the proxy gave the client for this fault.
+	// ProxyStatus is the 407, 502 or 504 that the proxy gave the client for this fault.
 	ProxyStatus int `json:"proxy_status,omitempty"`
 	// BetterAddress was used instead or, with [ObstacleWouldGoPublic], would have been.
 	BetterAddress string `json:"better_address,omitempty"`

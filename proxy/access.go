@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"slices"
 	"sync"
 
@@ -20,10 +19,13 @@ const runField = "Tlsmedic-Run"
 
 // A client is who is at the other end of a connection.
 type client struct {
-	address            netip.Addr
-	admitted, loggedIn bool
+	address  netip.Addr
+	admitted bool
+	terms    Terms
 	// done gives up its place in the count. The connection's last owner calls it.
 	done func()
+	// logsIn says that this proxy has no login for the parents of its latest request, so that one of the client's is for them.
+	logsIn bool
 	// collected says that the records of its latest request go to its run's observer.
 	collected bool
 	// observe, if not nil, sees its records too. It must not block.
@@ -31,16 +33,20 @@ type client struct {
 }
 
 // admit counts a new client, unless there are too many.
-func (s *Server) admit(from net.Addr, loggedIn bool) *client {
-	c := &client{loggedIn: loggedIn, done: sync.OnceFunc(s.clients.Done)}
-	if socket, ok := from.(interface{ AddrPort() netip.AddrPort }); ok {
-		c.address = socket.AddrPort().Addr().Unmap().WithZone("")
-	}
+func (s *Server) admit(from net.Addr, terms Terms) *client {
+	c := &client{address: addressOf(from).Addr(), terms: terms.withDefaults(), done: sync.OnceFunc(s.clients.Done)}
 	c.admitted = s.clients.Add(1) <= s.config.MaxConnections
 	if !c.admitted {
 		c.done()
 	}
 	return c
+}
+
+func addressOf(end net.Addr) (address netip.AddrPort) {
+	if socket, ok := end.(interface{ AddrPort() netip.AddrPort }); ok {
+		address = socket.AddrPort()
+	}
+	return netip.AddrPortFrom(address.Addr().Unmap().WithZone(""), address.Port())
 }
 
 // vet applies the rules on who may use the proxy.
@@ -52,8 +58,10 @@ func (s *Server) vet(req *http.Request, c *client) *refusal {
 			fmt.Sprintf("%d clients are connected; raise --max-connections or add an instance", config.MaxConnections))
 	case len(config.AllowFrom) > 0 && !slices.ContainsFunc(config.AllowFrom, func(network netip.Prefix) bool { return network.Contains(c.address) }):
 		return s.refuse(http.StatusForbidden, "forbidden", c.address.String()+" is outside --allow-from")
-	case config.Authenticate != nil && !c.loggedIn && !authentic(req, config.Authenticate):
-		return s.refuse(http.StatusProxyAuthRequired, "unauthenticated", "put a user and password from --auth-file into the proxy's URL")
+	case config.Authenticate != nil && !authentic(req, config.Authenticate) && !c.terms.LoggedIn():
+		refused := s.refuse(http.StatusProxyAuthRequired, "unauthenticated", "put a user and password from --auth-file into the proxy's URL")
+		refused.challenges = []string{`Basic realm="tlsmedic"`}
+		return refused
 	}
 	return nil
 }
@@ -81,16 +89,19 @@ func (s *Server) route(req *http.Request, c *client) (route dial.Route, refused 
 		return route, s.refuse(http.StatusForbidden, "forbidden", route.Target.HostPort()+" is outside --allow-to")
 	}
 	route.Emit = s.emitterFor(req, c)
-	if err := s.dialer.Plan(req.Context(), &route); err != nil {
+	detour, err := c.terms.Detour(req, route.Target)
+	if err != nil {
+		return route, s.refuse(http.StatusForbidden, "forbidden", err.Error())
+	}
+	if detour.Parents == nil {
+		detour.Parents = s.config.Parents
+	}
+	if err := s.dialer.Plan(req.Context(), &route, detour.Parents); err != nil {
 		return route, s.unreachable(s.planFailure(route, err), 0)
 	}
-	// A login that this proxy has not asked for is meant for the one that the client had before.
-	if s.config.Authenticate == nil {
-		if user, password, _ := proxyLogin(req); password != "" {
-			route.LendLogin(url.UserPassword(user, password))
-		}
-	}
-	return route, nil
+	route.Addresses = detour.Addresses
+	refused = s.chooseLogin(req, c, &route)
+	return route, refused
 }
 
 var errNotProxyRequest = errors.New("this port is a proxy, for HTTPS_PROXY; the live page and /metrics are on the admin listener")

@@ -61,9 +61,9 @@ type tried struct {
 // resolver's own addresses, and the findings. A host with a final dot stays off the search list.
 func (s *Server) Check(ctx context.Context, target inspect.Target) (checkup Checkup) {
 	defer s.events.Flush()
-	route := dial.Route{Target: target, Emit: s.events.Emit}
+	route := dial.Route{Target: target, Tunnelled: true, Emit: s.events.Emit}
 	route.Target.Host, route.Absolute = strings.CutSuffix(target.Host, ".")
-	if err := s.dialer.Plan(ctx, &route); err != nil {
+	if err := s.dialer.Plan(ctx, &route, s.config.Parents); err != nil {
 		s.unreachable(s.planFailure(route, err), 0)
 		return checkup
 	}

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
@@ -48,6 +49,9 @@ type Config struct {
 	// Roots returns the authorities that servers are verified against. It is
 	// called once, when first needed. Nil means the system's.
 	Roots func() *x509.CertPool
+	// TunnelRoots takes their place for a tunnel, whose client verifies for itself. It may hold
+	// every root that some client has, since it serves only to steer and to explain. Nil means Roots.
+	TunnelRoots func() *x509.CertPool
 	// Parent returns the http or https proxy, with any credentials, that leads
 	// to a target. The scheme is "https" for a CONNECT, and "http" for a plain
 	// request. A nil function or result means a direct connection.
@@ -67,6 +71,9 @@ type Config struct {
 	// Dial opens a TCP connection to an IP address. Nil means the operating system's way.
 	Dial func(ctx context.Context, address netip.AddrPort) (net.Conn, error)
 
+	// Transparent is for clients that do not know of the proxy. A plain request then keeps its
+	// Host field, and one for a server that cannot be reached gets a reset and no page.
+	Transparent bool
 	// ObserveOnly records and diagnoses, but never steers or retries.
 	ObserveOnly bool
 	// NoProbe picks targets that must see no handshake but the client's. They
@@ -94,6 +101,8 @@ type Config struct {
 	AllowFrom []netip.Prefix
 	// Authenticate checks a client's Basic credentials. Nil means that none are asked for.
 	Authenticate func(user, password string) bool
+	// Terms returns those of the client at one end of a new connection. It must not block. Nil serves all alike.
+	Terms func(client, listener netip.AddrPort) Terms
 	// AllowTo picks the permitted targets. Nil means all.
 	AllowTo func(inspect.Target) bool
 	// OwnListeners are addresses, beside the proxy's, that clients must not reach through it.
@@ -124,6 +133,14 @@ func (c Config) withDefaults() Config {
 	}
 	if c.Roots == nil {
 		c.Roots = func() *x509.CertPool { return nil }
+	}
+	c.Roots = sync.OnceValue(c.Roots)
+	if c.TunnelRoots == nil {
+		c.TunnelRoots = c.Roots
+	}
+	c.TunnelRoots = sync.OnceValue(c.TunnelRoots)
+	if c.Terms == nil {
+		c.Terms = func(_, _ netip.AddrPort) Terms { return Terms{} }
 	}
 	if parent := c.Parent; c.Parents == nil && parent != nil {
 		c.Parents = func(_ context.Context, scheme string, target inspect.Target) ([]*url.URL, error) {

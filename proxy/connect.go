@@ -20,8 +20,6 @@ type connectRequest struct {
 	early []byte
 	// answer refuses the request or, with nil, accepts it.
 	answer func(*refusal) error
-	// tunnelOnly keeps it from being intercepted.
-	tunnelOnly bool
 }
 
 // connect serves a CONNECT. It owns the connection, and the client's place in the count.
@@ -39,14 +37,14 @@ func (s *Server) connect(r connectRequest) {
 // connectSteps reports whether a tunnel or the forwarder has taken the client over.
 func (s *Server) connectSteps(r connectRequest) bool {
 	began := time.Now()
-	decision := s.policy.Consider(r.route, r.client.address, r.tunnelOnly)
-	handshake := s.steerer.Begin(r.route, r.conn, r.early)
+	decision := s.policy.Consider(r.route, r.client.address, r.client.terms.Decrypt)
+	handshake := s.steerer.Begin(decision.Route(), r.conn, r.early)
 	defer handshake.Close()
 	connect := func() *refusal {
 		s.forwarder.Vacate(r.route.Target)
 		err := handshake.Connect(s.ctx)
 		if failed, ok := errors.AsType[*diagnose.Failure](err); ok {
-			return s.unreachable(failed, time.Since(began))
+			return s.failed(r.client, failed, time.Since(began))
 		}
 		return s.forbidden(err)
 	}

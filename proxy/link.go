@@ -1,10 +1,12 @@
 package proxy
 
 import (
+	"crypto/x509"
 	"net"
 	"net/http"
 	"net/url"
 
+	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/link"
 )
@@ -26,9 +28,15 @@ func (s *Server) ServeLink(udp *net.UDPConn) error {
 	return gateway.Serve(s.draining, s.ctx, udp)
 }
 
+// linkTerms are those of a link's client, whose key is its login. It has no CA of this proxy's.
+var linkTerms = Terms{
+	LoggedIn: func() bool { return true },
+	Decrypt:  func(inspect.Target) (*x509.CertPool, bool) { return nil, false },
+}
+
 // serveLinked hands a tunnel of a link to the steps of any other client.
 func (s *Server) serveLinked(r *link.Request) {
-	c, conn := s.admit(r.From, true), new(linkedConn)
+	c, conn := s.admit(r.From, linkTerms), new(linkedConn)
 	c.observe = r.Observe
 	answer := func(refused *refusal) error {
 		if refused == nil {
@@ -49,7 +57,7 @@ func (s *Server) serveLinked(r *link.Request) {
 	case r.Plain: // Each request on it passes the rules again.
 		s.tasks.Go((&clientConn{server: s, client: c, conn: r.Accept()}).serve)
 	default:
-		s.connect(connectRequest{client: c, route: route, conn: conn, answer: answer, tunnelOnly: true})
+		s.connect(connectRequest{client: c, route: route, conn: conn, answer: answer})
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/forward"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/http1"
 	"github.com/tlsmedic/tlsmedic/internal/sanitize"
@@ -39,7 +40,7 @@ func (s *Server) accept(listener net.Listener) error {
 		switch {
 		case err == nil:
 			pause = 0
-			s.receive(socket.Lean(conn), false)
+			s.receive(socket.Lean(conn))
 		case s.draining.Err() != nil:
 			return nil
 		case errors.Is(err, net.ErrClosed):
@@ -66,10 +67,10 @@ type clientConn struct {
 	more, taken bool
 }
 
-// receive serves a connection's requests in the background. LoggedIn says that the client has proved itself in another way.
-func (s *Server) receive(conn net.Conn, loggedIn bool) {
-	c := &clientConn{server: s, client: s.admit(conn.RemoteAddr(), loggedIn), conn: conn}
-	s.tasks.Go(c.serve)
+// receive serves a connection's requests in the background.
+func (s *Server) receive(conn net.Conn) {
+	terms := s.config.Terms(addressOf(conn.RemoteAddr()), addressOf(conn.LocalAddr()))
+	s.tasks.Go((&clientConn{server: s, client: s.admit(conn.RemoteAddr(), terms), conn: conn}).serve)
 }
 
 func (c *clientConn) serve() {
@@ -108,15 +109,24 @@ func (c *clientConn) readRequest() *http.Request {
 	return req
 }
 
-// Connect hands the connection to the steps of a CONNECT.
-func (c *clientConn) Connect(req *http.Request) {
+// route reports false if it has dealt with the request.
+func (c *clientConn) route(req *http.Request) (dial.Route, bool) {
 	route, refused := c.server.route(req, c.client)
-	if refused != nil {
+	switch {
+	case refused != nil:
 		c.refuse(refused)
-		return
+	case c.speaksToParent(req, route):
+		c.joinParent(req, route)
+	default:
+		return route, true
 	}
+	return route, false
+}
+
+// takeOver leaves the connection to the caller, and returns the bytes that came behind the request's head.
+func (c *clientConn) takeOver() []byte {
 	early, _ := c.reader.Peek(c.reader.Buffered())
-	request := connectRequest{client: c.client, route: route, conn: c.conn, early: slices.Clone(early), answer: c.answer}
+	early = slices.Clone(early)
 	if c.plain != nil {
 		c.plain.Release()
 	} else {
@@ -124,14 +134,20 @@ func (c *clientConn) Connect(req *http.Request) {
 		readers.Put(c.reader)
 	}
 	c.taken = true
-	c.server.connect(request)
+	return early
+}
+
+// Connect hands the connection to the steps of a CONNECT.
+func (c *clientConn) Connect(req *http.Request) {
+	if route, ok := c.route(req); ok {
+		c.server.connect(connectRequest{client: c.client, route: route, conn: c.conn, early: c.takeOver(), answer: c.answer})
+	}
 }
 
 // Forward serves a request that has a whole URL.
 func (c *clientConn) Forward(req *http.Request) {
-	route, refused := c.server.route(req, c.client)
-	if refused != nil {
-		c.refuse(refused)
+	route, ok := c.route(req)
+	if !ok {
 		return
 	}
 	if c.plain == nil {
@@ -139,9 +155,16 @@ func (c *clientConn) Forward(req *http.Request) {
 	}
 	var err error
 	c.more, err = c.plain.Serve(req, route)
-	if failed, unsent := errors.AsType[*diagnose.Failure](err); unsent {
-		c.refuse(refusalFor(diagnose.Complete(failed.Path, failed.Finding)))
-	} else if refused := c.server.forbidden(err); refused != nil {
+	refused := c.server.forbidden(err)
+	if failure, unsent := errors.AsType[*diagnose.Failure](err); unsent {
+		if failure.Challenges != nil { // Any other has been reported.
+			refused = c.server.failed(c.client, failure, 0)
+		} else {
+			refused = refusalFor(diagnose.Complete(failure.Path, failure.Finding))
+		}
+	}
+	// A client that does not know of the proxy would take a page of ours for the server's. Closing resets it.
+	if refused != nil && (!c.server.config.Transparent || refused.status < http.StatusInternalServerError) {
 		c.refuse(refused)
 	}
 }

@@ -54,7 +54,7 @@ func TestRefusalsSayWhyInTheStatusLine(t *testing.T) {
 		"other target":     {func(w *world) { w.config.AllowTo = func(inspect.Target) bool { return false } }, connect, "403 forbidden: files.test:443 is outside"},
 		"wrong password":   {func(w *world) { w.config.Authenticate = func(_, p string) bool { return p == "right" } }, connect + "Proxy-Authorization: Basic YTpi\r\n", "407 "},
 		"right password":   {func(w *world) { w.config.Authenticate = func(u, p string) bool { return u+p == "ab" } }, connect + "Proxy-Authorization: Basic YTpi\r\n", "502 "},
-		"parent wants one": {func(w *world) { w.useParent(nil) }, connect, "502 handshake_failed: "},
+		"parent wants one": {func(w *world) { w.useParent(nil) }, connect, "407 handshake_failed: "},
 		"own listener": {func(w *world) {
 			w.DNS.Set(site, lab.At("127.0.0.9"))
 			w.config.OwnListeners = []netip.AddrPort{netip.MustParseAddrPort("127.0.0.9:443")}

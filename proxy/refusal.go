@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -30,6 +31,8 @@ type refusal struct {
 	reason string
 	// finding is why the target could not be reached, if that is the reason.
 	finding *inspect.Finding
+	// challenges are the Proxy-Authenticate fields of a 407.
+	challenges []string
 }
 
 // refuse returns a refusal of the client, and records it.
@@ -49,7 +52,7 @@ func (s *Server) forbidden(err error) *refusal {
 // unreachable records a target that could not be reached, and returns the refusal that explains it.
 func (s *Server) unreachable(failed *diagnose.Failure, took time.Duration) *refusal {
 	path, found := failed.Path, failed.Finding
-	found.Evidence.ProxyStatus = diagnose.Status(found)
+	found.Evidence.ProxyStatus = cmp.Or(found.Evidence.ProxyStatus, diagnose.Status(found))
 	if s.ctx.Err() != nil { // It was we who gave up.
 		return refusalFor(diagnose.Complete(path, found))
 	}
@@ -84,8 +87,8 @@ func (c *clientConn) answer(r *refusal) error {
 	if r.finding != nil {
 		body += r.finding.Advice + "\n"
 	}
-	if r.status == http.StatusProxyAuthRequired {
-		fields += "Proxy-Authenticate: Basic realm=\"tlsmedic\"\r\n"
+	for _, challenge := range r.challenges {
+		fields += "Proxy-Authenticate: " + ascii(challenge) + "\r\n"
 	}
 	c.conn.SetWriteDeadline(time.Now().Add(lingerTime))
 	_, err := fmt.Fprintf(c.conn, "HTTP/1.1 %d %s\r\n%sContent-Type: text/plain; charset=utf-8\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s",

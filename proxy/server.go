@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"net"
+	"os"
 	"sync"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/datapath/steer"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/task"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel/relay"
 )
 
 // deliveryPoll is how often Settle looks at the kernel's queues, which give no signal when they empty.
@@ -45,6 +47,7 @@ type Server struct {
 	policy     *intercept.Policy
 	tunnels    *tunnel.Tunnels
 	forwarder  *forward.Forwarder
+	challenges *challenges
 }
 
 // New returns a proxy that is ready to serve.
@@ -61,11 +64,12 @@ func New(config Config) *Server {
 	s.tasks = task.NewGroup(s.ctx, s.events.Emit)
 
 	s.dialer = &dial.Dialer{
-		TCP: config.Dial, Resolver: config.Resolver, Roots: sync.OnceValue(config.Roots), Guard: dial.NewGuard(config.OwnListeners),
-		Parents: config.Parents, LinkKeys: config.LinkKeys, RunID: config.RunID, OnCollector: config.OnCollector, Emit: s.events.Emit,
+		TCP: config.Dial, Resolver: config.Resolver, Roots: config.Roots, TunnelRoots: config.TunnelRoots, Guard: dial.NewGuard(config.OwnListeners),
+		LinkKeys: config.LinkKeys, RunID: config.RunID, OnCollector: config.OnCollector, Emit: s.events.Emit,
 	}
 	s.prober = probe.New(probe.Config{Dialer: s.dialer, Tasks: s.tasks, Barred: config.NoProbe, KeyLog: config.KeyLog})
 	s.diagnoser = &diagnose.Diagnoser{Resolver: config.Resolver, Prober: s.prober, Tasks: s.tasks, ObserveOnly: config.ObserveOnly}
+	s.challenges = newChallenges(s.diagnoser)
 	s.steerer = steer.New(steer.Config{
 		Dialer: s.dialer, Prober: s.prober, Diagnoser: s.diagnoser, Tasks: s.tasks,
 		Resolver: config.Resolver, Reference: config.Reference, AllowPublicFallback: config.AllowPublicFallback, ObserveOnly: config.ObserveOnly,
@@ -79,7 +83,7 @@ func New(config Config) *Server {
 		Open: s.steerer.Open, Tasks: s.tasks, Draining: s.draining, FingerprintKey: config.FingerprintKey,
 		Config: resume.Config{
 			Diagnoser: s.diagnoser, Budget: budget.ForProcess(),
-			StallTimeout: config.StallTimeout, RetryTime: config.RetryTime, ObserveOnly: config.ObserveOnly,
+			StallTimeout: config.StallTimeout, RetryTime: config.RetryTime, ObserveOnly: config.ObserveOnly, Transparent: config.Transparent,
 		},
 	})
 	return s
@@ -123,6 +127,33 @@ func (s *Server) Settle(ctx context.Context, quiet time.Duration) (undelivered i
 		if ctx.Err() != nil {
 			return undelivered
 		}
+	}
+}
+
+// A Tunnel is a pair of sockets that [Server.Release] has given up.
+type Tunnel struct {
+	Client, Server *os.File
+	// ToClient and ToServer must be written before any more is relayed.
+	ToClient, ToServer []byte
+}
+
+// Release stops accepting, and gives open tunnels to adopt, which owns their sockets and may pass them to another process.
+// That works on Linux, between bare sockets. Release waits for any other connection while that is busy, or until ctx ends.
+func (s *Server) Release(ctx context.Context, adopt func([]Tunnel)) {
+	s.drain()
+	poll := time.NewTicker(deliveryPoll)
+	defer poll.Stop()
+	for s.clients.Count() > 0 && ctx.Err() == nil {
+		var tunnels []Tunnel
+		for _, p := range s.tunnels.Release() {
+			tunnels = append(tunnels, Tunnel{p.Sockets[relay.Client], p.Sockets[relay.Server], p.Backlogs[relay.Client], p.Backlogs[relay.Server]})
+		}
+		if tunnels != nil {
+			adopt(tunnels)
+			continue
+		}
+		s.tunnels.EndIdle(steer.Silence)
+		<-poll.C
 	}
 }
 

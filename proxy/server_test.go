@@ -102,7 +102,7 @@ func TestNextParentIsTriedOnlyIfOneCannotBeReached(t *testing.T) {
 		parent.DNS.Set(site, lab.At(w.Serve(&lab.Origin{Certificate: w.Root.Issue(site)}).IP))
 		direct := w.Site(blob, &lab.Origin{})
 		w.wantBody(w.get(site), hello)
-		if _, _, resp := w.connect(blob, ""); resp.StatusCode != http.StatusBadGateway || direct.Connections() > 0 {
+		if _, _, resp := w.connect(blob, ""); resp.StatusCode != http.StatusProxyAuthRequired || direct.Connections() > 0 {
 			w.Errorf("%s, and %d connections went direct", resp.Status, direct.Connections())
 		}
 	})

@@ -11,10 +11,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tlsmedic/tlsmedic/internal/app/hostmemory"
 	"github.com/tlsmedic/tlsmedic/internal/app/serve"
+	"github.com/tlsmedic/tlsmedic/internal/statefile"
 	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
 	"github.com/tlsmedic/tlsmedic/internal/trust/daemon"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
@@ -34,8 +37,8 @@ func newEnvCommand() *cobra.Command {
 		Use:   "env",
 		Short: "Print the variables that point a shell or a CI job at serve",
 		Long: `Print the variables that point a shell or a CI job at a running serve,
-which is found through its state folder. If that holds a CA, env also writes a
-bundle there and prints the variables that make clients trust it.`,
+which is found through its state folder. If that holds a CA, env also writes files
+of roots there and prints the variables that make clients trust it.`,
 		Example: `  eval "$(tlsmedic env)"
   tlsmedic env --shell fish | source
   tlsmedic env --shell powershell | Invoke-Expression
@@ -49,7 +52,7 @@ bundle there and prints the variables that make clients trust it.`,
 	flags.Var(single(&f.shell, "SHELL", "", environ.ParseShell), "shell", "sh, fish, powershell, cmd, github or azure (default: from SHELL)")
 	flags.BoolVar(&f.unset, "unset", false, "print what puts your own values back")
 	flags.Var(single(&f.listen, "ADDR", "", addressOr(serve.DefaultListen)), "listen", "the address of serve (default: that of the one running, or else "+serve.DefaultListen+")")
-	flags.Var(repeated(&f.caFiles, "FILE", parsePaths), "ca-file", "also put these roots in the bundle")
+	flags.Var(repeated(&f.caFiles, "FILE", parsePaths), "ca-file", "also put these roots in the files that clients get")
 	registerStateDir(flags, &f.stateDir)
 	offer(cmd, "shell", "sh", "fish", "powershell", "cmd", "github", "azure")
 	return cmd
@@ -58,14 +61,23 @@ bundle there and prints the variables that make clients trust it.`,
 func (f *envFlags) print(cmd *cobra.Command, _ []string) error {
 	env, dir := environ.Env(os.Environ()), stateDir(f.stateDir)
 	shell, running := cmp.Or(f.shell, environ.UsersShell(env)), daemon.Find(dir)
-	address := f.address(running)
-	plan := environ.Plan{Host: address.Addr().String(), Port: strconv.Itoa(int(address.Port())), Daemon: true, Dir: dir}
-	// A daemon that is not known here may be on another machine, where it takes every client to have its CA.
-	plan.AssumeTrusted = !slices.ContainsFunc(running, func(d daemon.Daemon) bool { return serve.Reachable(d.Proxy) == address && !d.AssumeTrusted })
 	if f.unset {
-		return writeScript(cmd.OutOrStdout(), shell, plan.Leave(env, shell))
+		return writeScript(cmd, shell, env, environ.Leave(env))
 	}
-	recipe, err := f.enter(plan, env, shell)
+	address := f.address(running)
+	// A daemon that is not known here may be on another machine, where it takes every client to have its CA.
+	found := daemon.Daemon{AssumeTrusted: true, Way: daemon.Way{ByFlag: !address.Addr().IsLoopback()}}
+	if i := slices.IndexFunc(running, func(d daemon.Daemon) bool { return serve.Reachable(d.Proxy) == address }); i >= 0 {
+		found = running[i]
+	}
+	plan := environ.Plan{
+		Rung: rungFor(found, dir), Host: address.Addr().String(), Port: strconv.Itoa(int(address.Port())), Daemon: true, Dir: dir,
+		AssumeTrusted: found.AssumeTrusted, Reroutes: found.Way.ByFlag, SystemParent: found.Way.BySystem,
+	}
+	if own := strings.TrimSuffix(env.Own().Proxy(), "/"); found.Way.Unset && own != "" && !strings.HasSuffix(own, ":"+plan.Port) {
+		return fmt.Errorf(`this shell has a proxy, and the serve at %s would go past it; start that with the same HTTPS_PROXY or with --upstream-proxy URL, or with "--upstream-proxy direct" if it needs none`, address)
+	}
+	recipe, err := f.enter(plan, env)
 	if err != nil {
 		return err
 	}
@@ -79,7 +91,19 @@ func (f *envFlags) print(cmd *cobra.Command, _ []string) error {
 	for _, warning := range recipe.Warnings {
 		say(cmd.ErrOrStderr(), warning)
 	}
-	return writeScript(cmd.OutOrStdout(), shell, recipe.Changes)
+	return writeScript(cmd, shell, env, recipe.Changes)
+}
+
+// rungFor returns how much of a shell is changed for a daemon.
+func rungFor(d daemon.Daemon, dir string) environ.Rung {
+	_, noCA := os.Stat(filepath.Join(dir, ca.RootFile))
+	switch {
+	case d.Decrypts == daemon.Nothing || errors.Is(noCA, fs.ErrNotExist):
+		return environ.Watch
+	case d.Decrypts == daemon.Auto && !hostmemory.AnyOnRecord(dir):
+		return environ.Ready
+	}
+	return environ.Decrypt
 }
 
 // address returns where clients reach serve. Port 0 has let the system choose, so only the daemon knows.
@@ -93,26 +117,32 @@ func (f *envFlags) address(running []daemon.Daemon) netip.AddrPort {
 	return netip.MustParseAddrPort(serve.DefaultListen)
 }
 
-func (f *envFlags) enter(plan environ.Plan, env environ.Env, shell environ.Shell) (recipe environ.Recipe, err error) {
+func (f *envFlags) enter(plan environ.Plan, env environ.Env) (recipe environ.Recipe, err error) {
 	if plan.Roots, err = readCAFiles(f.caFiles); err != nil {
 		return recipe, err
 	}
-	if plan.CA, err = os.ReadFile(filepath.Join(plan.Dir, ca.RootFile)); err == nil || errors.Is(err, fs.ErrNotExist) {
-		recipe, err = plan.Enter(env, shell)
+	if plan.Rung > environ.Watch {
+		if err = statefile.CheckPrivate(plan.Dir); err == nil {
+			plan.CA, err = os.ReadFile(filepath.Join(plan.Dir, ca.RootFile))
+		}
+	}
+	if err == nil {
+		recipe, err = plan.Enter(env)
 	}
 	if err != nil {
-		return recipe, fmt.Errorf("cannot make the CA bundle: %w; copy %s to a folder of your own, and give that to --state-dir", err, ca.RootFile)
+		return recipe, fmt.Errorf("cannot give clients the CA: %w; or copy %s to a folder of your own, and give that to --state-dir", err, ca.RootFile)
 	}
 	return recipe, nil
 }
 
-func writeScript(out io.Writer, shell environ.Shell, changes []environ.Change) (err error) {
-	script := shell.Script(changes)
+func writeScript(cmd *cobra.Command, shell environ.Shell, env environ.Env, changes []environ.Change) (err error) {
+	script, masks := shell.Script(env, changes)
 	if shell == environ.Cmd {
 		if script, err = inConsoleCodePage(script); err != nil {
 			return err
 		}
 	}
-	_, err = io.WriteString(out, script)
+	fmt.Fprint(cmd.ErrOrStderr(), masks) // A runner reads commands on both streams.
+	_, err = io.WriteString(cmd.OutOrStdout(), script)
 	return err
 }

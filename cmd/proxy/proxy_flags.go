@@ -44,7 +44,7 @@ func (f *proxyFlags) register(cmd *cobra.Command, logLevel string) {
 	flags.Var(repeated(&f.intercept.Except, "HOSTS", pattern.Parse), "no-intercept", "never decrypt these")
 	registerAssumeTrusted(flags, &f.trust)
 	flags.Var(repeated(&f.noProbe, "HOSTS", pattern.Parse), "no-probe", "make no handshake of our own with these")
-	flags.BoolVar(&f.observeOnly, "observe-only", false, "record and diagnose, but never steer or retry")
+	flags.BoolVar(&f.observeOnly, "observe-only", false, `record and diagnose, but never steer, retry, rerun or let "auto" decrypt`)
 	flags.Var(repeated(&f.allowTo, "HOSTS", parseAllowTo), "allow-to", "refuse every destination but these")
 	f.upstreamFlags.register(flags)
 	flags.Var(single(&f.stallTimeout, "TIME", proxy.DefaultStallTimeout.String(), parsePositiveDuration), "stall-timeout", "resume a download that is silent for this long")
@@ -95,13 +95,17 @@ func (f *proxyFlags) load(self netip.AddrPort) (upstream, error) {
 	u.config.StallTimeout = f.stallTimeout
 	u.config.MaxConnections = f.maxConnections
 	u.config.RetryTime = f.retryTime
+	u.way.ByFlag = u.way.ByFlag || f.allowTo != nil
 	return u, err
 }
 
-func (f *proxyFlags) settings(loaded proxy.Config, log *logging.Log) app.Settings {
+func (f *proxyFlags) settings(u upstream, log *logging.Log) app.Settings {
+	intercept := f.intercept
+	intercept.Auto = intercept.Auto && !f.observeOnly
 	return app.Settings{
-		Proxy:     loaded,
-		Intercept: f.intercept,
+		Proxy:     u.config,
+		Intercept: intercept,
+		Roots:     u.roots,
 		Trust:     f.trust,
 		StateDir:  stateDir(f.stateDir),
 		KeyPhrase: os.Getenv(config.KeyVariable),

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tlsmedic/tlsmedic/internal/app/run/child"
 	"github.com/tlsmedic/tlsmedic/internal/config"
 )
 
@@ -18,6 +19,10 @@ func execute(ctx context.Context, args []string) int {
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return 0
+	}
+	if command, ok := errors.AsType[ended](err); ok {
+		child.DieOf(command.Signal)
+		return command.Code
 	}
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -36,9 +37,10 @@ The command keeps its terminal, its signals and its exit code.
 
 By default nothing is decrypted: tlsmedic steers past addresses that serve the
 wrong certificate, and diagnoses the rest. A damaged transfer can be healed only
-if its host is decrypted. "--intercept auto" does that for the usual download
-hosts, and for any other once it has shown damage; --rerun gives the command
-another try when it has. TLSMEDIC_DISABLE=1 runs the command untouched.
+if its host is decrypted. "--intercept auto" does that for the downloads of
+Terraform, OpenTofu and Pulumi, and for any host once it has shown damage;
+--rerun gives the command another try when it has. TLSMEDIC_DISABLE=1 runs the
+command untouched.
 
 Presets for --intercept: ` + strings.Join(pattern.Presets(), ", ") + ".",
 		Example: `  tlsmedic run --intercept auto --rerun 3 -- terraform init
@@ -80,8 +82,16 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	console := run.NewConsole(os.Stderr, f.quiet)
 	job := run.Job{Args: args, Env: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Console: console}
+	if os.Getenv(heirVariable) != "" {
+		return job.Inherit(func(j *run.Job, listener net.Listener) error {
+			return f.load(j, listener, logging.New(io.Discard, logging.Options{}))
+		})
+	}
+	for _, path := range f.outputs.Reports {
+		run.RemoveStale(path)
+	}
 	if disabled, ok := parseSwitch(os.Getenv(config.DisableVariable)); disabled || !ok {
-		return exitCode(job.RunUntouched(nil))
+		return ended(job.RunUntouched(nil))
 	}
 	warnOfStrayVariables(console, cmd)
 	if err := f.checkOutputs(); err != nil {
@@ -90,36 +100,54 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	return f.runBehindProxy(cmd, job)
 }
 
+// heirVariable marks the copy of a run that serves what its command has left in the background.
+const heirVariable = "_TLSMEDIC_HEIR"
+
+func heir() *exec.Cmd {
+	program, _ := os.Executable() // Without it the heir cannot start, and that is reported.
+	return &exec.Cmd{Path: program, Args: os.Args, Env: append(os.Environ(), heirVariable+"=1")}
+}
+
 func (f *runFlags) runBehindProxy(cmd *cobra.Command, job run.Job) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return exitCode(job.RunUntouched(err))
+		return ended(job.RunUntouched(err))
 	}
 	defer listener.Close()
-	u, err := f.load(serve.AddressOf(listener))
-	if errors.As(err, new(*egress.EnvironmentError)) {
-		return exitCode(job.RunUntouched(err))
+	options := f.logOptions(os.Stderr)
+	options.NoFindings = !cmd.Flags().Changed("log-level")
+	log := logging.New(job.Console, options)
+	defer log.Close()
+	if err := f.load(&job, listener, log); errors.As(err, new(*egress.EnvironmentError)) {
+		return ended(job.RunUntouched(err))
 	} else if err != nil {
 		return err
 	}
-	closeKeyLog, err := f.keyLog.open(&u.config)
+	closeKeyLog, err := f.keyLog.open(&job.Settings.Proxy)
 	if err != nil {
 		return err
 	}
 	defer closeKeyLog()
 
-	options := f.logOptions(os.Stderr)
-	options.NoFindings = !cmd.Flags().Changed("log-level")
-	log := logging.New(job.Console, options)
-	defer log.Close()
-
-	job.Settings, job.Roots = f.settings(u.config, log), u.roots
-	job.Through = u.through
-	job.Watch, job.Reruns = f.reruns > 0 || !isTerminal(os.Stderr), f.reruns
+	if !f.observeOnly {
+		job.Reruns = f.reruns
+	}
+	job.Watch, job.Heir = job.Reruns > 0 || !isTerminal(os.Stderr), heir
 	job.Outputs = f.outputs
-	job.Outputs.Terminal, job.Outputs.Color = isTerminal(os.Stderr), useColor(os.Stderr)
+	job.Outputs.Color = useColor(os.Stderr)
 	job.Line = typedLine(cmd.Flags(), job.Args)
-	return exitCode(job.Run(listener))
+	return ended(job.Run(listener))
+}
+
+// load gives a job the settings of a proxy on listener.
+func (f *runFlags) load(job *run.Job, listener net.Listener, log *logging.Log) error {
+	u, err := f.proxyFlags.load(serve.AddressOf(listener))
+	job.Settings, job.Way, job.Through = f.settings(u, log), u.way, u.through
+	job.Named = slices.Concat(f.intercept.Hosts, f.noProxy)
+	if f.allowTo != nil { // A host in NO_PROXY would get past it.
+		job.Named, _ = pattern.Parse("all")
+	}
+	return err
 }
 
 // strayBeforeDashes tells "--intercept a.example b.example -- make" from "git log -- file".

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -64,11 +65,14 @@ func setUp(env *testscript.Env) error {
 	return os.WriteFile(env.Getenv("SSL_CERT_FILE"), l.Root.PEM(), 0o600)
 }
 
-// "status CODE PROGRAM ARG..." runs a program, which must exit with that code.
+// "status CODE PROGRAM ARG..." runs a program, which must exit with that code or, if it is negative, die of that signal.
 func status(ts *testscript.TestScript, _ bool, args []string) {
 	code := 0
 	if exit, ok := errors.AsType[*exec.ExitError](ts.Exec(args[1], args[2:]...)); ok {
 		code = exit.ExitCode()
+		if wait, ok := exit.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
+			code = -int(wait.Signal())
+		}
 	}
 	if strconv.Itoa(code) != args[0] {
 		ts.Fatalf("exit code %d, want %s", code, args[0])
@@ -91,7 +95,9 @@ func site(ts *testscript.TestScript, _ bool, args []string) {
 				_ = os.WriteFile(started, nil, 0o600)
 				time.Sleep(10 * time.Millisecond)
 			}
-			file.ServeHTTP(w, r)
+			if r.URL.Path != "/short" {
+				file.ServeHTTP(w, r)
+			}
 		}),
 	})
 }

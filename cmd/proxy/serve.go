@@ -91,8 +91,11 @@ func (f *serveFlags) serve(cmd *cobra.Command, _ []string) error {
 	for _, warning := range strayVariables(cmd.Root()) {
 		log.Warn(warning)
 	}
+	settings := f.settings(u, log)
+	settings.SharesLogin = f.authFile != "" || len(f.allowFrom) > 0
 	return serve.Service{
-		Settings:     f.settings(u.config, log),
+		Settings:     settings,
+		Way:          u.way,
 		Listener:     listener,
 		Admin:        admin,
 		Link:         link,

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/tlsmedic/tlsmedic/internal/app/run/child"
 	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
@@ -21,6 +22,11 @@ const (
 type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
+
+// An ended is an error that ends the program as its command has ended, and prints nothing.
+type ended child.Result
+
+func (e ended) Error() string { return exitCode(e.Code).Error() }
 
 // badUsage is a mistake in the command line, or in what it names.
 type badUsage struct{ error }

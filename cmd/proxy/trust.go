@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -31,25 +32,30 @@ what it may sign and for how long. Run and serve then use it.
 On Windows and macOS, programs such as Terraform trust only that store, so
 their downloads cannot be healed without this. It may ask for a password.`,
 		Example: `  tlsmedic trust --intercept downloads
-  tlsmedic trust --intercept auto
+  tlsmedic trust --intercept all
   tlsmedic trust --remove`,
 		Args: noArguments,
 		RunE: f.change,
 	}
 	flags := cmd.Flags()
-	flags.Var(value{kind: "HOSTS", set: f.intercept.Add}, "intercept", "the hosts that it may sign for (default: as the stored CA, or else all)")
+	flags.Var(value{kind: "HOSTS", set: f.intercept.Add}, "intercept", `the hosts that it may sign for, or "all" (default: the stored CA's list)`)
 	flags.BoolVar(&f.remove, "remove", false, "take every CA of tlsmedic's out of the store")
 	registerStateDir(flags, &f.stateDir)
 	return cmd
 }
 
 func (f *trustFlags) change(cmd *cobra.Command, _ []string) error {
-	settings := provision.Settings{Scope: f.intercept.Scope(), StateDir: stateDir(f.stateDir)}
+	settings := provision.Settings{Scope: config.Interception{Hosts: f.intercept.Hosts}.Scope(), StateDir: stateDir(f.stateDir)}
 	if f.remove {
 		return distrust(cmd.OutOrStdout(), settings)
 	}
+	if f.intercept.Auto && !settings.Scope.All {
+		return usageError(`"auto" may come to decrypt any host, and a lasting root for every host needs the word itself: --intercept all`)
+	}
 	trusted, err := provision.Trust(settings)
-	if err != nil {
+	if errors.Is(err, provision.ErrNoHosts) {
+		return usageError(`trust needs the hosts that its root may sign for, as in: tlsmedic trust --intercept downloads; or "all" for every host`)
+	} else if err != nil {
 		return err
 	}
 	_, err = io.WriteString(cmd.OutOrStdout(), describeTrust(trusted, settings.StateDir))

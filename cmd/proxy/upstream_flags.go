@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -23,6 +24,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/config/login"
 	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
 	"github.com/tlsmedic/tlsmedic/internal/trust"
+	"github.com/tlsmedic/tlsmedic/internal/trust/daemon"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
@@ -75,14 +77,15 @@ type upstream struct {
 	routes egress.Routes
 	// settings are what routes was made from.
 	settings egress.Settings
+	way      daemon.Way
 }
 
-// through returns the parents for a program whose own settings name a proxy. A flag outranks those.
+// through returns the parents for a program whose own settings name a proxy or, with "", none. A flag outranks those.
 func (u upstream) through(proxyURL string) (egress.Parents, error) {
 	if u.settings.Proxy != "" || u.settings.PAC != "" {
 		return u.config.Parents, nil
 	}
-	u.settings.Proxy = proxyURL
+	u.settings.Proxy = cmp.Or(proxyURL, "direct")
 	routes, err := egress.New(u.settings)
 	return routes.Func(), err
 }
@@ -102,7 +105,8 @@ func (f *upstreamFlags) load(self netip.AddrPort) (upstream, error) {
 	config := proxy.Config{
 		Resolver:            dnscheck.NewResolver(dnscheck.Config{Server: f.dns}),
 		AllowPublicFallback: f.allowPublicFallback,
-		Roots:               sync.OnceValue(func() *x509.CertPool { return slices.Concat(roots, environ.Env(os.Environ()).Trusted()).Pool() }),
+		Roots:               sync.OnceValue(roots.Pool),
+		TunnelRoots:         sync.OnceValue(func() *x509.CertPool { return slices.Concat(roots, environ.Env(os.Environ()).Trusted()).Pool() }),
 	}
 	if f.referenceDNS != "" {
 		config.Reference = dnscheck.NewResolver(dnscheck.Config{Server: f.referenceDNS, Reference: true})
@@ -124,7 +128,9 @@ func (f *upstreamFlags) load(self netip.AddrPort) (upstream, error) {
 	if routes.UsesLink() {
 		config.LinkKeys, err = f.linkKeys.open("a quic:// parent")
 	}
-	return upstream{config: config, roots: roots, routes: routes, settings: settings}, err
+	told := f.parent != "" || f.pac != ""
+	way := daemon.Way{Unset: !told && routes.Direct(), ByFlag: told || f.dns != "", BySystem: routes.FromSystem()}
+	return upstream{config: config, roots: roots, routes: routes, settings: settings, way: way}, err
 }
 
 func readCAFiles(paths []string) (trust.Roots, error) {

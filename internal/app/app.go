@@ -3,7 +3,6 @@
 package app
 
 import (
-	"net"
 	"slices"
 
 	"go.uber.org/zap"
@@ -15,6 +14,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/credential"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/report/collect"
+	"github.com/tlsmedic/tlsmedic/internal/trust"
 	"github.com/tlsmedic/tlsmedic/internal/trust/provision"
 	"github.com/tlsmedic/tlsmedic/metrics"
 	"github.com/tlsmedic/tlsmedic/proxy"
@@ -32,8 +32,12 @@ type Settings struct {
 	KeyPhrase string
 	MaxHosts  int
 	Labels    config.Labels
-	Version   string
-	Log       *logging.Log
+	// Roots are those of --ca-file, which a server may verify against for any client.
+	Roots trust.Roots
+	// SharesLogin lets every client that may use the proxy use its login at a parent, and its link.
+	SharesLogin bool
+	Version     string
+	Log         *logging.Log
 }
 
 // An App is a proxy and its counts. Make it with [New], then call [App.Start], and [App.Close] at the end.
@@ -54,8 +58,10 @@ type App struct {
 	// Server is set by Start.
 	Server *proxy.Server
 
-	// hosts is nil when nothing is intercepted.
-	hosts *hostmemory.Memory
+	// Hosts is nil when nothing is intercepted.
+	Hosts *hostmemory.Memory
+	// Clients may be added to until Start.
+	Clients *Clients
 }
 
 // New assembles a proxy. It calls authority only if something is to be intercepted.
@@ -63,6 +69,8 @@ func New(s Settings, authority func(provision.Settings) (*provision.CA, error)) 
 	a := &App{Config: s.Proxy, Log: s.Log, Run: identify(s.Labels)}
 	a.Log.SetRun(a.Run)
 	a.Config.Observers = []proxy.Observer{s.Log}
+	a.Clients = newClients(s)
+	a.Config.Terms = a.Clients.terms
 	if s.Intercept.Enabled() {
 		s.Trust.Scope, s.Trust.StateDir = s.Intercept.Scope(), s.StateDir
 		var err error
@@ -81,13 +89,12 @@ func New(s Settings, authority func(provision.Settings) (*provision.CA, error)) 
 func (a *App) intercept(s Settings) {
 	a.Config.Signer, a.Config.TrustsSigner = a.Authority.Signer, a.Authority.TrustedBy
 	a.Config.FingerprintKey, a.KeyErr = credential.LoadKey(s.StateDir, s.KeyPhrase)
-	a.hosts = hostmemory.Open(hostmemory.Options{Dir: s.StateDir, LearnDamage: s.Intercept.Auto, Failed: func(err error) {
+	a.Hosts = hostmemory.Open(hostmemory.Options{Dir: s.StateDir, LearnDamage: s.Intercept.Auto, Failed: func(err error) {
 		s.Log.Warn("what was learned of hosts will be lost on exit; give --state-dir a folder that you can write to", zap.Error(err))
 	}})
-	a.Config.Observers = append(a.Config.Observers, a.hosts)
-	a.Config.Intercept = func(target inspect.Target) bool {
-		return s.Intercept.Allows(target, a.hosts.Damaged(target)) && !a.hosts.NeedsTunnel(target)
-	}
+	a.Config.Observers = append(a.Config.Observers, a.Hosts)
+	a.Clients.decryptWith(a.Authority.Root, a.Hosts)
+	a.Config.Intercept = func(target inspect.Target) bool { return a.Clients.Ground(target) != config.NoGround }
 }
 
 // Close saves what was learned, and gives up the CA. Call it after Server.Shutdown.
@@ -95,22 +102,20 @@ func (a *App) Close() {
 	if a.Authority == nil {
 		return
 	}
-	a.hosts.Close()
+	a.Hosts.Close()
 	if err := a.Authority.Close(); err != nil {
 		a.Log.Warn(err.Error())
 	}
 }
 
-// Start serves on listener, which it closes, until Server.Shutdown. The channel gets the result.
+// Start makes the server.
 //
 // Records go to the log and to observers. They are counted only once they reach
 // [App.Observe], so that "run" can first learn what a fault did to its command.
-func (a *App) Start(listener net.Listener, observers ...proxy.Observer) <-chan error {
+func (a *App) Start(observers ...proxy.Observer) *proxy.Server {
 	a.Config.Observers = slices.Concat(a.Config.Observers, observers)
 	a.Server = proxy.New(a.Config)
-	served := make(chan error, 1)
-	go func() { served <- a.Server.Serve(listener) }()
-	return served
+	return a.Server
 }
 
 // Observe counts a record in the report and in the metrics.
@@ -121,21 +126,14 @@ func (a *App) Observe(record inspect.Record) {
 
 // Learn lets a record that did not come from the proxy bear on which hosts are decrypted.
 func (a *App) Learn(record inspect.Record) {
-	if a.hosts != nil {
-		a.hosts.Observe(record)
-	}
-}
-
-// NoteDamage has "--intercept auto" decrypt target from now on.
-func (a *App) NoteDamage(target inspect.Target) {
-	if a.hosts != nil {
-		a.hosts.NoteDamage(target)
+	if a.Hosts != nil {
+		a.Hosts.Observe(record)
 	}
 }
 
 // NeedsTunnel reports whether target is kept from being decrypted, because that has lately failed a client.
 func (a *App) NeedsTunnel(target inspect.Target) bool {
-	return a.hosts != nil && a.hosts.NeedsTunnel(target)
+	return a.Hosts != nil && a.Hosts.NeedsTunnel(target)
 }
 
 func (a *App) connections() int { return a.Server.Connections() }

@@ -129,3 +129,13 @@ func isRegion(label string) bool {
 	return area != label && strings.HasSuffix(area, "-") && strings.Count(area, "-") >= 2 &&
 		!strings.ContainsAny(area, "0123456789")
 }
+
+// StoresData reports whether a name is that of a storage or vault service, or a domain that holds little else.
+func StoresData(name string) bool {
+	return slices.Contains(azureStorage, name) || slices.ContainsFunc([]string{name, "tenant." + name}, func(host string) bool {
+		return slices.Contains([]Service{
+			AzureBlob, AzureDFS, AzureTable, AzureQueue, AzureFile, AzureWeb, AzureKeyVault, AzureManagedHSM,
+			AWSS3, AWSSecretsManager, AWSKMS, GCPStorage, GCPSecretManager,
+		}, OfHost(host))
+	})
+}

@@ -7,27 +7,41 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
 )
 
-func TestInterceptionAllows(t *testing.T) {
+func TestGroundFor(t *testing.T) {
 	for _, c := range []struct {
-		typed, host   string
-		damaged, want bool
+		typed, host string
+		damaged     bool
+		want        Ground
 	}{
-		{"auto", "releases.hashicorp.com", false, true},
-		{"auto", "a.test", false, false},
-		{"auto", "auto", false, false},
-		{"'AUTO', b.test", "a.test", true, true},
-		{"auto b.test", "b.test", false, true},
-		{"b.test", "a.test", true, false},
-		{"auto", "pinned.test", true, false},
-		{"all", "pinned.test", false, false},
+		{"auto", "releases.hashicorp.com", false, Download},
+		{"auto", "releases.hashicorp.com", true, Damaged},
+		{"auto,downloads", "releases.hashicorp.com", false, Listed},
+		{"auto", "a.test", false, NoGround},
+		{"auto", "auto", false, NoGround},
+		{"'AUTO', b.test", "a.test", true, Damaged},
+		{"auto b.test", "b.test", false, Listed},
+		{"b.test", "a.test", true, NoGround},
+		{"auto", "pinned.test", true, NoGround},
+		{"all", "pinned.test", false, NoGround},
 	} {
 		var i Interception
 		i.Except, _ = pattern.Parse("pinned.test")
 		if err := i.Add(c.typed); err != nil {
 			t.Fatal(err)
 		}
-		if got := i.Allows(inspect.Target{Host: c.host, Port: 443}, c.damaged); got != c.want {
-			t.Errorf("%+v: got %t", c, got)
+		if got := i.GroundFor(inspect.Target{Host: c.host, Port: 443}, c.damaged); got != c.want {
+			t.Errorf("%+v: got %d", c, got)
+		}
+	}
+}
+
+func TestDeployToolsAreNotTheirProviders(t *testing.T) {
+	for program, want := range map[string]bool{
+		"terraform": true, "terraform-bin": true, "terraform_1.9.8": true, "tofu": true, "pulumi": true,
+		"terraform-provider-aws_v5.0.0": false, "pulumi-resource-aws": false, "terragrunt": false, "curl": false,
+	} {
+		if IsDeployTool(program) != want {
+			t.Errorf("%s: want %v", program, want)
 		}
 	}
 }

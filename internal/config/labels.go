@@ -30,9 +30,14 @@ func (l *Labels) Add(typed string) error {
 	if *l == nil {
 		*l = Labels{}
 	}
+	inQuery := false
 	for pair := range strings.SplitSeq(nextLabel.ReplaceAllString(typed, "\x00$1"), "\x00") {
 		key, value, ok := strings.Cut(pair, "=")
-		key, value = strings.TrimSpace(key), sanitize.Text(strings.TrimRight(value, ",; \t\r\n"))
+		if inQuery {
+			return errors.New("what follows the comma in a URL's query may be another label or more of the URL; give the URL a --label of its own, without its query")
+		}
+		inQuery = sanitize.HasQuery(value) && !strings.Contains(typed, pair+"\n") && !strings.Contains(typed, pair+", ")
+		key, value = strings.TrimSpace(key), sanitize.Label(strings.TrimRight(value, ",; \t\r\n"))
 		if !ok || !IsLabelKey(key) {
 			return errors.New("write it like pool=westeurope, with a key of at most 63 letters, digits and _ . / -")
 		}

@@ -84,6 +84,21 @@ func Error(err error) string {
 // HideURLs cuts each URL in s down to its scheme, host and port.
 func HideURLs(s string) string { return urls.ReplaceAllString(s, "$1$2") }
 
+var (
+	// urlLogin follows a scheme or, with none, has a password. So an address for mail, or git's "git@host:path", is no login.
+	urlLogin = regexp.MustCompile(`(?i)([a-z][a-z0-9+.-]*://)(?:[^\s/?#@]*|[^\s/?#@:]*:[^\d\s]\S*)@|(^|\s)[^\s/:@]+:[^\s/@]+@([\w-]+(?:[./]|:\d+\b|$))`)
+	// urlQuery also takes a fragment, where some logins put a token.
+	urlQuery = regexp.MustCompile(`(?i)([a-z][a-z0-9+.-]*://[^\s?#]*)[?#]\S*|([\w-]\.[a-z]+(?::\d+)?(?:/[^\s?]*)?)\?\S*=\S*`)
+)
+
+// Label is Text for a user's own words, with the login and the query taken out of each URL.
+func Label(s string) string {
+	return Text(urlQuery.ReplaceAllString(urlLogin.ReplaceAllString(s, "$1$2$3"), "$1$2"))
+}
+
+// HasQuery reports whether s holds a URL with a query.
+func HasQuery(s string) bool { return urlQuery.MatchString(s) }
+
 // Markdown returns clean text as Markdown that renders as that very text, in a paragraph or a table cell.
 func Markdown(s string) string {
 	var out strings.Builder

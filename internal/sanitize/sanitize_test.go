@@ -69,3 +69,20 @@ func FuzzText(f *testing.F) {
 		}
 	})
 }
+
+func TestLabelLosesLoginsAndQueries(t *testing.T) {
+	for typed, want := range map[string]string{
+		"https://ci:SECRET@git.test/a/b.git?token=SECRET#SECRET": "https://git.test/a/b.git",
+		"https://SECRET@git.test/a@v1":                           "https://git.test/a@v1",
+		"https://ci:p/SECRET?@git.test":                          "https://git.test",
+		"https://git.test:8443/a@v1":                             "https://git.test:8443/a@v1",
+		"from ci:SECRET@git.test/a?sig=SECRET today":             "from git.test/a today",
+		"git@git.test:a/b.git":                                   "git@git.test:a/b.git",
+		"ann@corp.test, is it build #7?":                         "ann@corp.test, is it build #7?",
+		"app:1.2@sha256:9f":                                      "app:1.2@sha256:9f",
+	} {
+		if got := Label(typed); got != want {
+			t.Errorf("%s became %s", typed, got)
+		}
+	}
+}

@@ -19,6 +19,9 @@ var (
 	ErrNewer   = errors.New("was written by a newer tlsmedic")
 )
 
+// ErrShared starts the error of [CheckPrivate].
+var ErrShared = errors.New("another user can write to")
+
 // Load reads a JSON file into value, provided that its "version" field is version.
 func Load(path string, version int, value any) error {
 	data, err := robustio.ReadFile(path)

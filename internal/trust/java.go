@@ -11,8 +11,8 @@ import (
 
 const (
 	jksMagic = "\xfe\xed\xfe\xed"
-	// jksPassword keys the checksum, which Java checks only when it is given a password. This is the customary one.
-	jksPassword = "changeit"
+	// JKSPassword keys the checksum, which Java checks only when it is given a password. This is the customary one.
+	JKSPassword = "changeit"
 )
 
 // JKS returns the roots as a Java key store, the one format that every Java reads with no password.
@@ -26,7 +26,7 @@ func (r Roots) JKS() []byte {
 		}
 	}
 	var file bytes.Buffer
-	_ = store.Store(&file, []byte(jksPassword)) // a buffer does not fail
+	_ = store.Store(&file, []byte(JKSPassword)) // a buffer does not fail
 	return file.Bytes()
 }
 

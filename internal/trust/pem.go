@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/crypto/cryptobyte"
@@ -127,4 +128,9 @@ func (r Roots) Unique() Roots {
 		}
 	}
 	return kept
+}
+
+// Contains reports whether a certificate is among the roots.
+func (r Roots) Contains(der []byte) bool {
+	return slices.ContainsFunc(r, func(root []byte) bool { return bytes.Equal(root, der) })
 }

@@ -1,7 +1,6 @@
 package trust
 
 import (
-	"bytes"
 	"slices"
 
 	"golang.org/x/crypto/x509roots/fallback/bundle"
@@ -21,7 +20,5 @@ func System() Roots {
 		}
 	}
 	disallowed := certstore.Read(certstore.User, certstore.Disallowed)
-	return slices.DeleteFunc(roots, func(der []byte) bool {
-		return slices.ContainsFunc(disallowed, func(other []byte) bool { return bytes.Equal(der, other) })
-	})
+	return slices.DeleteFunc(roots, Roots(disallowed).Contains)
 }

@@ -50,7 +50,7 @@ func vetRun(run *report.Run) error {
 	sanitize.Fields(run)
 	run.Machine, run.Agent, run.Source = sanitize.Text(run.Machine), sanitize.Text(run.Agent), address(run.Source)
 	for key, value := range run.Labels {
-		run.Labels[key] = sanitize.Text(value)
+		run.Labels[key] = sanitize.Label(value)
 		if !config.IsLabelKey(key) {
 			delete(run.Labels, key)
 		}

@@ -69,3 +69,14 @@ func update(dir string, changes entries, now time.Time) (entries, error) {
 	}
 	return all, nil
 }
+
+// AnyOnRecord reports whether dir holds a host whose damage is proven.
+func AnyOnRecord(dir string) bool {
+	all, _ := load(dir)
+	for k, until := range all {
+		if k.reason == damaged && time.Now().Before(until) {
+			return true
+		}
+	}
+	return false
+}

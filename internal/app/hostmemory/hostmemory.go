@@ -8,11 +8,14 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/ttl"
 )
 
 const (
 	// damageLife outlasts a long weekend. Each new fault starts it again, a healed one too.
 	damageLife = 7 * 24 * time.Hour
+	// suspicionLife gives a daemon time to decrypt a host and find proof.
+	suspicionLife = time.Hour
 	// tunnelLife is long, because learning it again costs a client a failure.
 	tunnelLife = 30 * 24 * time.Hour
 	// renewAfter keeps a stream of faults from rewriting the file each time.
@@ -62,12 +65,14 @@ type Memory struct {
 	saved, unsaved entries
 	// helped says of a damaged host whether decrypting it has healed a fault (true) or only met refusals of the CA (false).
 	helped map[inspect.Target]bool
+	// suspected are decrypted by this process alone.
+	suspected *ttl.Map[inspect.Target, struct{}]
 }
 
 // Open reads what is remembered. The caller closes the result.
 func Open(options Options) *Memory {
 	m := &Memory{
-		options: options, unsaved: entries{}, helped: map[inspect.Target]bool{},
+		options: options, unsaved: entries{}, helped: map[inspect.Target]bool{}, suspected: ttl.New[inspect.Target, struct{}](),
 		wake: make(chan struct{}, 1), stop: make(chan struct{}), done: make(chan struct{}),
 	}
 	m.sync()
@@ -75,20 +80,39 @@ func Open(options Options) *Memory {
 	return m
 }
 
-// Damaged reports whether target has lately shown damage.
-func (m *Memory) Damaged(target inspect.Target) bool { return m.holds(key{target, damaged}) }
+// Damaged reports whether target is on record as damaged, or is suspected of that.
+func (m *Memory) Damaged(target inspect.Target) bool {
+	_, suspected := m.suspected.Get(target)
+	return suspected || m.OnRecord(target)
+}
+
+// OnRecord reports whether target's damage has lately been proven.
+func (m *Memory) OnRecord(target inspect.Target) bool { return m.holds(key{target, damaged}) }
 
 // NeedsTunnel reports whether decrypting target has lately failed a client, as when it wants a client certificate.
 func (m *Memory) NeedsTunnel(target inspect.Target) bool { return m.holds(key{target, needsTunnel}) }
 
-// NoteDamage remembers that target has shown damage.
-func (m *Memory) NoteDamage(target inspect.Target) {
+// Suspect has this process take target for damaged. Nothing of that is kept.
+func (m *Memory) Suspect(target inspect.Target) { m.suspected.Put(target, struct{}{}, suspicionLife) }
+
+// Record remembers that target's damage is proven.
+func (m *Memory) Record(target inspect.Target) {
 	if m.options.LearnDamage {
 		m.note(key{target, damaged}, damageLife)
 	}
 }
 
-// Observe learns from findings.
+// Forget takes a target's damage off the record.
+func (m *Memory) Forget(target inspect.Target) {
+	m.suspected.Delete(target)
+	if m.OnRecord(target) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.unsaved[key{target, damaged}] = time.Time{}
+	}
+}
+
+// Observe learns from findings. Only a decrypted transfer proves damage by itself: it breaks on a bad record, or decrypting heals it.
 func (m *Memory) Observe(record inspect.Record) {
 	f, ok := record.(inspect.Finding)
 	switch {
@@ -97,11 +121,16 @@ func (m *Memory) Observe(record inspect.Record) {
 		m.note(key{f.Target, needsTunnel}, tunnelLife)
 	case f.Kind == inspect.CANotTrusted:
 		m.noteEffect(f.Target, false)
-	case IsDamage(f):
-		m.NoteDamage(f.Target)
-		if f.Outcome == inspect.Healed {
-			m.noteEffect(f.Target, true)
+	case !IsDamage(f):
+	case f.Confidence != inspect.Confirmed:
+		if f.Evidence.Obstacle != "" { // It is a tunnel's, in a transfer that decrypting could have healed.
+			m.Suspect(f.Target)
 		}
+	case f.Outcome == inspect.Healed:
+		m.Record(f.Target)
+		m.noteEffect(f.Target, true)
+	case f.Kind == inspect.BadRecordMAC:
+		m.Record(f.Target)
 	}
 }
 

@@ -24,7 +24,7 @@ func open(t *testing.T, dir string) *Memory {
 }
 
 func damage(outcome inspect.Outcome) inspect.Finding {
-	return inspect.Finding{Target: files, Kind: inspect.BadRecordMAC, Severity: inspect.Warning, Outcome: outcome}
+	return inspect.Finding{Target: files, Kind: inspect.BadRecordMAC, Severity: inspect.Warning, Confidence: inspect.Confirmed, Outcome: outcome}
 }
 
 func TestWhatOutlastsTheProcess(t *testing.T) {
@@ -34,7 +34,9 @@ func TestWhatOutlastsTheProcess(t *testing.T) {
 		damaged, tunnel bool
 	}{
 		"damage":                 {findings: []inspect.Finding{damage("")}, damaged: true},
-		"a lost connection":      {findings: []inspect.Finding{{Target: files, Kind: inspect.ConnectionLost, Severity: inspect.Error}}, damaged: true},
+		"a healed reset":         {findings: []inspect.Finding{{Target: files, Kind: inspect.ConnectionLost, Confidence: inspect.Confirmed, Outcome: inspect.Healed}}, damaged: true},
+		"a slow server":          {findings: []inspect.Finding{{Target: files, Kind: inspect.ConnectionLost, Confidence: inspect.Confirmed, Outcome: inspect.Failed}}},
+		"a tunnel's suspicion":   {findings: []inspect.Finding{{Target: files, Kind: inspect.BadRecordMAC, Confidence: inspect.Probable, Evidence: inspect.Evidence{Obstacle: inspect.ObstacleTunnel}}}},
 		"a note":                 {findings: []inspect.Finding{{Target: files, Kind: inspect.ConnectionLost, Severity: inspect.Info}}},
 		"a wrong certificate":    {findings: []inspect.Finding{{Target: files, Kind: inspect.WrongCertificate, Severity: inspect.Error}}},
 		"a client certificate":   {findings: []inspect.Finding{{Target: files, Kind: inspect.ConnectionLost, Evidence: inspect.Evidence{Obstacle: inspect.ObstacleNeedsTunnel}}}, tunnel: true},
@@ -87,7 +89,7 @@ func TestProcessesShareTheFile(t *testing.T) {
 		for i := range 8 {
 			all.Go(func() {
 				m := open(t, dir)
-				m.NoteDamage(target(i))
+				m.Record(target(i))
 				m.Close()
 			})
 		}
@@ -110,7 +112,7 @@ func TestFileThatCannotBeUsed(t *testing.T) {
 			}
 			var failure error
 			m := Open(Options{Dir: filepath.Dir(path), LearnDamage: true, Failed: func(err error) { failure = err }})
-			m.NoteDamage(files)
+			m.Record(files)
 			m.Close()
 			after, _ := os.ReadFile(path)
 			if kept := string(after) == content; !m.Damaged(files) || !errors.Is(failure, wantErr) || kept != (wantErr != nil) {

@@ -29,9 +29,8 @@ func (j Job) advise(s *session, r report.Report) {
 		j.hintAtClientCertificates(r)
 		return
 	}
-	text, whole := line.Format(environ.UsersShell(j.Env), j.Outputs.Terminal)
-	introduction := "To get past this, run"
-	if !whole {
+	text, introduction := line.Format(environ.UsersShell(j.Env)), "To get past this, run"
+	if strings.Contains(text, retry.Omitted) {
 		introduction += ", with your own words for " + retry.Omitted
 	}
 	fmt.Fprintf(j.Console, "\n  %s:\n\n      %s\n", introduction, text)

@@ -68,3 +68,10 @@ func parseURL(typed, example string) (*url.URL, error) {
 	}
 	return u, nil
 }
+
+// RemoveStale takes an earlier run's report away, which would pass for this one's if that were killed.
+func RemoveStale(path string) {
+	if info, err := os.Lstat(path); err == nil && (!info.Mode().IsRegular() || os.Remove(path) != nil) {
+		_ = os.Truncate(path, 0) // It is a link, or is mounted.
+	}
+}

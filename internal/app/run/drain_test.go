@@ -92,7 +92,7 @@ func newUpload(t *testing.T) *upload {
 func TestWhatTheCommandSentIsDeliveredAfterItHasLeft(t *testing.T) {
 	u := newUpload(t)
 	ended := make(chan int)
-	go func() { ended <- u.Run(u.proxy) }()
+	go func() { ended <- u.Run(u.proxy).Code }()
 	var sent int64
 	if _, err := fmt.Fscanln(u.sent, &sent); err != nil || sent == 0 {
 		t.Fatal(sent, err)
@@ -112,7 +112,7 @@ func TestWhatTheCommandSentIsDeliveredAfterItHasLeft(t *testing.T) {
 func TestWhatCannotBeDeliveredInTimeIsOwnedUpTo(t *testing.T) {
 	u := newUpload(t)
 	u.drainLimit = 100 * time.Millisecond
-	code := u.Run(u.proxy)
+	code := u.Run(u.proxy).Code
 	if said := u.console.String(); code != 0 || !strings.Contains(said, "LOST") || !strings.Contains(said, "undelivered") {
 		t.Errorf("exit code %d\n%s", code, said)
 	}
@@ -129,7 +129,7 @@ func TestIdleConnectionOfADaemonDoesNotHoldTheRunUp(t *testing.T) {
 	defer stdin.Close()
 	u.Stdin, u.Env = stdin, []string{uploadVariable + "=" + nowhere, "GORACE=atexit_sleep_ms=0"}
 	ended := make(chan int)
-	go func() { ended <- u.Run(u.proxy) }()
+	go func() { ended <- u.Run(u.proxy).Code }()
 	daemon, err := openTunnel(u.proxy.Addr().String(), u.server.Addr().String())
 	if err != nil {
 		t.Fatal(err)

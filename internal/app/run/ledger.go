@@ -24,6 +24,8 @@ type ledger struct {
 	mu sync.Mutex
 	// current are the findings of the try under way. Of the tries that have ended, last has those of the latest.
 	earlier, last, current []inspect.Finding
+	// decrypted are the hosts of the try under way that were.
+	decrypted []inspect.Target
 	// peer is the first address that a client was connected to.
 	peer string
 }
@@ -41,6 +43,9 @@ func (l *ledger) hold(record inspect.Record) bool {
 	switch r := record.(type) {
 	case inspect.Handshake:
 		l.peer = cmp.Or(l.peer, r.Address)
+		if r.Intercepted && len(l.decrypted) < findingLimit && !slices.Contains(l.decrypted, r.Target) {
+			l.decrypted = append(l.decrypted, r.Target)
+		}
 	case inspect.Finding:
 		if len(l.earlier)+len(l.last)+len(l.current) < findingLimit {
 			l.current = append(l.current, r)
@@ -50,8 +55,8 @@ func (l *ledger) hold(record inspect.Record) bool {
 	return false
 }
 
-// endTry closes the books on one try of the command.
-func (l *ledger) endTry(conclusion stderrscan.Conclusion) {
+// endTry returns the findings of the try that has ended, and the hosts that were decrypted in it.
+func (l *ledger) endTry(conclusion stderrscan.Conclusion) (findings []inspect.Finding, decrypted []inspect.Target) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i, f := range l.current {
@@ -59,6 +64,8 @@ func (l *ledger) endTry(conclusion stderrscan.Conclusion) {
 	}
 	l.earlier = append(l.earlier, l.last...)
 	l.last, l.current = slices.Concat(l.current, conclusion.Findings), nil
+	decrypted, l.decrypted = l.decrypted, nil
+	return l.last, decrypted
 }
 
 // close counts the findings and returns them. The proxy must have stopped.

@@ -25,8 +25,8 @@ type Outputs struct {
 	PushURL     string
 	// ReportTo is the "serve" that takes the records. Nil means a parent that is one.
 	ReportTo *url.URL
-	// Terminal and Color describe stderr.
-	Terminal, Color bool
+	// Color is for stderr.
+	Color bool
 }
 
 // publish writes every output that it can. None of them changes the exit code.

@@ -6,14 +6,20 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/app"
 	"github.com/tlsmedic/tlsmedic/internal/app/handover"
 	"github.com/tlsmedic/tlsmedic/internal/app/run/child"
+	"github.com/tlsmedic/tlsmedic/internal/cloud"
 	"github.com/tlsmedic/tlsmedic/internal/config"
+	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
 	"github.com/tlsmedic/tlsmedic/internal/finding/stderrscan"
+	"github.com/tlsmedic/tlsmedic/internal/process"
 	"github.com/tlsmedic/tlsmedic/internal/textfile"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 	"github.com/tlsmedic/tlsmedic/internal/trust/provision"
@@ -30,17 +36,20 @@ const (
 
 // A session is a running proxy, and the environment that leads to it.
 type session struct {
-	app    *app.App
-	served <-chan error
-	env    environ.Env
-	// noise matches what clients write to stderr only because of env.
-	noise   *regexp.Regexp
-	clients clientProxies
-	// dir holds the bundle. It is empty when nothing is intercepted.
+	job   Job
+	app   *app.App
+	ports *ports
+	// recipe is that of the ladder's rung.
+	recipe environ.Recipe
+	// ladder is read by the proxy, and replaced between tries.
+	ladder atomic.Pointer[ladder]
+	// dir holds the files that clients read. It is empty when nothing is intercepted.
 	dir     string
+	family  process.Family
 	tracker *stderrscan.Tracker
 	ledger  *ledger
 	sender  *handover.Sender
+	stopped bool
 }
 
 // ownVariables belong to this run alone: they are secret, or a run inside it would apply them a second time.
@@ -63,24 +72,41 @@ func (j Job) start(listener net.Listener) (*session, error) {
 		return nil, err
 	}
 	s := &session{
-		app:     a,
-		tracker: &stderrscan.Tracker{OnDamage: a.NoteDamage, Resolver: a.Config.Resolver, Deaf: !j.Watch},
+		job: j, app: a, ports: newPorts(j, port{listener: listener}), family: process.NewFamily(),
+		tracker: &stderrscan.Tracker{Resolver: a.Config.Resolver, Deaf: !j.Watch},
 		ledger:  &ledger{counts: a},
 		sender:  &handover.Sender{To: j.Outputs.ReportTo, Resolver: a.Config.Resolver, Roots: a.Config.Roots},
 	}
-	if err := j.prepareEnvironment(s, listener.Addr()); err != nil {
+	s.ladder.Store(new(newLadder(a.Clients.FirstRung(), j.Settings.Intercept.Auto)))
+	a.Clients.Command = &app.Command{
+		Parents:   s.ports.parents,
+		AllHaveCA: func() bool { return s.ladder.Load().rung == environ.Decrypt },
+		Spared:    func(target inspect.Target) bool { return s.ladder.Load().spared[target] },
+	}
+	if a.Authority != nil {
+		s.tracker.OnDamage = a.Hosts.Suspect
+		for _, note := range a.Authority.Notes {
+			j.Console.say("%s", note)
+		}
+		if s.dir, err = newFolder(); err != nil {
+			err = fmt.Errorf("cannot make a folder in %s: %w; set TMPDIR (on Windows, TMP) to one that you can write to", os.TempDir(), textfile.Cause(err))
+		}
+	}
+	if err == nil {
+		err = s.prepareEnvironment()
+	}
+	if err != nil {
 		s.close()
 		return nil, err
 	}
 	a.Config.RunID, a.Config.OnCollector = a.Run.ID, s.sender.NoteCollector
-	s.clients.route(&a.Config)
-	s.served = a.Start(listener, s.ledger, s.tracker)
-	s.clients.serve(a.Server)
+	s.ports.serve(a.Start(s.ledger, s.tracker))
 	return s, nil
 }
 
 // assemble makes a proxy whose CA has its key in memory only, unless the user has trusted the lasting one.
 func (j Job) assemble() (*app.App, error) {
+	j.Settings.Proxy.Transparent = true
 	a, err := app.New(j.Settings, provision.ForRun)
 	if err == nil && a.KeyErr != nil && len(j.Outputs.Reports) > 0 {
 		j.Console.say("the report will not tell whether credentials change: %v. Give --state-dir or %s.", a.KeyErr, config.KeyVariable)
@@ -88,18 +114,12 @@ func (j Job) assemble() (*app.App, error) {
 	return a, err
 }
 
-// prepareEnvironment sets s.env, and writes the files that clients read.
-func (j Job) prepareEnvironment(s *session, proxy net.Addr) (err error) {
-	plan := environ.Plan{PortVia: s.clients.portVia, Roots: j.Roots, AssumeTrusted: j.Settings.Trust.AssumeTrusted}
-	plan.Host, plan.Port, _ = net.SplitHostPort(proxy.String())
-	s.clients.host, s.clients.through = plan.Host, j.Through
+// prepareEnvironment sets s.recipe for the ladder's rung, and writes the files that clients read.
+func (s *session) prepareEnvironment() error {
+	j, plan := s.job, s.ports.plan()
+	plan.Rung, plan.Observes, plan.AssumeTrusted = s.ladder.Load().rung, j.observes, j.Settings.Trust.AssumeTrusted
+	plan.Reroutes, plan.SystemParent = j.Way.ByFlag, j.Way.BySystem
 	if s.app.Authority != nil {
-		for _, note := range s.app.Authority.Notes {
-			j.Console.say("%s", note)
-		}
-		if s.dir, err = newFolder(); err != nil {
-			return fmt.Errorf("cannot make a folder in %s: %w; set TMPDIR (on Windows, TMP) to one that you can write to", os.TempDir(), textfile.Cause(err))
-		}
 		plan.Dir, plan.CA = s.dir, s.app.Authority.RootPEM
 	}
 	recipe, err := plan.Prepare(j.Env)
@@ -107,10 +127,17 @@ func (j Job) prepareEnvironment(s *session, proxy net.Addr) (err error) {
 		return err
 	}
 	for _, warning := range recipe.Warnings {
-		j.Console.say("%s", warning)
+		if !slices.Contains(s.recipe.Warnings, warning) {
+			j.Console.say("%s", warning)
+		}
 	}
-	s.env, s.noise = j.Env.With(append(recipe.Changes, ownVariables()...)...), recipe.Noise
+	s.recipe = recipe
 	return nil
+}
+
+// observes is [environ.Plan.Observes]. Storage and vault hosts are where private DNS goes wrong, and NO_PROXY often lists them.
+func (j Job) observes(entry string) bool {
+	return cloud.StoresData(strings.ToLower(strings.TrimLeft(entry, "*."))) || pattern.FromNoProxy(entry).Overlaps(j.Named)
 }
 
 func newFolder() (string, error) {
@@ -133,6 +160,10 @@ func (s *session) settle(signals *child.Signals, limit time.Duration) (undeliver
 	if signals.Pending() != nil {
 		limit = hurriedDrainLimit
 	}
+	if s.app.Server.Connections() > 0 && s.hasSurvivors() { // Their uploads are not the command's, and go on after it.
+		limit = min(limit, hurriedDrainLimit)
+		defer func() { undelivered = 0 }()
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	ctx, release := signals.Interruptible(ctx)
@@ -140,29 +171,59 @@ func (s *session) settle(signals *child.Signals, limit time.Duration) (undeliver
 	return s.app.Server.Settle(ctx, quietTime)
 }
 
-// conclude judges the try that has just ended, and reports whether another might succeed.
-func (s *session) conclude(result child.Result) (transient bool) {
+// conclude judges the try that has just ended, in which those programs ran, and returns why to run it again, or "".
+func (s *session) conclude(result child.Result, programs []string) (why string) {
 	if result.Signalled {
 		s.tracker.Interrupt()
 	}
 	conclusion := s.tracker.Conclude(result.Code != 0)
 	for _, finding := range conclusion.Findings {
 		s.app.Log.Observe(finding)
-		s.app.Learn(finding)
 	}
-	s.ledger.endTry(conclusion)
-	return conclusion.Transient
+	findings, decrypted := s.ledger.endTry(conclusion)
+	if result.Code == 0 || result.Signalled {
+		return ""
+	}
+
+	try := failedTry{varies: conclusion.Varies, javaUnseen: conclusion.Complained && !s.recipe.RoutesJava && slices.Contains(programs, "java")}
+	for _, f := range findings {
+		try.findings = append(try.findings, weighed{f, conclusion.Weigh(f)})
+	}
+	try.onRecord = slices.DeleteFunc(decrypted, func(t inspect.Target) bool {
+		return s.app.Clients.Ground(t) != config.Damaged || !s.app.Hosts.OnRecord(t)
+	})
+	next, step := s.ladder.Load().after(try)
+	s.ladder.Store(&next)
+	for _, target := range step.decrypt {
+		s.app.Hosts.Suspect(target)
+	}
+	for _, target := range step.record {
+		s.app.Hosts.Record(target)
+	}
+	for _, target := range step.tunnel {
+		s.app.Hosts.Forget(target)
+	}
+	return step.why
 }
 
-// stop cuts the connections that settle has left. It may be called again.
-func (s *session) stop() {
+// stop leaves the proxy to an heir if that is needed, and cuts the connections that are left. It may be called again.
+func (s *session) stop(signals *child.Signals) {
+	if s.stopped {
+		return
+	}
+	s.stopped = true
+	if s.hasSurvivors() {
+		if err := s.bequeath(signals); err != nil {
+			s.job.Console.say("what the command has left in the background has no proxy from now on: %v", err)
+		}
+	}
 	now, cancel := context.WithCancel(context.Background())
 	cancel()
 	_ = s.app.Server.Shutdown(now)
 }
 
 func (s *session) close() {
-	s.clients.close()
+	s.ports.close()
 	s.app.Close()
 	if s.dir != "" {
 		os.RemoveAll(s.dir)

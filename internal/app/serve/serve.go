@@ -45,6 +45,8 @@ type Service struct {
 	Link *net.UDPConn
 	// Upstream describes the parent proxy, for the log.
 	Upstream string
+	// Way is what "env" must know of it.
+	Way daemon.Way
 }
 
 // Run serves until a signal arrives or ctx ends, and then drains. A further signal cuts that short.
@@ -70,7 +72,8 @@ func (s Service) Run(ctx context.Context, signals <-chan os.Signal) error {
 	events.SetRun(a.Run)
 	receiver := collectRuns(a, events)
 	defer receiver.Close()
-	served := a.Start(s.Listener, a, events)
+	server, served := a.Start(a, events), make(chan error, 1)
+	go func() { served <- server.Serve(s.Listener) }()
 
 	var draining atomic.Bool
 	stopAdmin := s.serveAdmin(admin.Handler(admin.Config{
@@ -99,11 +102,12 @@ func (s Service) Run(ctx context.Context, signals <-chan os.Signal) error {
 // loadRoots reads the roots now. Read later, they would hold up the first
 // client, and be lost for good if descriptors had run out just then.
 func loadRoots(config *proxy.Config) {
-	if config.Roots == nil {
-		return
+	for _, load := range []*func() *x509.CertPool{&config.Roots, &config.TunnelRoots} {
+		if *load != nil {
+			roots := (*load)()
+			*load = func() *x509.CertPool { return roots }
+		}
 	}
-	roots := config.Roots()
-	config.Roots = func() *x509.CertPool { return roots }
 	debug.FreeOSMemory() // An idle daemon would keep the garbage of parsing them.
 }
 
@@ -111,7 +115,7 @@ func loadRoots(config *proxy.Config) {
 func (s Service) openAuthority(settings provision.Settings) (*provision.CA, error) {
 	authority, err := provision.ForServe(settings)
 	if err != nil {
-		return nil, fmt.Errorf("cannot keep a CA: %w; give --state-dir a folder that you can write to", err)
+		return nil, fmt.Errorf("cannot keep a CA: %w; --state-dir must be a folder that only you can write to", err)
 	}
 	for _, note := range authority.Notes {
 		s.Log.Warn(note)
@@ -121,7 +125,12 @@ func (s Service) openAuthority(settings provision.Settings) (*provision.CA, erro
 
 // register lets "env" find this daemon.
 func (s Service) register() (withdraw func()) {
-	self := daemon.Daemon{Proxy: AddressOf(s.Listener), Started: time.Now(), AssumeTrusted: s.Trust.AssumeTrusted}
+	self := daemon.Daemon{Proxy: AddressOf(s.Listener), Started: time.Now(), AssumeTrusted: s.Trust.AssumeTrusted, Way: s.Way, Decrypts: daemon.Nothing}
+	if len(s.Intercept.Hosts) > 0 {
+		self.Decrypts = daemon.Hosts
+	} else if s.Intercept.Auto {
+		self.Decrypts = daemon.Auto
+	}
 	if s.Admin != nil {
 		self.Admin = AddressOf(s.Admin)
 	}

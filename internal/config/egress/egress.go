@@ -73,6 +73,7 @@ func (s Settings) choose() (Routes, error) {
 	if routes, err = s.fromSystem(s.System()); err != nil {
 		return Routes{}, &EnvironmentError{"the system's proxy settings", err}
 	}
+	routes.system = routes.chained()
 	return routes, nil
 }
 

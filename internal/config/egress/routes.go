@@ -23,6 +23,7 @@ type Routes struct {
 	pac *pac.File
 	// guessed says that a network with no such file needs no proxy.
 	guessed    bool
+	system     bool
 	bypass     pattern.List
 	exceptions system.Exceptions
 	settings   Settings
@@ -40,6 +41,12 @@ func (r Routes) Func() Parents {
 }
 
 func (r Routes) chained() bool { return r.secure != nil || r.plain != nil || r.pac != nil }
+
+// Direct reports whether no parent is named for TLS.
+func (r Routes) Direct() bool { return r.secure == nil && r.pac == nil }
+
+// FromSystem reports whether the system's settings name the parents.
+func (r Routes) FromSystem() bool { return r.system }
 
 // UsesLink reports whether a parent is the gateway of a protected link.
 func (r Routes) UsesLink() bool {

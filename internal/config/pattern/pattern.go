@@ -80,3 +80,14 @@ func (l List) Cut(name string) (rest List, found bool) {
 	rest = slices.DeleteFunc(slices.Clone(l), func(r rule) bool { return r == rule{host: name, self: true} })
 	return rest, len(rest) < len(l)
 }
+
+// Overlaps reports whether some host is matched by both lists, on whichever port.
+func (l List) Overlaps(other List) bool {
+	covers := func(a, b rule) bool {
+		a.port = 0
+		return b.self && a.match(inspect.Target{Host: b.host}) || b.below && a.match(inspect.Target{Host: "any." + b.host})
+	}
+	return slices.ContainsFunc(l, func(a rule) bool {
+		return slices.ContainsFunc(other, func(b rule) bool { return a == rule{} || covers(a, b) || covers(b, a) })
+	})
+}

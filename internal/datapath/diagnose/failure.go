@@ -14,6 +14,8 @@ type Failure struct {
 	Path    dial.Path
 	Finding inspect.Finding
 	Result  inspect.Result
+	// Challenges are those of a parent that wants a login.
+	Challenges []string
 }
 
 func (f *Failure) Error() string { return string(f.Finding.Kind) }

@@ -26,9 +26,9 @@ type Dialer struct {
 	// Resolver finds parents, and Roots verifies those that speak TLS.
 	Resolver *dnscheck.Resolver
 	Roots    func() *x509.CertPool
-	Guard    *Guard
-	// Parents lists the ways to a target. Nil means direct.
-	Parents func(ctx context.Context, scheme string, target inspect.Target) ([]*url.URL, error)
+	// TunnelRoots are those of a route that is Tunnelled.
+	TunnelRoots func() *x509.CertPool
+	Guard       *Guard
 	// These three are as in the proxy's Config.
 	LinkKeys    func() ([]byte, error)
 	RunID       string
@@ -39,7 +39,7 @@ type Dialer struct {
 	outages outages
 	mu      sync.Mutex
 	// proxies has each parent by its URL, and links is nil until a gateway is needed.
-	proxies map[string]*parent.Proxy
+	proxies map[proxyKey]*parent.Proxy
 	links   *link.Client
 }
 
@@ -82,6 +82,22 @@ func (d *Dialer) Dial(ctx context.Context, path Path, address netip.Addr) (conn 
 	return conn, err
 }
 
+// RootsOf returns what the route's server is verified against.
+func (d *Dialer) RootsOf(route Route) *x509.CertPool {
+	switch {
+	case route.Roots != nil:
+		return route.Roots
+	case route.Tunnelled:
+		return d.TunnelRoots()
+	}
+	return d.Roots()
+}
+
+// DialParent connects to the path's HTTP parent, and says nothing to it.
+func (d *Dialer) DialParent(ctx context.Context, path Path) (net.Conn, error) {
+	return d.proxy(path).Dial(ctx)
+}
+
 // Close ends the protected links, and emits their last records.
 func (d *Dialer) Close() {
 	d.mu.Lock()
@@ -116,6 +132,14 @@ func SymptomOf(err error, connected bool) inspect.Symptom {
 func GatewayFinding(err error) *inspect.Finding {
 	if fromParent, ok := errors.AsType[*parent.Error](err); ok {
 		return fromParent.Finding
+	}
+	return nil
+}
+
+// ChallengesOf returns the Proxy-Authenticate fields of a parent, if err of Dial is its demand for a login.
+func ChallengesOf(err error) []string {
+	if fromParent, ok := errors.AsType[*parent.Error](err); ok {
+		return fromParent.Challenges
 	}
 	return nil
 }

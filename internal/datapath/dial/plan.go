@@ -24,17 +24,18 @@ const (
 
 var direct = []*url.URL{nil}
 
-// Plan decides the route's parents. It leaves out those that are known to be down, but never the last way.
-func (d *Dialer) Plan(ctx context.Context, route *Route) error {
+// Plan decides the route's parents by asking ways, which is nil for a direct connection.
+// It leaves out those that are known to be down, but never the last way.
+func (d *Dialer) Plan(ctx context.Context, route *Route, ways func(ctx context.Context, scheme string, target inspect.Target) ([]*url.URL, error)) error {
 	route.Parents = direct
-	if d.Parents == nil {
+	if ways == nil {
 		return nil
 	}
 	scheme := "https"
 	if route.Plain {
 		scheme = "http"
 	}
-	parents, err := d.Parents(ctx, scheme, route.Target)
+	parents, err := ways(ctx, scheme, route.Target)
 	var failure *parent.Error
 	if err != nil {
 		failure = &parent.Error{Cause: inspect.CausePAC, Detail: sanitize.Text(err.Error())}

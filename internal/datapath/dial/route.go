@@ -1,11 +1,14 @@
 package dial
 
 import (
+	"crypto/x509"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/auth"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/link"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
 )
@@ -19,6 +22,14 @@ type Route struct {
 	Plain bool
 	// Parents lists the ways to the target, at least one, in the order to try them. A nil entry is a direct connection.
 	Parents []*url.URL
+	// Addresses, if there are any, are where the client was told to connect. They take the place of a look-up.
+	Addresses []netip.Addr
+	// Anonymous keeps the signed-in user's identity from the parents.
+	Anonymous bool
+	// Roots are the client's own, which its server is verified against. Nil means the dialer's.
+	Roots *x509.CertPool
+	// Tunnelled says that the client verifies for itself, so that a verdict on its server serves only to steer and to explain.
+	Tunnelled bool
 	// Emit takes the records of this client.
 	Emit func(inspect.Record)
 
@@ -44,6 +55,31 @@ func (r *Route) LendLogin(login *url.Userinfo) {
 	}
 }
 
+// WithholdLogins takes this proxy's logins out of the route.
+func (r *Route) WithholdLogins() {
+	r.Anonymous, r.Parents = true, slices.Clone(r.Parents)
+	for i, proxy := range r.Parents {
+		if proxy != nil {
+			r.Parents[i] = &url.URL{Scheme: proxy.Scheme, Host: proxy.Host}
+		}
+	}
+}
+
+// HasLogin reports whether a parent's URL holds a login.
+func (r Route) HasLogin() bool {
+	return slices.ContainsFunc(r.Parents, func(proxy *url.URL) bool { return proxy != nil && proxy.User != nil })
+}
+
+// MayLogIn reports whether a parent could take the route's traffic for this proxy's user's.
+func (r Route) MayLogIn() bool {
+	return r.HasLogin() || r.UsesLink() || slices.ContainsFunc(r.Parents, func(proxy *url.URL) bool { return proxy != nil }) && auth.SignedIn()
+}
+
+// UsesLink reports whether a parent is the gateway of a protected link.
+func (r Route) UsesLink() bool {
+	return slices.ContainsFunc(r.Parents, func(proxy *url.URL) bool { return proxy != nil && proxy.Scheme == link.Scheme })
+}
+
 // Via returns the route by one of its ways.
 func (r Route) Via(proxy *url.URL) Path { return Path{Route: r, Parent: proxy} }
 
@@ -61,14 +97,18 @@ func (r Route) key(parents ...*url.URL) Key {
 		}
 		via.WriteByte(' ')
 	}
-	return Key{Target: r.Target, absolute: r.Absolute, plain: r.Plain, via: via.String()}
+	for _, address := range r.Addresses {
+		via.WriteString(address.String() + " ")
+	}
+	return Key{Target: r.Target, absolute: r.Absolute, plain: r.Plain, anonymous: r.Anonymous, tunnelled: r.Tunnelled, roots: r.Roots, via: via.String()}
 }
 
-// A Key tells apart routes or paths that may lead to different servers.
+// A Key tells apart routes or paths that may lead to different servers, or verify them differently.
 type Key struct {
-	Target          inspect.Target
-	absolute, plain bool
-	via             string
+	Target                                inspect.Target
+	absolute, plain, anonymous, tunnelled bool
+	roots                                 *x509.CertPool
+	via                                   string
 }
 
 // A Path is a route by one way: through Parent or, if that is nil, direct.

@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
@@ -31,7 +30,7 @@ func (d *Dialer) through(ctx context.Context, path Path, address netip.Addr) (co
 	if path.Parent.Scheme == link.Scheme {
 		return d.throughLink(ctx, path, target.HostPort())
 	}
-	proxy := d.proxy(path.Parent)
+	proxy := d.proxy(path)
 	if path.Parent != path.Parents[len(path.Parents)-1] {
 		proxy = proxy.WithPatience(fallbackPatience)
 	}
@@ -86,16 +85,21 @@ func (d *Dialer) lookup(ctx context.Context, host string) []netip.Addr {
 	return d.Resolver.Lookup(ctx, host).Addresses
 }
 
+type proxyKey struct {
+	url       string
+	anonymous bool
+}
+
 // proxy returns the one value for a parent, which keeps what it has learned of logging in.
-func (d *Dialer) proxy(address *url.URL) *parent.Proxy {
-	key := address.String()
+func (d *Dialer) proxy(path Path) *parent.Proxy {
+	key := proxyKey{path.Parent.String(), path.Anonymous}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.proxies[key] == nil {
 		if d.proxies == nil || len(d.proxies) == proxyLimit {
-			d.proxies = map[string]*parent.Proxy{}
+			d.proxies = map[proxyKey]*parent.Proxy{}
 		}
-		d.proxies[key] = parent.New(address, parent.Config{Dial: d.dialParent, Roots: d.Roots, RunID: d.RunID, OnCollector: d.OnCollector})
+		d.proxies[key] = parent.New(path.Parent, parent.Config{Dial: d.dialParent, Roots: d.Roots, Anonymous: path.Anonymous, RunID: d.RunID, OnCollector: d.OnCollector})
 	}
 	return d.proxies[key]
 }

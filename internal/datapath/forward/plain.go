@@ -39,9 +39,10 @@ func (p *Plain) Serve(req *http.Request, route dial.Route) (more bool, err error
 		p.transport = p.client.forwarder.newTransport(route, steer.Offer{})
 	}
 	p.transport.Route = route
-	// The login was for this proxy, and the URL's host replaces the field's (RFC 9112, section 3.2.2).
-	req.Header.Del("Proxy-Authorization")
-	req.Header.Set("Host", req.URL.Host)
+	req.Header.Del("Proxy-Authorization") // It was for this proxy.
+	if !p.client.forwarder.Transparent || req.Header["Host"] == nil {
+		req.Header.Set("Host", req.URL.Host) // RFC 9112, section 3.2.2
+	}
 	req.Host, req.RequestURI = req.URL.Host, http1.OriginForm(req.URL)
 
 	p.last = p.client.serve(req, p.transport)

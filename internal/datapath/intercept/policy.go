@@ -3,6 +3,7 @@ package intercept
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"net/netip"
 	"slices"
 	"sync"
@@ -98,15 +99,21 @@ type Decision struct {
 	Obstacle inspect.Obstacle
 }
 
-// Consider starts the decision for a client's CONNECT. If the client must not be intercepted at all, barred is set.
-func (p *Policy) Consider(route dial.Route, client netip.Addr, barred bool) *Decision {
+// Consider starts the decision for a client's CONNECT. For a listed target it asks rootsOf whether
+// this client may be decrypted at all, and what it would verify the server against.
+func (p *Policy) Consider(route dial.Route, client netip.Addr, rootsOf func(inspect.Target) (*x509.CertPool, bool)) *Decision {
 	d := &Decision{policy: p, route: route, program: program{target: route.Target, address: client}, began: time.Now()}
-	d.possible = !barred && p.wants(route.Target)
-	if d.possible {
-		d.origin, _ = p.origins.Get(route.Key())
+	if p.wants(route.Target) {
+		d.route.Roots, d.possible = rootsOf(route.Target)
+	}
+	if d.route.Tunnelled = !d.possible; d.possible {
+		d.origin, _ = p.origins.Get(d.route.Key())
 	}
 	return d
 }
+
+// Route returns the client's route, with the roots that its server is to be verified against.
+func (d *Decision) Route() dial.Route { return d.route }
 
 func (p *Policy) wants(target inspect.Target) bool {
 	if p.Signer == nil || !p.Listed(target) {

@@ -89,7 +89,7 @@ func (p *Prober) Run(ctx context.Context, path dial.Path, address netip.Addr, co
 		}
 	}
 	r.Connected = true
-	spec.Roots, spec.KeyLog = p.Dialer.Roots(), p.KeyLog
+	spec.Roots, spec.KeyLog = p.Dialer.RootsOf(path.Route), p.KeyLog
 	r.Secured, r.Seen, r.Err = spec.Run(ctx, tlsconn.NewSocket(conn.Conn, conn.Early))
 	if r.Seen != nil && r.Seen.Fault() != "" {
 		r.Err = nil

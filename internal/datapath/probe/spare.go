@@ -78,7 +78,7 @@ func (p *Prober) prepare(path dial.Path, address netip.Addr) {
 	}
 	spare := make(chan dial.Conn)
 	p.prepared.Put(key, spare, otherVerdictLife)
-	p.Tasks.Go(func() { p.Dialer.Roots() }) // The first call reads them, which can take as long as the round trip.
+	p.Tasks.Go(func() { p.Dialer.RootsOf(path.Route) }) // The first call reads them, which can take as long as the round trip.
 	p.Tasks.Go(func() {
 		defer close(spare)
 		path.Probe = true

@@ -99,7 +99,8 @@ func (x *exchange) send(req *http.Request, offset int64, need upstream.Need) (er
 		x.sent = x.reached != reachedNothing
 		if logins == loginLimit || retry == parent.Nowhere || x.situation(reachedNothing).lost {
 			path := x.pathOf(slot.Conn)
-			return &diagnose.Failure{Path: path, Finding: x.Diagnoser.Finding(path, diagnose.Attempt{Symptom: dial.SymptomOf(refusal, true)})}
+			found := x.Diagnoser.Finding(path, diagnose.Attempt{Symptom: dial.SymptomOf(refusal, true)})
+			return &diagnose.Failure{Path: path, Finding: found, Challenges: dial.ChallengesOf(refusal)}
 		}
 	}
 }

@@ -28,6 +28,9 @@ func (x *exchange) noteDialFault(err error) inspect.Obstacle {
 		Kind: inspect.HandshakeFailed, Confidence: inspect.Confirmed, Evidence: inspect.Evidence{Cause: inspect.CauseCut},
 	}}
 	if diagnosed, ok := errors.AsType[*diagnose.Failure](err); ok {
+		if x.Route.Plain && !x.sent && diagnosed.Challenges != nil { // The client may answer that, so the caller reports it.
+			return inspect.ObstacleNoConnection
+		}
 		f.Finding, f.path = diagnosed.Finding, diagnosed.Path
 	} else if !errors.Is(err, upstream.ErrClosedAtOnce) {
 		return inspect.ObstacleNoConnection
@@ -144,7 +147,7 @@ func (x *exchange) report(f fault, obstacle inspect.Obstacle) {
 		f.Severity, e.Obstacle = inspect.Warning, ""
 	case f.blame != nil:
 		e.Obstacle, e.Remedy, e.Recovery = obstacle, "", 0
-	case x.Route.Plain && !x.sent:
+	case x.Route.Plain && !x.sent && !x.Transparent:
 		e.ProxyStatus = diagnose.Status(f.Finding)
 	}
 	switch {

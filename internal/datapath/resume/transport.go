@@ -27,6 +27,8 @@ type Config struct {
 	RetryTime time.Duration
 	// ObserveOnly reports faults and heals none.
 	ObserveOnly bool
+	// Transparent is as in the proxy's Config.
+	Transparent bool
 }
 
 // A Transport sends the requests of one client connection.

@@ -106,7 +106,10 @@ func (s *selection) candidates(ctx context.Context) ([]*candidate, error) {
 		}
 		return []*candidate{{}}, nil
 	}
-	s.answer = new(s.resolve(ctx, s.steerer.Resolver.Lookup))
+	s.answer = &dnscheck.Answer{Host: s.path.Target.Host, Addresses: s.path.Addresses, Provenance: inspect.Provenance{Source: inspect.SourceLiteral}}
+	if len(s.path.Addresses) == 0 {
+		*s.answer = s.resolve(ctx, s.steerer.Resolver.Lookup)
+	}
 	return s.ordered(), s.vet(s.answer.Addresses...)
 }
 
@@ -144,7 +147,7 @@ func (s *selection) connectFirst(ctx context.Context, candidates []*candidate) (
 		if found.Evidence.Gateway == "" { // A gateway's own finding names its own obstacle.
 			s.obstacle().Mark(&found)
 		}
-		return nil, &diagnose.Failure{Path: s.path, Finding: found, Result: inspect.ResultConnectFailed}
+		return nil, &diagnose.Failure{Path: s.path, Finding: found, Result: inspect.ResultConnectFailed, Challenges: dial.ChallengesOf(first.err)}
 	case winner == first:
 	case winner.answer == s.answer: // Any client would have done the same.
 		s.steerer.history.prefer(s.path, winner, first)

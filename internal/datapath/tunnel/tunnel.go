@@ -30,7 +30,18 @@ func New(diagnoser *diagnose.Diagnoser) *Tunnels { return &Tunnels{relay.New(), 
 // GiveUp ends the tunnels whose clients have said goodbye, and waits until that is recorded. A server, or a
 // process that has inherited the socket, can keep one open for long. It is for a caller who knows that the clients have finished.
 func (ts *Tunnels) GiveUp() {
-	ts.Abort(func(tap relay.Tap) bool { return tap.(*tunnel).watch.ClientLeft() })
+	ts.Abort(func(tap relay.Tap) bool {
+		t, watched := tap.(*tunnel)
+		return watched && t.watch.ClientLeft()
+	})
+}
+
+// EndIdle ends the tunnels whose servers have said nothing for so long.
+func (ts *Tunnels) EndIdle(quiet time.Duration) {
+	ts.Abort(func(tap relay.Tap) bool {
+		t, watched := tap.(*tunnel)
+		return !watched || time.Since(t.serverSpoke) > quiet && time.Since(t.began) > quiet
+	})
 }
 
 // A tunnel is the relay's tap on one client's bytes.

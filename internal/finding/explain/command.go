@@ -64,7 +64,7 @@ func (s writer) nextCommand() command {
 
 	switch {
 	case s.Obstacle == inspect.ObstacleUntrustedCA:
-		return everywhere("tlsmedic trust")
+		return everywhere("tlsmedic trust --intercept all")
 	case s.Kind == inspect.LargeHelloDropped:
 		return setVariable("GODEBUG", "tlsmlkem=0")
 	case s.Kind == inspect.ExpiredCertificate && s.early():

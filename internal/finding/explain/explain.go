@@ -5,6 +5,7 @@ package explain
 
 import (
 	"cmp"
+	"net/http"
 	"runtime"
 	"strconv"
 	"unicode/utf8"
@@ -132,7 +133,7 @@ func (s writer) whoseMachine() string {
 
 // proxyError is for a client that blames the proxy, having seen only its status.
 func (s writer) proxyError() string {
-	return when(s.ProxyStatus != 0, "The client's proxy error ("+strconv.Itoa(s.ProxyStatus)+") is this finding, not a fault of the proxy.")
+	return when(s.ProxyStatus >= http.StatusInternalServerError, "The client's proxy error ("+strconv.Itoa(s.ProxyStatus)+") is this finding, not a fault of the proxy.")
 }
 
 func (s writer) adviseUnknownKind() string {

@@ -53,7 +53,7 @@ func (s writer) adviseBadRecord() string {
 func (s writer) suggestInterception(benefit string) string {
 	switch {
 	case s.Obstacle == inspect.ObstacleUntrustedCA:
-		return `This client trusts only the system's store: run "tlsmedic trust" once, or add --trust-ca to "tlsmedic run" in CI.`
+		return `This client trusts only the system's store: run "tlsmedic trust --intercept all" once, or add --trust-ca to "tlsmedic run" in CI.`
 	case s.tunnelled() && !s.clientAccepted():
 		return "Add --intercept auto (or --intercept " + s.host() + "), so that tlsmedic can " + benefit + "."
 	}

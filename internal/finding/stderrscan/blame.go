@@ -41,7 +41,8 @@ func (e *evidence) charges() []charge {
 		charged, fits := e.reading(c.sign)
 		i := e.likeliest(c, fits, taken)
 		// Commands repeat themselves. A second complaint is of a second fault only if that broke, or ended, since the first.
-		if i < 0 || !broken(e.tunnels[i], c.sign) && e.tunnels[i].Time.Before(latest[charged.cause]) {
+		// Words of damage count for nothing long after a tunnel that ended well.
+		if i < 0 || !broken(e.tunnels[i], c.sign) && (e.tunnels[i].Time.Before(latest[charged.cause]) || c.sign&damage != 0 && c.time.Sub(e.tunnels[i].Time) > nearby) {
 			continue
 		}
 		taken[i], latest[charged.cause] = true, c.time

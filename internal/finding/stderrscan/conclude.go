@@ -20,8 +20,10 @@ const traceTime = time.Second
 type Conclusion struct {
 	// Findings holds the faults that the proxy could not report by itself.
 	Findings []inspect.Finding
-	// Transient says that the command met a fault that another run may not.
-	Transient bool
+	// Varies says that a host served both a right certificate and a wrong one, as when DNS rotates.
+	Varies bool
+	// Complained says that the command told of a fault that the proxy could heal.
+	Complained bool
 
 	run evidence
 }
@@ -49,14 +51,13 @@ func (t *Tracker) Conclude(failed bool) Conclusion {
 			findings = append(findings, found)
 		}
 	}
-	if failed && !run.interrupted && !run.explained && !run.transient && len(findings) == 0 {
+	if failed && !run.interrupted && !run.explained && !run.transient && !run.varies && len(findings) == 0 {
 		findings = t.publicPaths(ctx, &run)
 	}
 	for i, found := range findings {
 		findings[i] = explain.Finding(found)
 	}
-	transient := run.transient || run.said&damage != 0 || slices.ContainsFunc(findings, Transient)
-	return Conclusion{Findings: findings, Transient: transient, run: run}
+	return Conclusion{Findings: findings, Varies: run.varies, Complained: run.said&(damage|cutShort|wrongName) != 0, run: run}
 }
 
 // recall returns the answer that led to a tunnel's address. It is empty behind a parent proxy.

@@ -14,6 +14,7 @@ const (
 	forbidden
 	badRequest
 	refusedServer
+	wrongName
 	// ownTrouble explains a dropped download with no help from the network.
 	ownTrouble
 
@@ -32,7 +33,10 @@ var phrases = []struct {
 	{"bad record mac", damagedDownload},              // Go, OpenSSL, Node
 	{"record layer failure", damagedDownload},        // OpenSSL 3.2, as in the AWS CLI
 	{"decryption has failed", damagedDownload},       // GnuTLS
-	{"tag mismatch", damagedDownload},                // Java
+	{"tag mismatch!", damagedDownload},               // Java. Parsers of XML use the words too.
+	{"exception: tag mismatch", damagedDownload},     // Java 21
+	{": tag mismatch ->", damagedDownload},           // Maven on Java 21
+	{"> tag mismatch", damagedDownload},              // Gradle on Java 21
 	{"decryption operation failed", damagedDownload}, // .NET
 	{"sec e decrypt failure", damagedDownload},       // Schannel
 	{"sec e message altered", damagedDownload},
@@ -73,6 +77,9 @@ var phrases = []struct {
 	{"certificate", refusedServer},
 	{" cert ", refusedServer},
 	{"alpn", refusedServer}, // gRPC
+
+	{"no subject alternative dns name", wrongName}, // Java
+	{"match any of the subject alternative", wrongName},
 
 	{"no space left", ownTrouble},
 	{"failure writing output", ownTrouble}, // curl

@@ -41,12 +41,15 @@ type evidence struct {
 	// spoke is when the command last wrote anything.
 	spoke   time.Time
 	tunnels []inspect.Transfer
+	// whole has, for each target, its latest transfer of some size that ended well, decrypted or not.
+	whole map[inspect.Target]inspect.Transfer
 	// explained says that the proxy itself found a fault, other than a broken tunnel, that reached the client.
 	explained bool
 	// narrow says that a path was found to drop large packets.
-	narrow      bool
-	transient   bool
-	interrupted bool
+	narrow bool
+	// transient says that the proxy found a fault that may pass, and varies that a host served both a right certificate and a wrong one.
+	transient, varies bool
+	interrupted       bool
 	// certificates says what each host has served.
 	certificates map[inspect.Target]served
 
@@ -88,6 +91,7 @@ func (t *Tracker) Observe(record inspect.Record) {
 	case inspect.Departure:
 		t.run.remember(r.SoFar)
 	case inspect.Transfer:
+		t.run.noteWhole(r)
 		if !r.Intercepted && !r.Plain && r.Received > 0 && !r.End.Departed {
 			t.run.remember(r)
 			damaged = t.run.damaged([]inspect.Transfer{r})
@@ -129,7 +133,7 @@ func (e *evidence) follow(h inspect.Handshake) {
 	s.right = s.right || h.Result == inspect.ResultOK
 	s.wrong = s.wrong || h.Result == inspect.ResultWrongCertificate
 	e.certificates[h.Target] = s
-	e.transient = e.transient || s.right && s.wrong
+	e.varies = e.varies || s.right && s.wrong
 }
 
 // remember makes room by forgetting the older of the tunnels that ended well and, failing those, the oldest.

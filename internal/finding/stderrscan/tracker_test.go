@@ -25,6 +25,8 @@ func TestPhrasesAreFoundWhereverAWriteEnds(t *testing.T) {
 		"\x1b[31m│\x1b[0m \x1b[0mlocal error: tls: bad\n\x1b[31m│\x1b[0m \x1b[0mrecord MAC":             damagedDownload,
 		"write: remote error: tls: bad record MAC":                                                      damagedUpload,
 		"[SSL: SSLV3_ALERT_BAD_RECORD_MAC]":                                                             damagedUpload,
+		"a.xml:1: parser error : Opening and ending tag mismatch: a line 1 and b":                       0,
+		"javax.net.ssl.SSLException: Tag mismatch":                                                      damagedDownload,
 		"bad record in MAC table; a tag; mismatch":                                                      0,
 		"SSL: RECORD_LAYER_FAILURE":                                                                     damagedDownload,
 		"HTTP/2 stream 5 was not closed cleanly":                                                        streamReset,
@@ -80,7 +82,10 @@ func anonymous(t *inspect.Transfer) { t.End.Anonymous = true }
 const large = 1 << 20
 
 func TestConclude(t *testing.T) {
-	damage := inspect.Finding{Kind: inspect.BadRecordMAC, Severity: inspect.Error, Evidence: inspect.Evidence{Obstacle: inspect.ObstacleTunnel}}
+	damage := inspect.Finding{
+		Time: time.Now().Add(time.Minute), Target: inspect.Target{Host: "a", Port: 443}, Kind: inspect.BadRecordMAC, Severity: inspect.Error,
+		Evidence: inspect.Evidence{Cause: inspect.CauseTwoAlerts, Obstacle: inspect.ObstacleTunnel},
+	}
 	healed := inspect.Finding{Kind: inspect.BadRecordMAC, Severity: inspect.Warning, Outcome: inspect.Healed}
 	noName := inspect.Finding{Kind: inspect.DNSFailure, Severity: inspect.Error}
 	shook := func(host string, result inspect.Result) inspect.Record {
@@ -94,37 +99,39 @@ func TestConclude(t *testing.T) {
 		succeeded, interrupted bool
 		records                records
 		blamed                 string
-		transient              bool
+		weight                 Weight
 	}{
 		"an ordinary failure":   {stderr: "no such file", records: records{tunnel("a", 9, dropped), tunnel("b", large, idle), tunnel("c", large, byServer, anonymous)}},
-		"the dropped download":  {stderr: goSays, records: records{tunnel("a", 99), tunnel("b", 9, dropped, earlier)}, blamed: "b command_said error;", transient: true},
-		"else the busiest":      {stderr: goSays, records: records{tunnel("a", large, earlier), tunnel("b", large), tunnel("c", 1)}, blamed: "b command_said error;", transient: true},
-		"an upload":             {stderr: "alert bad record mac", records: records{tunnel("b", 9, uploaded), tunnel("a", large)}, blamed: "b command_said error;", transient: true},
-		"never a decrypted one": {stderr: goSays, records: records{tunnel("a", 99, intercepted)}, transient: true},
-		"found already":         {stderr: goSays, records: records{damage, tunnel("a", large, dropped, reported), tunnel("b", large)}, transient: true},
+		"the dropped download":  {stderr: goSays, records: records{tunnel("a", 99), tunnel("b", 9, dropped, earlier)}, blamed: "b command_said error;", weight: Proof},
+		"else the busiest":      {stderr: goSays, records: records{tunnel("a", large, earlier), tunnel("b", large), tunnel("c", 1)}, blamed: "b command_said error;", weight: Suspicion},
+		"an upload":             {stderr: "alert bad record mac", records: records{tunnel("b", 9, uploaded), tunnel("a", large)}, blamed: "b command_said error;", weight: Suspicion},
+		"never a decrypted one": {stderr: goSays, records: records{tunnel("a", 99, intercepted)}},
+		"found already":         {stderr: goSays, records: records{damage, tunnel("a", large, dropped, reported), tunnel("b", large)}, weight: Proof},
 		"every occurrence": {
 			stderr: goSays, records: records{damage, tunnel("a", large, reported), tunnel("b", large, dropped, earlier), tunnel("c", large, dropped)},
-			blamed: "b command_said error;c command_said error;", transient: true,
+			blamed: "b command_said error;c command_said error;", weight: Proof,
 		},
-		"another was healed":    {stderr: goSays, records: records{healed, tunnel("a", 9)}, blamed: "a command_said error;", transient: true},
+		"another was healed":    {stderr: goSays, records: records{healed, tunnel("a", 9)}, blamed: "a command_said error;", weight: Suspicion},
 		"always the wrong name": {records: records{shook("a", right), shook("b", wrong), shook("b", wrong)}},
-		"right, then wrong":     {records: records{shook("a", right), shook("a", wrong)}, transient: true},
-		"wrong, then right":     {records: records{shook("a", wrong), shook("a", right)}, transient: true},
+		"right, then wrong":     {records: records{shook("a", right), shook("a", wrong)}, weight: Passing},
+		"wrong, then right":     {records: records{shook("a", wrong), shook("a", right)}, weight: Passing},
+		"words alone":           {stderr: goSays},
+		"words long after":      {stderr: goSays, records: records{tunnel("a", large, earlier)}},
 		"healed alone":          {records: records{healed}},
-		"the command retried":   {stderr: goSays, succeeded: true, records: records{tunnel("a", 9, dropped)}, blamed: "a command_said warning;", transient: true},
-		"the command quoted it": {stderr: goSays, succeeded: true, records: records{tunnel("a", 9)}, transient: true},
+		"the command retried":   {stderr: goSays, succeeded: true, records: records{tunnel("a", 9, dropped)}, blamed: "a command_said warning;"},
+		"the command quoted it": {stderr: goSays, succeeded: true, records: records{tunnel("a", 9)}},
 
-		"a silent client":           {records: records{tunnel("a", large, dropped)}, blamed: "a dropped error;", transient: true},
-		"dropped long before":       {records: records{tunnel("a", large, dropped, earlier)}, blamed: "a dropped warning;", transient: true},
+		"a silent client":           {records: records{tunnel("a", large, dropped)}, blamed: "a dropped error;", weight: Suspicion},
+		"dropped long before":       {records: records{tunnel("a", large, dropped, earlier)}, blamed: "a dropped warning;", weight: Suspicion},
 		"dropped, and content":      {succeeded: true, records: records{tunnel("a", large, dropped)}},
 		"dropped for a signal":      {interrupted: true, records: records{tunnel("a", large, dropped)}},
 		"dropped for a full disk":   {stderr: "No space left on device", records: records{tunnel("a", large, dropped)}},
 		"dropped for another host":  {records: records{noName, tunnel("a", large, dropped)}},
-		"hung, and was killed":      {interrupted: true, records: records{tunnel("a", large, idle, waiting)}, blamed: "a silent error;", transient: true},
-		"hung, and said so":         {stderr: curlTimeout, records: records{tunnel("a", large, idle)}, blamed: "a silent error;", transient: true},
-		"too slow":                  {stderr: curlTimeout, records: records{tunnel("a", large, long, dropped)}, blamed: "a slow error;", transient: true},
-		"stream reset":              {stderr: "HTTP/2 stream 5 was not closed cleanly", records: records{tunnel("a", large)}, blamed: "a stream_reset error;", transient: true},
-		"closed between records":    {stderr: curlCut, records: records{tunnel("a", large, byServer), tunnel("b", large)}, blamed: "a cut error;", transient: true},
+		"hung, and was killed":      {interrupted: true, records: records{tunnel("a", large, idle, waiting)}, blamed: "a silent error;", weight: Suspicion},
+		"hung, and said so":         {stderr: curlTimeout, records: records{tunnel("a", large, idle)}, blamed: "a silent error;", weight: Passing},
+		"too slow":                  {stderr: curlTimeout, records: records{tunnel("a", large, long, dropped)}, blamed: "a slow error;", weight: Passing},
+		"stream reset":              {stderr: "HTTP/2 stream 5 was not closed cleanly", records: records{tunnel("a", large)}, blamed: "a stream_reset error;", weight: Passing},
+		"closed between records":    {stderr: curlCut, records: records{tunnel("a", large, byServer), tunnel("b", large)}, blamed: "a cut error;", weight: Passing},
 		"words with no evidence":    {stderr: curlCut, records: records{tunnel("a", large)}},
 		"nginx wants a certificate": {stderr: "returned error: 400", records: records{tunnel("a", 999, anonymous)}, blamed: "a no_client_certificate error;"},
 	} {
@@ -144,10 +151,22 @@ func TestConclude(t *testing.T) {
 					t.Errorf("%+v", f)
 				}
 			}
-			if blamed != c.blamed || got.Transient != c.transient {
-				t.Errorf("blamed %q, transient %v", blamed, got.Transient)
+			weight := Nothing
+			if got.Varies {
+				weight = Passing
 			}
-			if next := tracker.Conclude(true); next.Transient || len(next.Findings) > 0 {
+			for _, record := range c.records {
+				if f, ok := record.(inspect.Finding); ok {
+					got.Findings = append(got.Findings, f)
+				}
+			}
+			for _, f := range got.Findings {
+				weight = max(weight, got.Weigh(f))
+			}
+			if blamed != c.blamed || weight != c.weight {
+				t.Errorf("blamed %q, weight %v", blamed, weight)
+			}
+			if next := tracker.Conclude(true); next.Varies || next.Complained || len(next.Findings) > 0 {
 				t.Errorf("the next run inherits %+v", next)
 			}
 		})
@@ -220,7 +239,7 @@ func TestFailedCommandIsToldOfThePublicPath(t *testing.T) {
 		tracker.Observe(tunnel(host, 999))
 		fmt.Fprint(&tracker, "StatusCode=403")
 		got := tracker.Conclude(failed)
-		if got.Transient || (len(got.Findings) == 1) != failed || failed && (got.Findings[0].Kind != inspect.PrivateLink || len(got.Findings[0].Evidence.Chain) != 2) {
+		if (len(got.Findings) == 1) != failed || failed && (got.Findings[0].Kind != inspect.PrivateLink || len(got.Findings[0].Evidence.Chain) != 2) {
 			t.Errorf("failed %v: %+v", failed, got.Findings)
 		}
 	}
@@ -281,4 +300,24 @@ func TestEachFailedCloneCountsOnce(t *testing.T) {
 			t.Errorf("%d findings: %+v", len(found), found)
 		}
 	})
+}
+
+func TestFaultThatTheClientGotPastEarnsNothing(t *testing.T) {
+	for complainsLast, want := range map[bool]Weight{false: Nothing, true: Proof} {
+		synctest.Test(t, func(t *testing.T) {
+			var tracker Tracker
+			tracker.Observe(tunnel("a", large, dropped))
+			if !complainsLast {
+				fmt.Fprint(&tracker, goSays)
+			}
+			time.Sleep(time.Second)
+			tracker.Observe(tunnel("a", 2*large, intercepted))
+			if time.Sleep(time.Second); complainsLast {
+				fmt.Fprint(&tracker, goSays)
+			}
+			if got := tracker.Conclude(true); len(got.Findings) != 1 || got.Weigh(got.Findings[0]) != want {
+				t.Errorf("complains last %v: %+v", complainsLast, got.Findings)
+			}
+		})
+	}
 }

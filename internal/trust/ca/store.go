@@ -48,6 +48,9 @@ type Lease struct {
 
 // List returns the authorities that can be read, oldest first.
 func (s Store) List() []*Authority {
+	if statefile.CheckPrivate(s.Dir) != nil {
+		return nil
+	}
 	all, _, _ := s.load()
 	return all
 }
@@ -64,6 +67,9 @@ func (a *Authority) Lease() Lease { return Lease{Authority: a, Release: statefil
 func (s Store) Open(scope Scope, now time.Time) (Lease, error) {
 	scope, err := scope.canonical()
 	if err != nil {
+		return Lease{}, err
+	}
+	if err := statefile.CheckPrivate(s.Dir); err != nil {
 		return Lease{}, err
 	}
 	// A read-only folder has no lock, and will do if there is nothing to write.

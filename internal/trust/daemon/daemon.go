@@ -27,6 +27,28 @@ type Daemon struct {
 	Started time.Time      `json:"started"`
 	// AssumeTrusted says that it was given --assume-trusted.
 	AssumeTrusted bool `json:"assume_trusted,omitempty"`
+	// Decrypts is empty if the daemon does not say.
+	Decrypts Decrypts `json:"decrypts,omitempty"`
+	Way      Way      `json:"way,omitzero"`
+}
+
+// Decrypts says what a daemon was given to intercept.
+type Decrypts string
+
+// The values of [Decrypts].
+const (
+	Nothing Decrypts = "nothing"
+	Auto    Decrypts = "auto"
+	Hosts   Decrypts = "hosts"
+)
+
+// A Way says how a proxy reaches hosts.
+type Way struct {
+	// Unset says that it has no parent, and was not told to go direct.
+	Unset bool `json:"unset,omitempty"`
+	// ByFlag says that a flag changes the way, and BySystem that the system's settings do.
+	ByFlag   bool `json:"by_flag,omitempty"`
+	BySystem bool `json:"by_system,omitempty"`
 }
 
 type stored struct {

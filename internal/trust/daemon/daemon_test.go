@@ -22,7 +22,7 @@ func TestOnlyRunningDaemonsAreFound(t *testing.T) {
 			t.Errorf("found %v, want %v", got, daemons)
 		}
 	}
-	sample := Daemon{netip.MustParseAddrPort("127.0.0.1:8123"), netip.MustParseAddrPort("127.0.0.1:9123"), time.Date(2026, 1, 1, 8, 0, 0, 0, time.UTC), false}
+	sample := Daemon{Proxy: netip.MustParseAddrPort("127.0.0.1:8123"), Admin: netip.MustParseAddrPort("127.0.0.1:9123"), Started: time.Date(2026, 1, 1, 8, 0, 0, 0, time.UTC)}
 	second := Daemon{Proxy: netip.MustParseAddrPort("[::1]:8124"), Started: sample.Started.Add(time.Second)}
 
 	kill := statefile.Claim(filepath.Join(dir, "serve-SAMPLE.json"))

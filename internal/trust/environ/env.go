@@ -17,7 +17,7 @@ type Change struct{ Name, Value string }
 // Get returns the value of a variable, or "".
 func (e Env) Get(name string) string {
 	for _, entry := range slices.Backward(e) {
-		if other, value, _ := strings.Cut(entry, "="); sameName(name, other) {
+		if other, value, _ := strings.Cut(entry, "="); name != "" && sameName(name, other) {
 			return value
 		}
 	}

@@ -1,6 +1,7 @@
 package environ
 
 import (
+	"bytes"
 	"cmp"
 	"net"
 	"net/url"
@@ -11,12 +12,17 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/tlsmedic/tlsmedic/internal/statefile"
+	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/trust"
 )
 
-// javaVariable holds options for every Java virtual machine, which reads no proxy or trust variable.
-const javaVariable = "JAVA_TOOL_OPTIONS"
+const (
+	// javaVariable holds options for every Java virtual machine, which reads no proxy or trust variable.
+	// Java says so on stderr, so it is set only where it must be.
+	javaVariable = "JAVA_TOOL_OPTIONS"
+	// mavenVariable holds options for Maven alone, in silence.
+	mavenVariable = "MAVEN_OPTS"
+)
 
 const (
 	trustStore    = "javax.net.ssl.trustStore"
@@ -67,21 +73,8 @@ func (o options) property(name string) string {
 	return ""
 }
 
-// without drops the properties whose names start with any of prefixes.
-func (o options) without(prefixes ...string) options {
-	return slices.DeleteFunc(slices.Clone(o), func(word string) bool {
-		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(word, "-D"+prefix) })
-	})
-}
-
 // mavenSwitches make Maven 3.9, and Maven 4 with its Apache transport, obey Java's proxy properties.
-func mavenSwitches() []string {
-	return []string{"aether.connector.http.useSystemProperties", "aether.transport.apache.useSystemProperties"}
-}
-
-func (o options) withoutProxy() options {
-	return o.without(append(mavenSwitches(), "https.proxy", "http.proxy", nonProxyHosts)...)
-}
+var mavenSwitches = options{"-Daether.connector.http.useSystemProperties=true", "-Daether.transport.apache.useSystemProperties=true"}
 
 // proxy returns the URL of the proxy that the options give to a scheme, or "".
 func (o options) proxy(scheme, defaultPort string) string {
@@ -96,33 +89,70 @@ func (o options) proxy(scheme, defaultPort string) string {
 	return proxy.String()
 }
 
-// javaOptions returns the user's options with the proxy's. It reports false if Java must keep a proxy of its own.
-func (p Plan) javaOptions(env Env) (options, bool) {
+// prepareJava puts options behind the user's own, which they outrank. Plain says that plain HTTP goes to the proxy too.
+func (p Plan) prepareJava(user client, plain bool, recipe *Recipe) error {
+	env := user.env()
 	own := splitOptions(env.Get(javaVariable))
-	if own.property("socksProxyHost") != "" && !p.Daemon {
-		return nil, false
-	}
-	java := own.withoutProxy()
-	for _, scheme := range []struct{ name, defaultPort string }{{"https", "443"}, {"http", "80"}} {
-		port, ok := p.Port, true
-		if parent := own.proxy(scheme.name, scheme.defaultPort); parent != "" {
-			port, ok = p.portFor(parent)
+	if p.Rung < Decrypt && !p.Reroutes {
+		if added, ok := p.javaProxy(env, nil, plain); ok && !strings.Contains(strings.ToLower(mavensOptions(user)), "proxyhost") {
+			recipe.set(appendOptions(env.Get(mavenVariable), added), mavenVariable)
 		}
+		return nil
+	}
+	added, ok := p.javaProxy(env, own, plain)
+	if !ok || own.property("socksProxyHost") != "" {
+		return nil
+	}
+	direct := strings.Join(append(userJavaDirectHosts(own), javaDirectHosts()...), "|")
+	// Gradle's daemon would keep these options for later builds.
+	added = append(added, "-D"+nonProxyHosts+"="+direct, "-Dorg.gradle.daemon=false")
+	if p.CA != nil && p.Rung == Decrypt {
+		store, err := p.trustJava(user, own, recipe)
+		if err != nil {
+			return err
+		}
+		added = append(added, store...)
+	}
+	recipe.set(appendOptions(env.Get(javaVariable), added), javaVariable)
+	recipe.RoutesJava = true
+	return nil
+}
+
+func appendOptions(own string, added options) string {
+	if own == "" {
+		return added.String()
+	}
+	return own + " " + added.String()
+}
+
+// mavensOptions returns the text of all that Maven's virtual machine is given.
+func mavensOptions(user client) string {
+	text := strings.Join([]string{user.env().Get(javaVariable), user.env().Get("_JAVA_OPTIONS"), user.env().Get(mavenVariable)}, " ")
+	for _, dir := range user.foldersUp() {
+		data, _ := readRegular(filepath.Join(dir, ".mvn", "jvm.config"))
+		text += " " + string(data)
+	}
+	return text
+}
+
+// javaProxy returns the options that lead to the proxy, and from there the way that own would have. It reports false if that cannot be.
+func (p Plan) javaProxy(env Env, own options, plain bool) (added options, ok bool) {
+	for _, scheme := range []struct{ name, defaultPort string }{{"https", "443"}, {"http", "80"}} {
+		if scheme.name == "http" && !plain {
+			continue
+		}
+		port, ok := p.portFor(own.proxy(scheme.name, scheme.defaultPort), env)
 		if !ok {
 			return nil, false
 		}
-		java = append(java, "-D"+scheme.name+".proxyHost="+p.Host, "-D"+scheme.name+".proxyPort="+port)
+		added = append(added, "-D"+scheme.name+".proxyHost="+p.Host, "-D"+scheme.name+".proxyPort="+port)
 	}
-	java = append(java, "-D"+nonProxyHosts+"="+strings.Join(append(userJavaDirectHosts(own), javaDirectHosts()...), "|"))
-	for _, name := range mavenSwitches() {
-		java = append(java, "-D"+name+"=true")
-	}
-	return java, true
+	return append(added, mavenSwitches...), true
 }
 
 // javaDirectHosts is [directHosts] as Java writes it: with a wildcard for a network, and IPv6 in brackets.
 func javaDirectHosts() []string {
-	hosts := directHosts()
+	hosts := slices.Clone(directHosts)
 	for i, host := range hosts {
 		if network, ok := strings.CutSuffix(host, ".0.0.0/8"); ok {
 			hosts[i] = network + ".*"
@@ -139,50 +169,59 @@ func userJavaDirectHosts(own options) []string {
 	})
 }
 
-// trustJava writes a store that adds roots to the one that Java would have used, and names it in the options.
-func (p Plan) trustJava(env Env, java options, roots trust.Roots, recipe *Recipe) (options, error) {
-	named := java.property(trustStore)
-	stores := []string{named}
-	if named == "" {
-		stores = defaultJavaStores(env)
-	}
-	var own trust.Roots
-	for _, store := range stores {
-		if data, err := readRegular(store); err == nil {
-			own = trust.FromJavaStore(data, java.property(trustStore+"Password"))
-			break
-		}
-	}
-	unreadable := named != "" && len(own) == 0
-	native := named == "" && java.property(trustStore+"Type") != ""
-	if unreadable || native {
-		recipe.Warnings = append(recipe.Warnings, "Java is left as it was, because the trust store in "+javaVariable+
+// trustJava writes a store that adds the CA to the one that Java would have used, and returns the options that name it.
+func (p Plan) trustJava(user client, own options, recipe *Recipe) (options, error) {
+	named := own.property(trustStore)
+	data, _ := readRegular(user.javaStore(own, javaHome(user.env())))
+	had := trust.FromJavaStore(data, own.property(trustStore+"Password"))
+	if native := named == "" && own.property(trustStore+"Type") != ""; native || named != "" && len(had) == 0 {
+		recipe.Warnings = append(recipe.Warnings, "Java is only tunnelled, because the trust store in "+javaVariable+
 			" cannot be read; convert it with: keytool -importkeystore -srckeystore STORE -destkeystore store.jks -deststoretype JKS")
 		return nil, nil
 	}
-	err := statefile.Write(p.path(javaFile), p.withCA(slices.Concat(own, roots)).JKS(), 0o644)
-	return append(java.without(trustStore), "-D"+trustStore+"="+p.path(javaFile)), err
+	if len(had) == 0 { // A Java that is not on PATH has roots much like the system's.
+		had = trust.System()
+	}
+	had = slices.Concat(had, p.Roots)
+	path, err := p.write("java", ".jks", bytes.Join(had, nil), p.withCA(had).JKS(), 0o644)
+	added := options{"-D" + trustStore + "=" + path}
+	if own.property(trustStore+"Password")+own.property(trustStore+"Type") != "" {
+		added = append(added, "-D"+trustStore+"Type=JKS", "-D"+trustStore+"Password="+trust.JKSPassword)
+	}
+	return added, err
+}
+
+func javaTrust(c client, _ inspect.Target) Trust {
+	env := c.env()
+	all := slices.Concat(splitOptions(env.Get(javaVariable)), splitOptions(env.Get("JDK_JAVA_OPTIONS")), c.Args, splitOptions(env.Get("_JAVA_OPTIONS")))
+	if kind := all.property(trustStore + "Type"); isNativeStore(kind) {
+		return c.firstOf()
+	}
+	return Trust{{c.javaStore(all, javaHome(env))}}
+}
+
+func isNativeStore(kind string) bool {
+	return strings.HasPrefix(strings.ToLower(kind), "windows-") || strings.HasPrefix(strings.ToLower(kind), "keychainstore")
 }
 
 // JavaAsksSystem reports whether options that outrank the plan's have Java take its roots from the store of Windows or macOS.
 func (e Env) JavaAsksSystem() bool {
 	return slices.ContainsFunc([]string{"_JAVA_OPTIONS", "JDK_JAVA_OPTIONS", "JAVA_OPTS", "MAVEN_OPTS", "GRADLE_OPTS"}, func(variable string) bool {
-		kind := strings.ToLower(splitOptions(e.Get(variable)).property(trustStore + "Type"))
-		return strings.HasPrefix(kind, "windows-") || strings.HasPrefix(kind, "keychainstore")
+		return isNativeStore(splitOptions(e.Get(variable)).property(trustStore + "Type"))
 	})
 }
 
-// defaultJavaStores lists where the user's Java keeps its roots, in the order that it looks.
-func defaultJavaStores(env Env) []string {
-	home := javaHome(env)
-	if home == "" {
-		return nil
+// javaStore returns the file that a Java with these options takes its roots from, or "".
+func (c client) javaStore(given options, home string) string {
+	if named := given.property(trustStore); named != "" || home == "" {
+		return c.path(named)
 	}
-	var stores []string
 	for _, store := range []string{"lib/security/jssecacerts", "lib/security/cacerts", "jre/lib/security/jssecacerts", "jre/lib/security/cacerts"} {
-		stores = append(stores, filepath.Join(home, store))
+		if path := c.path(filepath.Join(home, store)); exists(path) {
+			return path
+		}
 	}
-	return stores
+	return ""
 }
 
 func javaHome(env Env) string {
@@ -203,13 +242,20 @@ func javaHome(env Env) string {
 
 // undoJava returns the user's saved options, with those that the user has added to current since.
 func (p Plan) undoJava(current, saved string) string {
-	java := splitOptions(current).withoutProxy()
-	if java.property(trustStore) == p.path(javaFile) {
-		java = java.without(trustStore)
+	words := splitOptions(current)
+	// The plan's own run from its proxy's host to its last option.
+	first := slices.Index(words, "-Dhttps.proxyHost="+p.Host)
+	ours := func(word string) bool {
+		return slices.ContainsFunc([]string{"https.proxy", "http.proxy", nonProxyHosts, "aether.", "org.gradle.daemon", trustStore}, func(name string) bool {
+			return strings.HasPrefix(word, "-D"+name)
+		})
 	}
-	added := slices.DeleteFunc(java, func(word string) bool { return slices.Contains(splitOptions(saved), word) })
-	if saved == "" || len(added) == 0 {
-		return saved + added.String()
+	for first >= 0 && first < len(words) && ours(words[first]) {
+		words = slices.Delete(words, first, first+1)
 	}
-	return saved + " " + added.String()
+	added := slices.DeleteFunc(words, func(word string) bool { return slices.Contains(splitOptions(saved), word) })
+	if len(added) == 0 {
+		return saved
+	}
+	return appendOptions(saved, added)
 }

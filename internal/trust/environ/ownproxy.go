@@ -2,18 +2,40 @@ package environ
 
 import (
 	"cmp"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 )
 
-// portFor returns the port for a client that was given a proxy of its own in a variable.
-func (p Plan) portFor(own string) (port string, ok bool) {
+// ownProxyVariables are single clients', and outrank the common ones.
+var ownProxyVariables = []string{"npm_config_https_proxy", "npm_config_proxy", "YARN_HTTPS_PROXY", "YARN_HTTP_PROXY", "PIP_PROXY", "CARGO_HTTP_PROXY", "grpc_proxy"}
+
+// proxySettings are the lines of clients' own settings that name a proxy, and outrank the common variables.
+var proxySettings = []struct {
+	setting setting
+	// variable outranks the line. It is empty if none does.
+	variable string
+}{
+	{setting{"httpsproxy", npmFiles}, "npm_config_https_proxy"},
+	{setting{"proxy", npmFiles}, "npm_config_proxy"},
+	{setting{"httpsproxy", yarnFiles}, "YARN_HTTPS_PROXY"},
+	{setting{"httpproxy", yarnFiles}, "YARN_HTTP_PROXY"},
+	{setting{"proxy", yarnFiles}, "YARN_HTTPS_PROXY"},
+	{setting{"proxy", cargoFiles}, "CARGO_HTTP_PROXY"},
+	{setting{"httpsproxy", wgetFiles}, ""},
+	{setting{"httpproxy", wgetFiles}, ""},
+	{setting{"proxy", curlFiles}, ""},
+	{setting{"proxy", pipFiles}, ""},
+}
+
+// portFor returns the port for a client that has a proxy of its own or, with "", none.
+func (p Plan) portFor(own string, env Env) (port string, ok bool) {
 	switch {
-	case p.Daemon: // it has its own way out
-		return p.Port, !isSOCKS(own)
+	case own == env.Proxy():
+		return p.Port, true
+	case p.Daemon: // It has its own way out, which is taken to be that of the user's proxy.
+		return p.Port, p.Reroutes || own != "" && !strings.HasPrefix(strings.ToLower(own), "socks")
 	case p.PortVia == nil:
 		return "", false
 	}
@@ -21,99 +43,96 @@ func (p Plan) portFor(own string) (port string, ok bool) {
 	return port, err == nil
 }
 
-func isSOCKS(proxy string) bool { return strings.HasPrefix(strings.ToLower(proxy), "socks") }
-
-// routeOwnProxies overrides the proxies that single clients were given, which outrank the
-// common variables. It reports whether that leaves none that would need the user's NO_PROXY.
-func (p Plan) routeOwnProxies(env Env, recipe *Recipe) bool {
-	var kept []string
-	override := func(name, own string, allowed bool) {
-		if allowed {
-			if port, ok := p.portFor(own); ok {
-				recipe.set(p.urlAt(port), name)
-				return
-			}
+// routeOwnProxies overrides the proxies that single clients were given. It reports whether it could do so for all.
+func (p Plan) routeOwnProxies(user client, git *gitSettings, recipe *Recipe) (all bool) {
+	env, all := user.env(), true
+	override := func(name, own string) {
+		if port, ok := p.portFor(own, env); ok {
+			recipe.set(p.urlAt(port), name)
+		} else {
+			all = false
 		}
-		kept = append(kept, name)
 	}
-	for _, variable := range ownProxyVariables() {
+	for _, variable := range ownProxyVariables {
 		for _, name := range env.spellings(variable) {
-			// Programs that speak no HTTP read a SOCKS proxy from ALL_PROXY too, and for the others HTTPS_PROXY outranks it.
-			if variable != "ALL_PROXY" || !isSOCKS(env.Get(name)) {
-				override(name, env.Get(name), true)
-			}
+			override(name, env.Get(name))
 		}
 	}
-	for _, setting := range proxySettings() {
-		if own := setting.value(env); own != "" && len(env.spellings(setting.variable)) == 0 {
-			// A shell would go on overriding the file after the user has changed it.
-			override(setting.variable, own, !p.Daemon && setting.variable != "")
+	if p.Daemon { // A shell would go on overriding a file after the user has changed it.
+		return false
+	}
+	for _, s := range proxySettings {
+		switch own := user.value(s.setting); {
+		case own == "" || len(env.spellings(s.variable)) > 0:
+		case s.variable == "":
+			all = false
+		default:
+			override(s.variable, own)
 		}
 	}
-	// Yarn 4 reads none of the common variables. Yarn 1 reads the same two, and with neither it follows npm.
-	changed := Env{}.With(recipe.Changes...)
-	for _, name := range []string{"YARN_HTTPS_PROXY", "YARN_HTTP_PROXY"} {
-		if !slices.Contains(kept, name) {
-			recipe.set(cmp.Or(changed.anyCase("npm_config_https_proxy"), changed.anyCase("npm_config_proxy"), p.url()), name)
-		}
-	}
-	return !p.Daemon && p.routeGit(env, recipe) && len(kept) == 0
+	return p.routeGit(env, git) && all
 }
 
-// value returns the proxy in the first of the client's files that names one.
-func (s proxySetting) value(env Env) string {
-	for _, file := range s.files(env) {
-		if values := env.settings(s.key, file); len(values) > 0 {
-			value := env.expandVariables(values[len(values)-1])
-			if slices.Contains([]string{"false", "null"}, value) {
-				return ""
-			}
-			return value
+// routeYarn is for Yarn 4, which reads none of the common variables. Yarn 1 reads the same two, and with neither it follows npm.
+func (p Plan) routeYarn(user client, plain bool, recipe *Recipe) {
+	for _, s := range proxySettings {
+		if (strings.HasPrefix(s.variable, "npm") || strings.HasPrefix(s.variable, "YARN")) && user.value(s.setting)+user.env().anyCase(s.variable) != "" {
+			return
 		}
 	}
-	return ""
+	recipe.set(p.URL(), "YARN_HTTPS_PROXY")
+	if plain {
+		recipe.set(p.URL(), "YARN_HTTP_PROXY")
+	}
 }
 
 // npmFiles lists npm's settings from the strongest: the project's, the user's and the installation's.
-func npmFiles(env Env) []string {
-	var files []string
+func npmFiles(c client) []string {
 	isProject := func(dir string) bool {
-		return exists(filepath.Join(dir, "package.json")) || exists(filepath.Join(dir, "node_modules"))
+		return exists(c.path(filepath.Join(dir, "package.json"))) || exists(c.path(filepath.Join(dir, "node_modules")))
 	}
-	folders := foldersUp()
-	if len(folders) > 0 {
-		files = append(files, filepath.Join(folders[max(0, slices.IndexFunc(folders, isProject))], ".npmrc"))
+	folders := c.foldersUp()
+	files := []string{
+		filepath.Join(folders[max(0, slices.IndexFunc(folders, isProject))], ".npmrc"),
+		cmp.Or(c.env().anyCase("npm_config_userconfig"), "~/.npmrc"), c.env().anyCase("npm_config_globalconfig"),
 	}
-	files = append(files, cmp.Or(env.anyCase("npm_config_userconfig"), "~/.npmrc"), env.anyCase("npm_config_globalconfig"))
 	if node, err := exec.LookPath("node"); err == nil {
 		files = append(files, filepath.Join(filepath.Dir(node), "..", "etc", "npmrc"))
 	}
 	return append(files, "~/AppData/Roaming/npm/etc/npmrc")
 }
 
-// yarnFiles lists Yarn's settings, from the strongest.
-func yarnFiles(Env) []string {
-	var files []string
-	for _, dir := range foldersUp() {
+func yarnFiles(c client) (files []string) {
+	for _, dir := range c.foldersUp() {
 		files = append(files, filepath.Join(dir, ".yarnrc.yml"), filepath.Join(dir, ".yarnrc"))
 	}
 	return append(files, "~/.yarnrc.yml", "~/.yarnrc")
 }
 
-// foldersUp returns the working folder and those above it.
-func foldersUp() []string {
-	dir, err := os.Getwd()
-	if err != nil {
-		return nil
+func pipFiles(c client) []string {
+	return []string{
+		c.env().Get("PIP_CONFIG_FILE"), "~/.config/pip/pip.conf", "~/.pip/pip.conf", "/etc/pip.conf", "/etc/xdg/pip/pip.conf",
+		"~/Library/Application Support/pip/pip.conf", "/Library/Application Support/pip/pip.conf",
+		"~/AppData/Roaming/pip/pip.ini", "~/pip/pip.ini", `C:\ProgramData\pip\pip.ini`,
 	}
-	folders := []string{dir}
-	for parent := filepath.Dir(dir); !slices.Contains(folders, parent); parent = filepath.Dir(parent) {
-		folders = append(folders, parent)
-	}
-	return folders
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+func wgetFiles(c client) []string {
+	return []string{cmp.Or(c.env().Get("WGETRC"), "~/.wgetrc"), "/etc/wgetrc"}
+}
+
+func cargoFiles(c client) []string {
+	return []string{filepath.Join(cmp.Or(c.env().Get("CARGO_HOME"), "~/.cargo"), "config.toml")}
+}
+
+func condaFiles(c client) []string {
+	return []string{c.env().Get("CONDARC"), "~/.condarc", "~/.conda/.condarc", "~/.config/conda/.condarc", "/etc/conda/.condarc"}
+}
+
+func gcloudFiles(client) []string {
+	return []string{"~/.config/gcloud/configurations/config_default", "~/AppData/Roaming/gcloud/configurations/config_default"}
+}
+
+func awsFiles(c client) []string {
+	return []string{cmp.Or(c.env().Get("AWS_CONFIG_FILE"), "~/.aws/config")}
 }

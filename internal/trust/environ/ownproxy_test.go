@@ -40,6 +40,7 @@ func TestAClientKeepsItsOwnProxyAsItsParent(t *testing.T) {
 	t.Chdir(filepath.Dir(write(t, filepath.Join(home, "project", "src", "index.js"), nil)))
 
 	plan, parentAt := chaining()
+	plan.Rung = Decrypt
 	env := apply(t, plan, Env{
 		"HOME=" + home, "PASSWORD=p#w", "PIP_PROXY=socks5h://pip:5", "ALL_PROXY=socks5://all:6", "NO_PROXY=corp.test",
 		javaVariable + "=-Dhttps.proxyHost=java -Dhttps.proxyUser=ci -Dhttps.proxyPassword=pw -Dhttp.nonProxyHosts=*.corp",
@@ -56,10 +57,10 @@ func TestAClientKeepsItsOwnProxyAsItsParent(t *testing.T) {
 			t.Errorf("the parent is %s, want %s", got, want)
 		}
 	}
-	if env.Get("HTTPS_PROXY") != proxyURL || env.Get("YARN_HTTP_PROXY") != env.Get("npm_config_https_proxy") || env.Get("ALL_PROXY") != "socks5://all:6" || strings.Contains(env.Get("NO_PROXY"), "corp") {
+	if env.Get("HTTPS_PROXY") != proxyURL || env.Get("ALL_PROXY") != "socks5://all:6" || !strings.Contains(env.Get("NO_PROXY"), "corp") {
 		t.Errorf("the other clients get %v", env)
 	}
-	if java.property("https.proxyPassword") != "" || !strings.HasPrefix(java.property(nonProxyHosts), "*.corp|localhost") {
+	if !strings.HasPrefix(java.property(nonProxyHosts), "*.corp|localhost") {
 		t.Errorf("Java gets %v", java)
 	}
 }
@@ -69,7 +70,8 @@ func TestAClientThatCannotBeOverriddenKeepsItsExceptions(t *testing.T) {
 		home := t.TempDir()
 		write(t, filepath.Join(home, file), []byte(text))
 		plan, _ := chaining()
-		if env := apply(t, plan, Env{"HOME=" + home, "NO_PROXY=corp.test"}); !strings.HasPrefix(env.Get("no_proxy"), "corp.test,") || env.Get("npm_config_proxy") != "" {
+		plan.Observes = func(string) bool { return true }
+		if env := apply(t, plan, Env{"HOME=" + home, "NO_PROXY=corp.test"}); !strings.HasPrefix(env.Get("NO_PROXY"), "corp.test,") || env.Get("npm_config_proxy") != "" {
 			t.Errorf("with %s: %v", file, env)
 		}
 	}
@@ -85,7 +87,7 @@ func TestGitsProxiesAreOverriddenForTheCommand(t *testing.T) {
 	plan, parentAt := chaining()
 	env := apply(t, plan, Env{"HOME=" + home, "GIT_CONFIG_NOSYSTEM=1", gitCount + "=1", "GIT_CONFIG_KEY_0=a.b", "GIT_CONFIG_VALUE_0=c"})
 	var got []string
-	for _, setting := range gitProxies(env) {
+	for _, setting := range readGitSettings(userOf(env)).matching("proxy") {
 		got = append(got, setting.key+" "+parentAt(setting.value))
 	}
 	if want := []string{"http.proxy http://ci:pw@corp:1080", "http.https://Forge.test.proxy socks5h://corp:2"}; !slices.Equal(got, want) || env.Get("GIT_CONFIG_KEY_0") != "a.b" {
@@ -111,7 +113,7 @@ func FuzzSettings(f *testing.F) {
 			t.Skip()
 		}
 		write(t, file, []byte(fmt.Sprintf("# ca-file=no\r\nca-file=\"%[1]s\"\r\n  caFile: '%[1]s' # note\nother=no\n--ca_file \"%[1]s\"", value)))
-		if got := (Env{}).settings("cafile", file); !slices.Equal(got, []string{value, value, value}) {
+		if got := userOf(nil).settings("cafile", file); !slices.Equal(got, []string{value, value, value}) {
 			t.Errorf("%q was read as %q", value, got)
 		}
 	})

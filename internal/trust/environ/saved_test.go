@@ -1,6 +1,7 @@
 package environ
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,9 +19,9 @@ func daemonPlan(t *testing.T) Plan {
 	return plan
 }
 
-func enter(t *testing.T, plan Plan, env Env, shell Shell) Env {
+func enter(t *testing.T, plan Plan, env Env) Env {
 	t.Helper()
-	recipe, err := plan.Enter(env, shell)
+	recipe, err := plan.Enter(env)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,40 +46,84 @@ func TestLeavePutsBackWhatTheUserHad(t *testing.T) {
 	}} {
 		first, second := daemonPlan(t), daemonPlan(t)
 		second.Port = "4321"
-		twice := enter(t, second, enter(t, first, own, Sh), Sh)
-		wantEnv(t, twice, enter(t, second, own, Sh))
+		twice := enter(t, second, enter(t, first, own))
+		wantEnv(t, twice, enter(t, second, own))
 		// It needs neither the daemon's address nor its folder.
-		wantEnv(t, twice.With(tunnelling().Leave(twice, Sh)...), own)
-		wantEnv(t, own.With(first.Leave(own, Sh)...), own)
+		wantEnv(t, twice.With(Leave(twice)...), own)
+		wantEnv(t, own.With(Leave(own)...), own)
 	}
 }
 
 func TestLeaveKeepsWhatTheUserHasSetSince(t *testing.T) {
 	plan := daemonPlan(t)
-	env := enter(t, plan, Env{"PIP_CERT=old.pem", javaVariable + "=-Xmx1g"}, Sh)
+	env := enter(t, plan, Env{"PIP_CERT=old.pem", javaVariable + "=-Xmx1g"})
 	env = env.With(Change{"PIP_CERT", "new.pem"}, Change{javaVariable, env.Get(javaVariable) + " -ea"}, Change{"NO_PROXY", env.Get("NO_PROXY") + ",new.test"})
-	wantEnv(t, env.With(plan.Leave(env, Sh)...), Env{"PIP_CERT=new.pem", javaVariable + "=-Xmx1g -ea", "NO_PROXY=new.test"})
+	wantEnv(t, env.With(Leave(env)...), Env{"PIP_CERT=new.pem", javaVariable + "=-Xmx1g -ea", "NO_PROXY=new.test"})
 }
 
-func TestLeaveClearsAShellThatKeptNoRecord(t *testing.T) {
-	plan := daemonPlan(t)
-	env := apply(t, plan, Env{})
-	wantEnv(t, env.With(plan.Leave(env, Sh)...), Env{})
+// runJob applies a script as a CI runner does, and returns what it was told to mask.
+func runJob(shell Shell, env Env, changes []Change) (after Env, masked string) {
+	script, masked := shell.Script(env, changes)
+	azure := map[string]Change{}
+	for line := range strings.Lines(script) {
+		line = strings.TrimSuffix(line, "\n")
+		if command, ok := strings.CutPrefix(line, "##vso[task.setvariable variable="); ok {
+			properties, value, _ := strings.Cut(command, "]")
+			name, _, _ := strings.Cut(properties, ";")
+			exported := strings.ReplaceAll(name, ".", "_")
+			if !strings.Contains(properties, "preservecase=true") {
+				exported = strings.ToUpper(exported)
+			}
+			azure[strings.ToUpper(name)] = Change{exported, value}
+		} else if shell == Azure {
+			masked += line
+		} else {
+			name, value, _ := strings.Cut(line, "=")
+			env = env.With(Change{name, value})
+		}
+	}
+	return env.With(slices.Collect(maps.Values(azure))...), masked
 }
 
-func TestACIJobIsLeftWithRootsAndNoEmptyTrustVariable(t *testing.T) {
-	corporate := lab.NewAuthority("Corp").PEM()
-	file := write(t, filepath.Join(t.TempDir(), "corp.pem"), corporate)
+func TestACIJobGetsBothCasesAndIsLeftWithRootsAndNoEmptyTrustVariable(t *testing.T) {
+	if len(trust.System()) == 0 {
+		t.Skip("needs a system with roots")
+	}
+	file := write(t, filepath.Join(t.TempDir(), "corp.pem"), lab.NewAuthority("Corp").PEM())
 	for _, shell := range []Shell{GitHub, Azure} {
-		plan := daemonPlan(t)
-		env := enter(t, plan, Env{"PIP_CERT=" + file, "HTTPS_PROXY=http://corp:1"}, shell)
-		env = env.With(plan.Leave(env, shell)...)
-		if env.Get("PIP_CERT") != file || env.Get("HTTPS_PROXY") != "http://corp:1" || strings.Contains(strings.Join(env, " "), savedPrefix) {
+		plan, own := daemonPlan(t), noSettings(t).With(Change{"AWS_CA_BUNDLE", file}, Change{"HTTPS_PROXY", "http://ci:hunter@corp:1"}, Change{"https_proxy", "http://ci:hunter@corp:1"})
+		recipe, _ := plan.Enter(own)
+		env, masked := runJob(shell, own, recipe.Changes)
+		if env.Get("HTTPS_PROXY") != proxyURL || env.Get("https_proxy") != proxyURL || !strings.Contains(masked, "hunter") {
+			t.Errorf("%s masks %q in %v", shell, masked, env)
+		}
+		env, _ = runJob(shell, env, Leave(env))
+		if env.Get("AWS_CA_BUNDLE") != file || env.Get("HTTPS_PROXY") != own.Proxy() || env.Get("https_proxy") != own.Proxy() || strings.Contains(strings.Join(env, " "), savedPrefix) {
 			t.Errorf("%s: %v", shell, env)
 		}
-		for _, variable := range trustVariables() {
-			if roots, err := trust.ReadFile(env.anyCase(variable.name)); !holds(roots, corporate) || holds(roots, plan.CA) {
-				t.Errorf("%s: %s=%s: %v", shell, variable.name, env.anyCase(variable.name), err)
+		for _, name := range []string{"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"} {
+			if roots, err := trust.ReadFile(env.Get(name)); err != nil || holds(roots, plan.CA) {
+				t.Errorf("%s: %s=%s: %v", shell, name, env.Get(name), err)
+			}
+		}
+		if wgetrc := string(read(t, env.Get("WGETRC"))); strings.Contains(wgetrc, "ca_certificate") {
+			t.Errorf("%s: wget has %s", shell, wgetrc)
+		}
+	}
+}
+
+func TestShellCopiesSecretsFromItsOwnVariables(t *testing.T) {
+	own := Env{"HTTPS_PROXY=http://ci:hunter@corp:1", javaVariable + "=-Ddb=hunter"}
+	plan := daemonPlan(t)
+	plan.Reroutes = true
+	entered := enter(t, plan, own)
+	for _, shell := range []Shell{Sh, Fish, PowerShell, Cmd} {
+		for _, env := range []Env{own, entered} {
+			recipe, _ := plan.Enter(env)
+			for _, changes := range [][]Change{recipe.Changes, Leave(env)} {
+				if script, _ := shell.Script(env, changes); strings.Contains(script, "hunter") {
+					t.Errorf("%s:\n%s", shell, script)
+				}
 			}
 		}
 	}
@@ -89,7 +134,8 @@ func TestRenewSwapsTheCAUnderAnOpenShell(t *testing.T) {
 	if renewed, err := Renew(old.Dir, fresh.CA); renewed || err != nil {
 		t.Errorf("with no shell: %v, %v", renewed, err)
 	}
-	env := enter(t, old, Env{"SSL_CERT_FILE=" + write(t, filepath.Join(t.TempDir(), "corp.pem"), corporate)}, Sh)
+	old.Roots, _ = trust.Parse(corporate)
+	env := enter(t, old, nil)
 	if renewed, err := Renew(old.Dir, fresh.CA); !renewed || err != nil {
 		t.Fatalf("%v, %v", renewed, err)
 	}

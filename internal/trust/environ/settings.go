@@ -1,34 +1,117 @@
 package environ
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/tlsmedic/tlsmedic/internal/process"
 	"github.com/tlsmedic/tlsmedic/internal/textfile"
 )
 
 var (
 	// settingLine is "key = value", YAML's "key: value" or curl's "--key value", with or without quotes and a comment.
-	settingLine = regexp.MustCompile(`(?m)^[ \t]*([\w-]+)(?:[ \t]*[=:]|[ \t])[ \t]*(?:"(.*)"|'(.*)'|(.*?))(?:[ \t]+[#;].*)?[ \t]*$`)
+	settingLine = regexp.MustCompile(`(?m)^[ \t]*([\w-]+)(?:\[\])?(?:[ \t]*[=:]|[ \t])[ \t]*(?:"(.*)"|'(.*)'|(.*?))(?:[ \t]+[#;].*)?[ \t]*$`)
 	// variableUse is "${NAME}", as npm and Yarn write it, with or without a default.
 	variableUse = regexp.MustCompile(`\$\{(\w+)(?:\?|:?-([^}]*))?}`)
 )
 
-// settings returns the values of a key in a client's settings file. The key is in lower case, with no "_" or "-".
-func (e Env) settings(key, file string) []string {
-	data, err := readRegular(e.expandHome(file))
+// A client is a program as it finds its settings: one that is running, or any that the user's shell would start.
+type client process.Process
+
+func userOf(env Env) client {
+	dir, _ := os.Getwd() // Without it, a relative path is still this process's.
+	return client{Env: env, Dir: dir}
+}
+
+func (c client) env() Env { return c.Env }
+
+// path returns where this process finds a file that the client names.
+func (c client) path(name string) string {
+	if rest, ok := strings.CutPrefix(filepath.ToSlash(name), "~/"); ok && c.env().home() != "" {
+		name = filepath.Join(c.env().home(), rest)
+	}
+	if name == "" {
+		return ""
+	}
+	return (*process.Process)(&c).Path(name)
+}
+
+// foldersUp returns the working folder and those above it.
+func (c client) foldersUp() []string {
+	folders := []string{c.Dir}
+	for parent := filepath.Dir(c.Dir); !slices.Contains(folders, parent); parent = filepath.Dir(parent) {
+		folders = append(folders, parent)
+	}
+	return folders
+}
+
+// A setting is a line in a client's own files.
+type setting struct {
+	// key is in lower case, with no "_" or "-".
+	key string
+	// files lists them from the strongest.
+	files func(client) []string
+}
+
+// value returns the setting that is in force, or "".
+func (c client) value(s setting) string {
+	for _, file := range s.files(c) {
+		if values := c.settings(s.key, file); len(values) > 0 {
+			if value := c.env().expandVariables(values[len(values)-1]); !slices.Contains([]string{"false", "true", "null"}, strings.ToLower(value)) {
+				return value
+			}
+			break
+		}
+	}
+	return ""
+}
+
+// settings returns the values of a key in a file. Of the AWS CLI's file, it reads only the profile in use.
+func (c client) settings(key, file string) []string {
+	data, err := readRegular(c.path(file))
 	if err != nil {
 		return nil
 	}
+	text := textfile.Decode(data)
+	if key == awsRoots.key {
+		profile := regexp.QuoteMeta(cmp.Or(c.env().Get("AWS_PROFILE"), "default"))
+		text = regexp.MustCompile(`(?m)^\[(profile +)?` + profile + `\][^\[]*`).FindString(text)
+	}
 	var values []string
-	for _, line := range settingLine.FindAllStringSubmatch(textfile.Decode(data), -1) {
+	for _, line := range settingLine.FindAllStringSubmatch(text, -1) {
 		if strings.EqualFold(strings.NewReplacer("_", "", "-", "").Replace(line[1]), key) {
 			values = append(values, line[2]+line[3]+line[4])
 		}
 	}
 	return values
+}
+
+// options returns the values of a long option on the client's command line.
+func (c client) options(name string) (values []string) {
+	for i, arg := range c.Args {
+		if value, ok := strings.CutPrefix(arg, name+"="); ok {
+			values = append(values, value)
+		} else if arg == name && i+1 < len(c.Args) {
+			values = append(values, c.Args[i+1])
+		}
+	}
+	return values
+}
+
+func last(values []string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	return values[len(values)-1]
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // readRegular leaves a pipe alone, since reading it would take its bytes from the client.
@@ -47,11 +130,4 @@ func (e Env) expandVariables(value string) string {
 		}
 		return parts[2]
 	})
-}
-
-func (e Env) expandHome(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok && e.home() != "" {
-		return filepath.Join(e.home(), rest)
-	}
-	return path
 }

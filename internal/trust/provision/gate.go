@@ -3,12 +3,10 @@ package provision
 import (
 	"net/netip"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 )
 
@@ -46,9 +44,9 @@ func (s Settings) guard(c *CA) {
 	if c.gate.systemTrusts() {
 		return
 	}
-	remedy := `run "tlsmedic trust" once`
-	if slices.ContainsFunc(s.store().List(), func(a *ca.Authority) bool { return !a.Covers(s.Scope) }) {
-		remedy += " with the same --intercept"
+	remedy := `run "tlsmedic trust" once with the same --intercept`
+	if s.Scope.All {
+		remedy = `run "tlsmedic trust --intercept all" once`
 	}
 	c.Notes = append(c.Notes, "programs that ask "+system+" about certificates, as Terraform does, are tunnelled and not healed; "+remedy+", or add --trust-ca to run in CI")
 }

@@ -150,7 +150,7 @@ func TestRunAndServeUseTheTrustedCAIfItCoversTheirHosts(t *testing.T) {
 	}
 
 	s.Scope, s.TrustCA = ca.Scope{All: true}, false
-	if c := open(t, ForRun, s); c.Root.Equal(trusted.Root) || !strings.Contains(strings.Join(c.Notes, ""), "the same --intercept") {
+	if c := open(t, ForRun, s); c.Root.Equal(trusted.Root) || !strings.Contains(strings.Join(c.Notes, ""), "--intercept all") {
 		t.Errorf("for more hosts: %q", c.Notes)
 	}
 	if wider := mustTrust(t, s); wider.Replaced != 1 || !slices.EqualFunc(system.roots, []*x509.Certificate{wider.Root}, (*x509.Certificate).Equal) {

@@ -2,6 +2,7 @@ package provision
 
 import (
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -21,22 +22,25 @@ type Trusted struct {
 	Notes []string
 }
 
+// ErrNoHosts says that [Trust] was given no hosts, and has no CA for a list of them.
+var ErrNoHosts = errors.New("no hosts are named")
+
 // Trust puts the lasting CA for the scope into the system's store. With the zero
-// scope that is the newest of the state folder, or else a new one for every host.
+// scope that is the newest of the state folder, provided that it is for a list of hosts.
 func Trust(s Settings) (Trusted, error) {
 	s = s.withDefaults(systemstore.Interactive)
 	store := s.store()
 	store.NeedCRL = s.goos == "windows"
 	earlier := store.List()
 	if !s.Scope.All && len(s.Scope.Hosts) == 0 {
-		s.Scope = ca.Scope{All: true}
-		if len(earlier) > 0 {
-			s.Scope = earlier[len(earlier)-1].Scope()
+		if len(earlier) == 0 || earlier[len(earlier)-1].Scope().All {
+			return Trusted{}, ErrNoHosts
 		}
+		s.Scope = earlier[len(earlier)-1].Scope()
 	}
 	lease, err := store.Open(s.Scope, time.Now())
 	if err != nil {
-		return Trusted{}, fmt.Errorf("cannot keep a CA: %w; give --state-dir a folder that you can write to", err)
+		return Trusted{}, fmt.Errorf("cannot keep a CA: %w; --state-dir must be a folder that only you can write to", err)
 	}
 	defer lease.Release()
 	done := Trusted{Authority: lease.Authority}

@@ -34,7 +34,7 @@ func (s certStores) Add(a *ca.Authority) (string, error) {
 	case !denied(err):
 		return "the machine's Trusted Root Certification Authorities", err
 	case s.mode == Unattended:
-		return "", errors.New(`only an administrator can add a root with no dialog; run as one, or run "tlsmedic trust" once as this user`)
+		return "", errors.New(`only an administrator can add a root with no dialog; run as one, or run "tlsmedic trust --intercept HOSTS" once as this user`)
 	}
 	return "your Trusted Root Certification Authorities", add(certstore.User, a)
 }

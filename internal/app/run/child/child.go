@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"regexp"
 	"runtime"
+	"syscall"
 )
 
 // The exit codes that shells use.
@@ -34,6 +35,8 @@ type Result struct {
 	Code int
 	// Signalled says that a signal ended the command, or that this process was asked to stop.
 	Signalled bool
+	// Signal is the one that ended the command, or nil.
+	Signal os.Signal
 	// MidLine says that a watched stderr was left in the middle of a line.
 	MidLine bool
 	// Err says why the command did not start.
@@ -43,12 +46,12 @@ type Result struct {
 // Run runs c to its end, passing signals on to it.
 func (s *Signals) Run(c Command) Result {
 	if sig := s.Pending(); sig != nil {
-		return Result{Code: codeSignal + number(sig), Signalled: true}
+		return Result{Code: codeSignal + number(sig), Signalled: true, Signal: sig}
 	}
 	if c.Watch == nil {
 		return s.run(c)
 	}
-	t, err := newTee(c.Stderr, c.Watch, c.Omit)
+	t, err := newTee(c.Stderr, c.Stderr, c.Watch, c.Omit)
 	if err != nil {
 		return s.run(c) // with no pipe to be had, the command still runs
 	}
@@ -76,5 +79,9 @@ func (s *Signals) run(c Command) Result {
 	}()
 	s.relay(cmd.Process, ended)
 	code, signalled := exitCode(cmd.ProcessState)
-	return Result{Code: code, Signalled: signalled || s.Pending() != nil}
+	result := Result{Code: code, Signalled: signalled || s.Pending() != nil}
+	if signalled {
+		result.Signal = syscall.Signal(code - codeSignal)
+	}
+	return result
 }

@@ -33,7 +33,7 @@ func start(args []string, prepare func(*exec.Cmd)) (*exec.Cmd, error) {
 			return nil, err
 		}
 	}
-	endChildrenWithThisProcess()
+	jobOfThisProcess()
 	err = cmd.Start()
 	// The system's words for these have an unfilled "%1" in them.
 	if errors.Is(err, windows.ERROR_BAD_EXE_FORMAT) || errors.Is(err, windows.ERROR_EXE_MACHINE_TYPE_MISMATCH) {
@@ -98,25 +98,33 @@ func throughCmd(cmd *exec.Cmd) error {
 	return nil
 }
 
-// endChildrenWithThisProcess joins a job that ends all its processes when its one handle
-// closes, however this process ends. Children are born into it, so none can slip out.
-// If Windows refuses, the command runs all the same.
-var endChildrenWithThisProcess = sync.OnceFunc(func() {
-	joinJob(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
+// jobOfThisProcess joins a job that ends all its processes when its one handle closes, as it does
+// if this process is killed. Children are born into it, so none can slip out. If Windows refuses, the command runs all the same.
+var jobOfThisProcess = sync.OnceValue(func() windows.Handle {
+	job := joinJob(windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
 	// A process that asks to leave its job, as all that Git Bash starts do, would fail to start. So it gets an inner one to leave.
 	joinJob(windows.JOB_OBJECT_LIMIT_BREAKAWAY_OK)
+	return job
 })
 
-func joinJob(flags uint32) {
-	job, err := windows.CreateJobObject(nil, nil)
-	if err != nil {
-		return
-	}
+// SpareSurvivors lets what the command has left in the background outlive this process.
+func SpareSurvivors() { limitJob(jobOfThisProcess(), 0) }
+
+func joinJob(flags uint32) windows.Handle {
+	job, _ := windows.CreateJobObject(nil, nil)
+	limitJob(job, flags)
+	_ = windows.AssignProcessToJobObject(job, windows.CurrentProcess())
+	return job
+}
+
+func limitJob(job windows.Handle, flags uint32) {
 	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 	limits.BasicLimitInformation.LimitFlags = flags
 	_, _ = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
-	_ = windows.AssignProcessToJobObject(job, windows.CurrentProcess())
 }
+
+// DieOf has nothing to do: here the exit code tells of Ctrl-C.
+func DieOf(os.Signal) {}
 
 func exitCode(state *os.ProcessState) (code int, signalled bool) {
 	return state.ExitCode(), windows.NTStatus(state.ExitCode()) == windows.STATUS_CONTROL_C_EXIT

@@ -4,6 +4,8 @@ package child
 
 import (
 	"os"
+	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -24,6 +26,19 @@ func number(sig os.Signal) int {
 	n, _ := sig.(syscall.Signal)
 	return int(n)
 }
+
+// DieOf ends this process as the command was ended. A shell stops its script after Ctrl-C only if its child
+// died of that. It returns for a signal at which Go would print its stacks, and in a container's first process.
+func DieOf(sig os.Signal) {
+	if number, _ := sig.(syscall.Signal); slices.Contains([]syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGKILL}, number) && os.Getpid() != 1 {
+		signal.Reset(sig)
+		_ = syscall.Kill(os.Getpid(), number)
+		time.Sleep(sweepTime) // Another thread may take it.
+	}
+}
+
+// SpareSurvivors has nothing to do where a process outlives its parent anyway.
+func SpareSurvivors() {}
 
 // sweepTime is how long a supervisor that signals each process in turn is given to reach the witness.
 const sweepTime = 400 * time.Millisecond

@@ -15,9 +15,11 @@ const lingerTime = 100 * time.Millisecond
 // A tee passes what is written to input on to out, at once and unchanged but for omit, and shows it to watch.
 type tee struct {
 	input, output *os.File
-	out           *os.File
-	watch         io.Writer
-	omit          *regexp.Regexp
+	out           io.Writer
+	// file is where out leads, for whoever carries on after this process.
+	file  *os.File
+	watch io.Writer
+	omit  *regexp.Regexp
 	// passing is held while bytes are on their way out.
 	passing sync.Mutex
 	// midLine says that the last byte did not end a line.
@@ -26,12 +28,12 @@ type tee struct {
 	stopped chan error
 }
 
-func newTee(out *os.File, watch io.Writer, omit *regexp.Regexp) (*tee, error) {
+func newTee(file *os.File, out, watch io.Writer, omit *regexp.Regexp) (*tee, error) {
 	output, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	t := &tee{input: input, output: output, out: out, watch: watch, omit: omit, stopped: make(chan error, 1)}
+	t := &tee{input: input, output: output, file: file, out: out, watch: watch, omit: omit, stopped: make(chan error, 1)}
 	go t.copy()
 	return t, nil
 }

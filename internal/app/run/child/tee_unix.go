@@ -32,9 +32,11 @@ func (t *tee) abandon() {
 		return
 	}
 	heir := exec.Command("cat")
-	heir.Stdin, heir.Stdout, heir.Dir = t.output, t.out, "/"
+	heir.Stdin, heir.Stdout, heir.Dir = t.output, t.file, "/"
 	heir.Env, heir.SysProcAttr = []string{}, &syscall.SysProcAttr{Setsid: true}
 	if heir.Start() == nil {
 		_ = heir.Process.Release()
 	}
 }
+
+func sameStream(_, _ *os.File, a, b os.FileInfo) bool { return os.SameFile(a, b) }

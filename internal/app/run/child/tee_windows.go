@@ -2,6 +2,7 @@ package child
 
 import (
 	"errors"
+	"os"
 	"time"
 
 	"golang.org/x/sys/windows"
@@ -20,4 +21,18 @@ func (t *tee) abandon() {
 		t.passing.Unlock() //nolint:staticcheck // only waits
 		time.Sleep(lingerTime / 10)
 	}
+}
+
+var compareHandles = windows.NewLazySystemDLL("kernelbase.dll").NewProc("CompareObjectHandles")
+
+// sameStream asks Windows about two pipes, which [os.SameFile] takes all for one.
+func sameStream(a, b *os.File, aInfo, bInfo os.FileInfo) bool {
+	if aInfo.Mode().IsRegular() {
+		return os.SameFile(aInfo, bInfo)
+	}
+	if compareHandles.Find() != nil {
+		return false
+	}
+	same, _, _ := compareHandles.Call(a.Fd(), b.Fd())
+	return uint32(same) != 0
 }

@@ -57,9 +57,8 @@ func (l Line) extend(name string, entries ...string) Line {
 	return l.set(Flag{Name: name, Value: strings.Join(append(list, entries...), ",")})
 }
 
-// Format writes the line for a shell, and reports whether it is whole. Unless it goes to
-// a terminal, on which the user has just typed it, it has [Omitted] for what may be secret.
-func (l Line) Format(shell environ.Shell, terminal bool) (text string, whole bool) {
+// Format writes the line for a shell. No rule can tell a secret from a word, so it has [Omitted] for all the command's arguments.
+func (l Line) Format(shell environ.Shell) string {
 	words := []string{l.Program, "run"}
 	for _, f := range l.Flags {
 		switch {
@@ -68,22 +67,19 @@ func (l Line) Format(shell environ.Shell, terminal bool) (text string, whole boo
 			words = append(words, "--"+f.Name)
 		case f.Switch:
 			words = append(words, "--"+f.Name+"="+f.Value)
-		case !isPrintable(f.Value), !terminal && holdsURLSecret(f.Value):
+		case !isPrintable(f.Value), holdsURLSecret(f.Value):
 			words = append(words, "--"+f.Name, Omitted)
 		default:
 			words = append(words, "--"+f.Name, f.Value)
 		}
 	}
 	words = append(words, "--")
-	for i, word := range l.Command {
-		if !isPrintable(word) || !terminal && !isHarmless(l.Command[:i], word) {
-			words = append(words, Omitted)
-			break
-		}
-		words = append(words, word)
+	if plainProgram.MatchString(l.Command[0]) {
+		words = append(words, l.Command[0])
 	}
-
-	whole = !slices.Contains(words, Omitted)
+	if len(l.Command) > 1 || !plainProgram.MatchString(l.Command[0]) {
+		words = append(words, Omitted)
+	}
 	for i, word := range words {
 		words[i] = quote(shell, word)
 	}
@@ -91,11 +87,13 @@ func (l Line) Format(shell environ.Shell, terminal bool) (text string, whole boo
 	if shell == environ.PowerShell && words[0] != l.Program {
 		words[0] = "& " + words[0]
 	}
-	return strings.Join(words, " "), whole
+	return strings.Join(words, " ")
 }
 
 var (
-	bareWord = regexp.MustCompile(`^[\w./:,@+-][\w./:,@+=-]*$`)
+	// plainProgram is no command line that was given as one word, and no assignment.
+	plainProgram = regexp.MustCompile(`^[\w./\\:-]+$`)
+	bareWord     = regexp.MustCompile(`^[\w./:,@+-][\w./:,@+=-]*$`)
 	// On Windows a comma separates, and PowerShell splits a word such as -out=a.plan at its dot.
 	bareOnWindows = regexp.MustCompile(`^([\w/][\w./:\\=-]*|\.[\w./\\-]*|-[\w=-]*)$`)
 )
@@ -121,28 +119,3 @@ func holdsURLSecret(text string) bool {
 	text = strings.TrimSuffix(text, "/")
 	return strings.ContainsAny(text, "@?") || sanitize.HideURLs(text) != text
 }
-
-// No rule can tell every secret, so these describe the few kinds of word that are shown.
-var (
-	plainProgram = regexp.MustCompile(`^[\w./\\:-]+$`)
-	// plainWord is a subcommand, a target, or a short file name.
-	plainWord = regexp.MustCompile(`^(\.{0,2}/)?[a-z.][a-z.:/_-]{0,23}$|^\d{1,3}$`)
-	// plainOption has no value but a switch's, or a file name.
-	plainOption = regexp.MustCompile(`^-[A-Za-z]{1,5}$|^--?$|^--?[a-z][a-z-]{0,31}(=(true|false|\d{1,3}|[a-z./_-]{1,24}))?$`)
-	hostOnlyURL = regexp.MustCompile(`^https?://[a-z0-9.-]+(:\d+)?/?$`)
-	// secretive finds a word that announces a secret, within it or in the next.
-	secretive = regexp.MustCompile(`(?i)pass|pw|secret|token|key|auth|login|cred|cookie|^-[pua]|^-[A-Za-z]{0,4}[pu]$|^--?(user|var|set|data|header)$`)
-)
-
-func isHarmless(before []string, word string) bool {
-	if len(before) == 0 {
-		return plainProgram.MatchString(word)
-	}
-	if slices.Contains(commonOptions(), word) {
-		return true
-	}
-	return !secretive.MatchString(word) && (plainWord.MatchString(word) || plainOption.MatchString(word) || hostOnlyURL.MatchString(word))
-}
-
-// commonOptions are Terraform's that would be taken for -u or -a with a value attached.
-func commonOptions() []string { return []string{"-upgrade", "-auto-approve"} }

@@ -52,7 +52,7 @@ func ChangeFor(findings []inspect.Finding, intercept config.Interception, needsT
 			c.TrustCA = true
 		case hostmemory.IsDamage(f) && obstacle == inspect.ObstacleTunnel:
 			c.Rerun = true
-			if !needsTunnel(f.Target) && !intercept.Except.Match(f.Target) && !intercept.Allows(f.Target, false) {
+			if !needsTunnel(f.Target) && !intercept.Except.Match(f.Target) && intercept.GroundFor(f.Target, false) != config.Listed {
 				c.Decrypt = add(c.Decrypt, f.Target)
 			}
 		case stderrscan.Transient(f):

@@ -2,7 +2,6 @@ package retry
 
 import (
 	"os/exec"
-	"strings"
 	"testing"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
@@ -47,7 +46,7 @@ func TestFlagsFollowFromTheFindings(t *testing.T) {
 		}
 		intercept.Except, _ = pattern.Parse(line.value("no-intercept"))
 		line, changed := ChangeFor([]inspect.Finding{c.finding, c.finding}, intercept, isIntranet).Apply(line, intercept)
-		if text, _ := line.Format(environ.Sh, false); changed != (c.want != "") || changed && text != "tlsmedic run "+c.want+" -- make" {
+		if text := line.Format(environ.Sh); changed != (c.want != "") || changed && text != "tlsmedic run "+c.want+" -- make" {
 			t.Errorf("%s: %s", name, text)
 		}
 	}
@@ -60,37 +59,25 @@ func TestNothingIsPromisedWhereHealingGaveUp(t *testing.T) {
 	}
 }
 
-func TestLogGetsOnlyWordsThatHoldNoSecret(t *testing.T) {
-	for command, want := range map[string]string{
-		"terraform init -upgrade -input=false -no-color": "",
-		"./gradlew app:build --no-daemon":                "",
-		"npm ci --no-audit":                              "",
-		"curl -sSf -o out https://a.test:8443/":          "",
-		"curl -s https://a.test/hunter2":                 "curl -s …",
-		"curl https://a.test?sig=x":                      "curl …",
-		"git clone https://me:pw@a.test":                 "git clone …",
-		"curl -su me:hunter":                             "curl …",
-		"mysql -phunter":                                 "mysql …",
-		"vault login hunter":                             "vault …",
-		"terraform plan -var db=hunter":                  "terraform plan …",
-		"deploy --api-token hunter":                      "deploy …",
-		"deploy ghp_Ab12Cd34":                            "deploy …",
-		"env DB=hunter make":                             "env …",
+func TestOnlyTheProgramsNameAndFlagsWithNoLoginAreShown(t *testing.T) {
+	for want, line := range map[string]Line{
+		"-- make":         {Command: []string{"make"}},
+		"-- ldapsearch …": {Command: []string{"ldapsearch", "-w", "hunter"}},
+		"-- …":            {Command: []string{"DB=hunter make"}},
+		"--upstream-proxy … --label … --report 'out/my tls.html' -- ./deploy.sh": {Command: []string{"./deploy.sh"}, Flags: []Flag{
+			{Name: "upstream-proxy", Value: "me:pw@proxy"}, {Name: "label", Value: "hook=https://a.test/hunter"}, {Name: "report", Value: "out/my tls.html"},
+		}},
 	} {
-		text, whole := Line{Program: "t", Command: strings.Fields(command)}.Format(environ.Sh, false)
-		if whole != (want == "") || !whole && text != "t run -- "+want || whole && text != "t run -- "+command {
-			t.Errorf("%s became %s", command, text)
+		line.Program = "t"
+		if text := line.Format(environ.Sh); text != "t run "+want {
+			t.Errorf("%s, want %s", text, want)
 		}
-	}
-	line := Line{Program: "t", Flags: []Flag{{Name: "upstream-proxy", Value: "me:pw@proxy"}, {Name: "report", Value: "out/my tls.html"}}, Command: []string{"make"}}
-	if text, whole := line.Format(environ.Sh, false); whole || text != "t run --upstream-proxy … --report 'out/my tls.html' -- make" {
-		t.Error(text)
 	}
 }
 
 func TestPowerShellGetsItsOwnQuotes(t *testing.T) {
-	line := Line{Program: `C:\My Tools\t.exe`, Flags: []Flag{{Name: "intercept", Value: "auto,a.test"}}, Command: []string{"terraform", "plan", "-out=a.plan", "it's"}}
-	if text, _ := line.Format(environ.PowerShell, true); text != `& 'C:\My Tools\t.exe' run --intercept 'auto,a.test' -- terraform plan '-out=a.plan' 'it''s'` {
+	line := Line{Program: `C:\My Tools\t.exe`, Flags: []Flag{{Name: "intercept", Value: "auto,a.test"}, {Name: "report", Value: "it's.md"}}, Command: []string{"terraform"}}
+	if text := line.Format(environ.PowerShell); text != `& 'C:\My Tools\t.exe' run --intercept 'auto,a.test' --report 'it''s.md' -- terraform` {
 		t.Error(text)
 	}
 }
@@ -99,10 +86,12 @@ func TestShellReadsBackTheSameWords(t *testing.T) {
 	if _, err := exec.LookPath("sh"); err != nil {
 		t.Skip("no sh")
 	}
-	words := []string{"a b", "", "it's", "$HOME", "*", "~", "a;b", `\`, "`id`", "#", "-x=1,2", "é"}
-	text, whole := Line{Program: "show", Command: words}.Format(environ.Sh, true)
-	out, err := exec.Command("sh", "-c", `show() { printf '%s|' "$@"; }; `+text).Output()
-	if want := "run|--|" + strings.Join(words, "|") + "|"; !whole || err != nil || string(out) != want {
-		t.Errorf("%s gave %s, %v", text, out, err)
+	line, want := Line{Program: "show", Command: []string{"make"}}, "run|"
+	for _, word := range []string{"a b", "", "it's", "$HOME", "*", "~", "a;b", `\`, "`id`", "#", "-x=1,2", "é"} {
+		line.Flags, want = append(line.Flags, Flag{Name: "report", Value: word}), want+"--report|"+word+"|"
+	}
+	out, err := exec.Command("sh", "-c", `show() { printf '%s|' "$@"; }; `+line.Format(environ.Sh)).Output()
+	if err != nil || string(out) != want+"--|make|" {
+		t.Errorf("%s gave %s, %v", line.Format(environ.Sh), out, err)
 	}
 }

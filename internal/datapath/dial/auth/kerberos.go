@@ -96,6 +96,17 @@ func (s *systemIdentity) fetch(service string, user *url.Userinfo) (err error) {
 	return nil
 }
 
+// SignedIn reports whether a login can be made with no password: whether there is a ticket cache.
+func SignedIn() bool {
+	settings, err := readProfile()
+	if err != nil {
+		return false
+	}
+	path, _ := cachePath(settings.cacheName()) // It is empty for a cache that cannot be read.
+	_, err = os.Stat(path)
+	return err == nil
+}
+
 func newClient(user *url.Userinfo, file profile) (*client.Client, error) {
 	settings := file.config()
 	// Active Directory does not answer the negotiation of FAST.

@@ -45,3 +45,6 @@ func acquire(scheme string, user *url.Userinfo) (*sspi.Credentials, error) {
 	}
 	return negotiate.AcquireUserCredentials("", user.Username(), password)
 }
+
+// SignedIn reports whether a login can be made with no password. On Windows it always can.
+func SignedIn() bool { return true }

@@ -31,7 +31,7 @@ type Conn struct {
 
 func (p *Proxy) open(ctx context.Context, at step, target string) (c *Conn, err error) {
 	c = &Conn{proxy: p, target: target, step: at}
-	if c.Conn, err = p.dial(ctx); err != nil {
+	if c.Conn, err = p.Dial(ctx); err != nil {
 		return nil, err
 	}
 	if mechanism := c.method().mechanism; mechanism != "" {

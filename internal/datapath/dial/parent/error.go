@@ -26,6 +26,8 @@ type Error struct {
 
 	// Down says that the parent itself is out of reach, so that another way may be tried.
 	Down bool
+	// Challenges are the Proxy-Authenticate fields of a 407.
+	Challenges []string
 	// Finding, if not nil, is what a gateway found when it tried.
 	Finding *inspect.Finding
 

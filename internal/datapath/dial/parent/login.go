@@ -54,7 +54,8 @@ func (c *Conn) next(ctx context.Context, reply *http.Response) (step, error) {
 	if reply.StatusCode != http.StatusProxyAuthRequired {
 		return step{}, refusal
 	}
-	offered := schemes(reply.Header.Values("Proxy-Authenticate"))
+	refusal.Challenges = reply.Header.Values("Proxy-Authenticate")
+	offered := schemes(refusal.Challenges)
 	offers := func(scheme string) bool {
 		return slices.ContainsFunc(offered, func(s string) bool { return strings.EqualFold(s, scheme) }) || len(offered) == 0 && scheme == basicScheme
 	}

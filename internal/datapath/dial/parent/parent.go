@@ -31,6 +31,8 @@ type Config struct {
 	Dial func(context.Context, inspect.Target) (net.Conn, error)
 	// Roots verifies a parent that speaks TLS.
 	Roots func() *x509.CertPool
+	// Anonymous forbids logging in as the signed-in user.
+	Anonymous bool
 	// RunID, if not empty, goes with each CONNECT. OnCollector, if not nil, hears of each parent that takes the run's records.
 	RunID       string
 	OnCollector func(*url.URL)
@@ -63,6 +65,8 @@ func New(address *url.URL, config Config) *Proxy {
 	p.first.Store(new(step))
 	if password, _ := address.User.Password(); password != "" { // A name alone leaves the signed-in user to log in.
 		p.identity.User = address.User
+	} else if config.Anonymous {
+		p.methods = p.methods[:1]
 	}
 	return p
 }
@@ -170,8 +174,8 @@ func (p *Proxy) Forward(ctx context.Context, target string) (*Conn, error) {
 	return p.open(ctx, c.step, target)
 }
 
-// dial returns a connection, with TLS for an https parent.
-func (p *Proxy) dial(ctx context.Context) (net.Conn, error) {
+// Dial returns a connection, with TLS for an https parent.
+func (p *Proxy) Dial(ctx context.Context) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.patience)
 	defer cancel()
 	conn, err := p.config.Dial(ctx, Target(p.url))

@@ -20,7 +20,7 @@ type dialled struct{ conn net.Conn }
 func (d dialled) Dial(_, _ string) (net.Conn, error) { return d.conn, nil }
 
 func (p *Proxy) connectSOCKS(ctx context.Context, target string) (net.Conn, error) {
-	conn, err := p.dial(ctx)
+	conn, err := p.Dial(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -278,6 +278,30 @@ func (l *loop) abortIf(chosen func(Tap) bool) {
 	}
 }
 
+func (l *loop) release() (pairs []Pair) {
+	if l == nil {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.sockets {
+		t := s.tunnel
+		if t.Broken != [2]bool{} || t.drained[Client] && len(t.sockets[Server].backlog) == 0 {
+			continue
+		}
+		var pair Pair
+		for side := range t.sockets {
+			s := &t.sockets[side]
+			l.watch(s, unwatched)
+			delete(l.sockets, int32(s.fd))
+			pair.Sockets[side], pair.Backlogs[side] = os.NewFile(uintptr(s.fd), "tunnel"), s.backlog
+		}
+		pairs, t.over, t.Aborted = append(pairs, pair), true, true
+		t.tap.Ended(t.Ending)
+	}
+	return pairs
+}
+
 func (l *loop) close() {
 	if l == nil {
 		return

@@ -15,4 +15,6 @@ func (*loop) undelivered() int { return 0 }
 
 func (*loop) abortIf(func(Tap) bool) {}
 
+func (*loop) release() []Pair { return nil }
+
 func (*loop) close() {}

@@ -6,6 +6,7 @@ package relay
 
 import (
 	"net"
+	"os"
 	"sync"
 	"time"
 )
@@ -124,6 +125,31 @@ func (r *Relay) Abort(chosen func(Tap) bool) {
 		<-ended
 	}
 }
+
+// A Pair is a tunnel that has left its relay, so that another process can carry it on.
+type Pair struct {
+	Sockets [2]*os.File
+	// Backlogs hold the bytes that each side has yet to be sent.
+	Backlogs [2][]byte
+}
+
+// Release gives up the tunnels that the loop has and whose clients are still there. Their taps are told of an abort.
+func (r *Relay) Release() []Pair { return r.loop.release() }
+
+// Unwatched is the tap of a tunnel that nobody looks at. It is called at the end.
+type Unwatched func()
+
+// Saw implements [Tap].
+func (Unwatched) Saw(Side, []byte) {}
+
+// Missed implements [Tap].
+func (Unwatched) Missed(int) {}
+
+// ClientDone implements [Tap].
+func (Unwatched) ClientDone(Ending) {}
+
+// Ended implements [Tap].
+func (done Unwatched) Ended(Ending) { done() }
 
 // Close aborts every tunnel. Start must not be called afterwards.
 func (r *Relay) Close() {

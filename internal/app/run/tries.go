@@ -1,0 +1,106 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/tlsmedic/tlsmedic/internal/app/run/child"
+	"github.com/tlsmedic/tlsmedic/internal/textfile"
+)
+
+// A try is one run of the command.
+type try struct {
+	result child.Result
+	// stdout is nil if that has passed live.
+	stdout *child.Hold
+	// programs are those that were seen to run, if the ladder may need that.
+	programs []string
+}
+
+// tries runs the command until it succeeds, fails for good or has had its reruns.
+func (s *session) tries(signals *child.Signals) (end ending) {
+	j := s.job
+	var stdin *child.Input
+	if j.Reruns > 0 {
+		stdin = child.NewInput(j.Stdin)
+	}
+	for ; ; end.reruns++ {
+		t := s.try(signals, stdin, end.reruns < j.Reruns)
+		result := t.result
+		last := result.Code == 0 || result.Signalled || result.Err != nil || end.reruns == j.Reruns
+		if last {
+			end.Result = j.release(t)
+		}
+		// Start a new line after the command's last words, or after the "^C" that a terminal has echoed.
+		if result.MidLine || result.Signalled && !j.Watch {
+			fmt.Fprintln(j.Console)
+		}
+		end.undelivered = s.settle(signals, cmp.Or(j.drainLimit, defaultDrainLimit))
+		if last {
+			s.stop(signals) // A tunnel that is still open then has its record too.
+		}
+		why := s.conclude(result, t.programs)
+		if last {
+			return end
+		}
+		if why == "" || signals.Pending() != nil || !s.mayRerun(t, stdin) {
+			end.Result = j.release(t)
+			return end
+		}
+		j.Console.say("the command failed with exit code %d %s; running it again (%d of %d)", result.Code, why, end.reruns+1, j.Reruns)
+	}
+}
+
+// try runs the command once. If another try may follow, it keeps what that will need.
+func (s *session) try(signals *child.Signals, stdin *child.Input, another bool) (t try) {
+	j := s.job
+	command := j.command(j.Env.With(slices.Concat(s.recipe.Changes, ownVariables())...))
+	if j.Watch {
+		command.Watch, command.Omit = s.tracker, s.recipe.Noise(j.Env)
+	}
+	if stdin != nil {
+		var done func()
+		command.Stdin, done = stdin.Open()
+		defer done()
+	}
+	if !another {
+		return try{result: signals.Run(command)}
+	}
+	if t.stdout = child.HoldBack(j.Stdout, j.Stderr); t.stdout != nil {
+		command.Stdout = t.stdout.Input()
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	programs := make(chan []string)
+	go func() { programs <- s.family.Programs(ctx) }()
+	t.result = signals.Run(command)
+	stop()
+	t.programs = <-programs
+	return t
+}
+
+// mayRerun prepares the next try, or says why there can be none.
+func (s *session) mayRerun(t try, stdin *child.Input) bool {
+	const refusal = "the command is not run again, since %s"
+	switch err := s.prepareEnvironment(); {
+	case err != nil:
+		s.job.Console.say(refusal, err)
+	case !stdin.Whole():
+		s.job.Console.say(refusal, "what it has read from stdin could not be kept; give it a file, or < "+os.DevNull)
+	case !t.stdout.Discard():
+		s.job.Console.say(refusal, "its stdout was too large to hold back; have it write the file itself")
+	default:
+		return true
+	}
+	return false
+}
+
+// release passes the last try's stdout on, and returns its result.
+func (j Job) release(t try) child.Result {
+	if err := t.stdout.Release(); err != nil {
+		t.result.Code, t.result.Err = max(t.result.Code, 1), fmt.Errorf("cannot write the command's stdout: %w", textfile.Cause(err))
+	}
+	return t.result
+}
