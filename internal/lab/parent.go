@@ -53,7 +53,7 @@ func (p *Parent) serve(client net.Conn) {
 		return
 	}
 	if !p.admits(request) {
-		fmt.Fprint(client, "HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm=\"lab\"\r\nContent-Length: 0\r\n\r\n")
+		fmt.Fprint(client, "HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm=\"lab\"\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
 		return
 	}
 	server, err := p.dial(request.URL.Hostname())

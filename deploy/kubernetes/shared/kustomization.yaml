@@ -17,7 +17,7 @@ configMapGenerator:
     literals:
       - TLSMEDIC_LISTEN=:8899
       - TLSMEDIC_ADMIN=:9899
-      - TLSMEDIC_STATE_DIR=/var/lib/tlsmedic
+      - TLSMEDIC_STATE_DIR=/var/lib/tlsmedic/state
       # Narrow this to the cluster's pod range.
       - TLSMEDIC_ALLOW_FROM=10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64.0.0/10,fc00::/7
 

@@ -10,7 +10,10 @@ configMapGenerator:
     literals:
       - TLSMEDIC_LISTEN=127.0.0.1:8899
       - TLSMEDIC_ADMIN=:9899
-      - TLSMEDIC_STATE_DIR=/var/lib/tlsmedic
+      # The pod's other containers run as other users, and may use its parent's login or its link.
+      - TLSMEDIC_ALLOW_FROM=127.0.0.0/8
+      # Anyone can write to the volume itself, so no CA is kept there.
+      - TLSMEDIC_STATE_DIR=/var/lib/tlsmedic/state
   # Some clients read only the upper-case names, and some only the lower-case.
   - name: tlsmedic-sidecar-client
     literals:

@@ -98,6 +98,7 @@ func hadForCurl(user client) []string {
 // trust writes a file for each client but Java, and points it there.
 func (p Plan) trust(user client, git *gitSettings, recipe *Recipe) error {
 	env, files := user.env(), rootFiles{}
+	written := map[string]string{} // Variables that had one file go on sharing one.
 	for _, v := range trustVariables {
 		var had []string
 		names := env.spellings(v.name)
@@ -107,13 +108,17 @@ func (p Plan) trust(user client, git *gitSettings, recipe *Recipe) error {
 			had, names = v.had(user), []string{v.name}
 		}
 		// A client whose file cannot be read fails, or falls back, as it would have.
-		if roots := files.read(had...); had != nil && (len(had) == 0 || len(roots)+len(p.Roots) > 0) {
-			path, err := p.writeRoots(v.name, roots)
-			if err != nil {
+		roots, key := files.read(had...), fmt.Sprint(had)
+		if had == nil || len(had) > 0 && len(roots)+len(p.Roots) == 0 {
+			continue
+		}
+		if written[key] == "" {
+			var err error
+			if written[key], err = p.writeRoots(roots); err != nil {
 				return err
 			}
-			recipe.set(path, names...)
 		}
+		recipe.set(written[key], names...)
 	}
 	if len(files.read(systemRoots)) == 0 && env.Get("SSL_CERT_FILE") == "" {
 		recipe.Warnings = append(recipe.Warnings,
@@ -146,9 +151,9 @@ func (p Plan) write(name, ending string, had, data []byte, mode fs.FileMode) (st
 	return path, statefile.Write(path, data, mode)
 }
 
-func (p Plan) writeRoots(name string, had trust.Roots) (string, error) {
+func (p Plan) writeRoots(had trust.Roots) (string, error) {
 	had = slices.Concat(had, p.Roots)
-	return p.write(name, ".pem", bytes.Join(had, nil), p.withCA(had).PEM(), 0o644)
+	return p.write("bundle", ".pem", bytes.Join(had, nil), p.withCA(had).PEM(), 0o644)
 }
 
 // withCA adds the plan's CA to roots. For a daemon it drops the earlier ones, which an earlier file hands down.
@@ -180,7 +185,7 @@ func Renew(dir string, caPEM []byte) (renewed bool, err error) {
 
 // trustWget copies the user's settings, which WGETRC hides, and adds a file to the system's roots. The last line wins.
 func (p Plan) trustWget(user client, files rootFiles, recipe *Recipe) error {
-	roots, err := p.writeRoots("wget", files.read(user.path(user.value(wgetRoots))))
+	roots, err := p.writeRoots(files.read(user.path(user.value(wgetRoots))))
 	if err != nil {
 		return err
 	}

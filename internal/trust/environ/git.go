@@ -107,7 +107,7 @@ func (p Plan) trustGit(user client, git *gitSettings, files rootFiles, recipe *R
 	}
 	for _, setting := range own {
 		if had := files.read(user.path(setting.value)); len(had) > 0 {
-			path, err := p.writeRoots("git", had)
+			path, err := p.writeRoots(had)
 			if err != nil {
 				return err
 			}
@@ -118,7 +118,7 @@ func (p Plan) trustGit(user client, git *gitSettings, files rootFiles, recipe *R
 	if len(had)+len(p.Roots) == 0 || slices.ContainsFunc(own, func(s gitSetting) bool { return s.key == "http.sslcainfo" }) {
 		return nil
 	}
-	roots, err := p.writeRoots("git", had)
+	roots, err := p.writeRoots(had)
 	if err != nil || user.env().Get("GIT_CONFIG_NOSYSTEM") != "" {
 		git.overrides = append(git.overrides, gitSetting{"http.sslcainfo", roots})
 		return err

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,6 +21,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/tools/e2e"
+	"github.com/tlsmedic/tlsmedic/internal/trust"
 )
 
 const (
@@ -26,6 +29,9 @@ const (
 	payloadSize = 4 << 20
 	damageAt    = 1 << 20
 )
+
+// headline is the README's prefix.
+var headline = []string{"--intercept", "auto", "--rerun", "3"}
 
 // binary is the tlsmedic under test.
 var binary string
@@ -81,11 +87,15 @@ func (j *job) serveJSON(path, text string) {
 
 // command runs in the job's folder, with none of this machine's proxy or trust settings.
 func (j *job) command(args ...string) (output []byte, err error) {
+	return j.prepare(args...).CombinedOutput()
+}
+
+func (j *job) prepare(args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(j.Context(), 2*time.Minute)
-	defer cancel()
+	j.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Dir, cmd.Env = j.dir, append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + j.dir}, j.env...)
-	return cmd.CombinedOutput()
+	return cmd
 }
 
 // arrived reports whether the client has left the payload.
@@ -106,18 +116,35 @@ type outcome struct {
 	damage  []report.Finding
 }
 
-// attempt runs a client with one host intercepted. Even when that is another host, the bundle makes the client trust the lab.
-func attempt(t *testing.T, prepare func(*job), link *lab.Link, intercept string) outcome {
+// sealed returns the start of a command line that runs on a machine of the job's own: its system trusts only the
+// lab's root, and its hosts file leads to the lab's first site. So a client works there with no proxy.
+func (j *job) sealed(l *lab.Lab, names ...string) []string {
+	j.write(".machine/hosts", []byte("127.0.0.1 localhost "+strings.Join(names, " ")+"\n"))
+	j.write(".machine/resolv.conf", []byte("nameserver 127.0.0.1\n"))
+	j.write(".machine/certs/ca-certificates.crt", l.Root.PEM())
+	j.write(".machine/certs/java/cacerts", trust.Roots(l.Root.Signer.Certificate).JKS())
+	j.env = append(j.env, "NODE_EXTRA_CA_CERTS=/etc/ssl/certs/ca-certificates.crt", "XDG_STATE_HOME="+j.path(".machine"))
+	const mount = `cd .machine; mount --bind hosts /etc/hosts; mount --bind resolv.conf /etc/resolv.conf; mount --bind certs /etc/ssl/certs; cd ..; exec "$@"`
+	return append(unshare(j.T), "sh", "-ec", mount, "sh")
+}
+
+func unshare(t *testing.T) []string {
+	args := []string{e2e.Tool(t, "unshare"), "--mount", "--propagation=private"}
+	if os.Geteuid() != 0 {
+		args = append(args, "--map-root-user")
+	}
+	return args
+}
+
+// attempt runs a client under these flags.
+func attempt(t *testing.T, prepare func(*job), link *lab.Link, flags ...string) outcome {
 	l := lab.Start(t)
 	j := &job{T: t, dir: t.TempDir(), url: l.URL(host, ""), files: http.NewServeMux()}
 	prepare(j)
 	l.Site(host, &lab.Origin{Handler: j.files, Link: link, HTTP2: true})
 
 	var o outcome
-	o.output, o.err = j.command(append([]string{
-		binary, "run", "--dns", l.DNS.Addr, "--ca-file", j.write("lab.pem", l.Root.PEM()),
-		"--allow-to", host, "--intercept", intercept, "--report", "report.json", "--",
-	}, j.args...)...)
+	o.output, o.err = j.command(slices.Concat(j.sealed(l, host), []string{binary, "run", "--report", "report.json"}, flags, []string{"--"}, j.args)...)
 	if link.Hits() == 0 {
 		t.Fatalf("no download was damaged:\n%s", o.output)
 	}
@@ -137,19 +164,25 @@ func attempt(t *testing.T, prepare func(*job), link *lab.Link, intercept string)
 // try shows that a client fails through a tunnel, with a verdict that names the host, and succeeds when intercepted.
 func try(t *testing.T, prepare func(*job)) {
 	t.Run("tunnel", func(t *testing.T) {
-		o := attempt(t, prepare, lab.Always(lab.FlipDown, damageAt), "other.test")
+		o := attempt(t, prepare, lab.Always(lab.FlipDown, damageAt), "--allow-to", host)
 		named := regexp.MustCompile(`FAILED +` + host + `\S* +bad_record_mac`).Match(o.output)
 		if o.err == nil || o.arrived || !named || len(o.damage) != 1 || o.damage[0].Count != 1 {
 			t.Errorf("want one fault to fail it: %v, %+v\n%s", o.err, o.damage, o.output)
 		}
 	})
 	heal(t, prepare)
+	t.Run("the README's prefix", func(t *testing.T) {
+		if o := attempt(t, prepare, lab.Times(2, lab.FlipDown, damageAt), headline...); o.err != nil || !o.arrived {
+			t.Errorf("want it healed by a rerun: %v, arrived %v\n%s", o.err, o.arrived, o.output)
+		}
+	})
+	same(t, prepare)
 }
 
 // heal shows that a client succeeds when it is intercepted.
 func heal(t *testing.T, prepare func(*job)) {
 	t.Run("intercept", func(t *testing.T) {
-		o := attempt(t, prepare, lab.Once(lab.FlipDown, damageAt), host)
+		o := attempt(t, prepare, lab.Once(lab.FlipDown, damageAt), "--intercept", host)
 		if o.err != nil || !o.arrived || len(o.damage) != 1 || o.damage[0].Healed != 1 {
 			t.Errorf("want one fault healed: %v, arrived %v, %+v\n%s", o.err, o.arrived, o.damage, o.output)
 		}

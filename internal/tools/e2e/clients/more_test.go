@@ -24,7 +24,7 @@ func toolAt(t *testing.T, name, version string) string {
 // TestMaven39 fetches a build extension, which needs no plug-in. This Maven ignores Java's proxy unless it is told not to.
 func TestMaven39(t *testing.T) {
 	mvn := toolAt(t, "mvn", "Maven 3.9.")
-	heal(t, func(j *job) {
+	resolve := func(j *job) {
 		const artifact, pom = "<groupId>lab</groupId><artifactId>demo</artifactId><version>1</version>", "<project><modelVersion>4.0.0</modelVersion>%s</project>"
 		j.serve("/lab/demo/1/demo-1.pom", fmt.Appendf(nil, pom, artifact))
 		j.serve("/lab/demo/1/demo-1.jar", payload())
@@ -32,7 +32,9 @@ func TestMaven39(t *testing.T) {
 		j.write("settings.xml", []byte("<settings><mirrors><mirror><id>lab</id><mirrorOf>*</mirrorOf><url>"+j.url+"</url></mirror></mirrors></settings>"))
 		j.args = []string{mvn, "--batch-mode", "--settings", "settings.xml", "-Dmaven.repo.local=repository", "validate"}
 		j.output = "repository/lab/demo/1/demo-1.jar"
-	})
+	}
+	heal(t, resolve)
+	same(t, resolve)
 }
 
 func yarnAdd(yarn string) func(*job) {
@@ -47,6 +49,7 @@ func yarnAdd(yarn string) func(*job) {
 func TestYarn4(t *testing.T) {
 	yarn := toolAt(t, "yarn", "4.")
 	heal(t, yarnAdd(yarn))
+	same(t, yarnAdd(yarn))
 	t.Run("with a proxy and roots of its own", func(t *testing.T) {
 		behindOwnProxy(t, yarnAdd(yarn), ".yarnrc.yml", "httpsProxy: \"PROXY\"\nhttpsCaFilePath: lab.pem\n", e2e.Tool(t, "curl"), "-sSo", "page")
 	})
@@ -55,10 +58,10 @@ func TestYarn4(t *testing.T) {
 // TestShells has each shell take the variables and give them up again.
 func TestShells(t *testing.T) {
 	for shell, script := range map[string]string{
-		"zsh":  `eval "$($MEDIC env)"; test -s "$CURL_CA_BUNDLE" && echo has a bundle; eval "$($MEDIC env --unset)"; env`,
-		"fish": `$MEDIC env | source; test -s "$CURL_CA_BUNDLE"; and echo has a bundle; $MEDIC env --unset | source; env`,
+		"zsh":  `eval "$($MEDIC env)"; test -s "$NODE_EXTRA_CA_CERTS" && echo has a bundle; eval "$($MEDIC env --unset)"; env`,
+		"fish": `$MEDIC env | source; test -s "$NODE_EXTRA_CA_CERTS"; and echo has a bundle; $MEDIC env --unset | source; env`,
 		"pwsh": `$utf8 = [Console]::OutputEncoding; [Console]::OutputEncoding = [Text.Encoding]::GetEncoding(437)
-			& $Env:MEDIC env | Invoke-Expression; if (Test-Path -LiteralPath $Env:CURL_CA_BUNDLE) { 'has a bundle' }
+			& $Env:MEDIC env | Invoke-Expression; if (Test-Path -LiteralPath $Env:NODE_EXTRA_CA_CERTS) { 'has a bundle' }
 			& $Env:MEDIC env --unset | Invoke-Expression; [Console]::OutputEncoding = $utf8; env`,
 	} {
 		t.Run(shell, func(t *testing.T) {
@@ -71,7 +74,7 @@ func TestShells(t *testing.T) {
 			}
 			output, err := j.command(e2e.Tool(t, shell), "-c", script)
 			text := string(output)
-			if err != nil || !strings.Contains(text, "has a bundle") || !strings.Contains(text, own+"\n") || strings.Contains(text, "bundle.pem") || strings.Contains(text, "TLSMEDIC_SAVED") {
+			if err != nil || !strings.Contains(text, "has a bundle") || !strings.Contains(text, own+"\n") || strings.Contains(text, "NODE_EXTRA") || strings.Contains(text, "TLSMEDIC_SAVED") {
 				t.Errorf("%v\n%s", err, output)
 			}
 		})

@@ -30,7 +30,8 @@ func behindOwnProxy(t *testing.T, prepare func(*job), file, settings string, dir
 	j.write(file, written)
 	j.env = append(j.env, "NO_PROXY="+inside)
 
-	run := []string{binary, "run", "--dns", l.DNS.Addr, "--ca-file", j.write("lab.pem", l.Root.PEM()), "--allow-to", "*.test", "--intercept", host, "--"}
+	j.write("lab.pem", l.Root.PEM())
+	run := append(j.sealed(l), binary, "run", "--dns", l.DNS.Addr, "--allow-to", "*.test", "--intercept", host, "--")
 	for _, args := range [][]string{j.args, append(direct, l.URL(inside, "/")), {e2e.Tool(t, "curl"), "-sSo", "page", l.URL("other.test", "/")}} {
 		output, err := j.command(slices.Concat(run, args)...)
 		if err != nil || !bytes.Contains(output, []byte("tlsmedic: 1 host")) || bytes.Contains(output, []byte("SECRET")) {

@@ -2,7 +2,6 @@ package clients_test
 
 import (
 	"net/http"
-	"os"
 	"regexp"
 	"testing"
 
@@ -46,11 +45,7 @@ func TestSystemStore(t *testing.T) {
 	j.write("lab.pem", l.Root.PEM())
 	j.env = []string{"MEDIC=" + binary, "URL=" + l.URL(host, "/file"), "TLSMEDIC_DNS=" + l.DNS.Addr, "TLSMEDIC_INTERCEPT=" + host, "TMPDIR=" + j.dir}
 
-	unshare := []string{e2e.Tool(t, "unshare"), "--mount", "--propagation=private"}
-	if os.Geteuid() != 0 {
-		unshare = append(unshare, "--map-root-user")
-	}
-	output, err := j.command(append(unshare, "sh", "-exc", storeSession)...)
+	output, err := j.command(append(unshare(t), "sh", "-exc", storeSession)...)
 	story := regexp.MustCompile(`(?s)HEALED.*Added "tlsmedic root.*It may sign [^\n]*` + host + `.*HEALED.*Removed "tlsmedic root`)
 	if err != nil || !story.Match(output) || !j.arrived() {
 		t.Errorf("%v\n%s", err, output)

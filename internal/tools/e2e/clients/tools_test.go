@@ -31,7 +31,8 @@ func TestPython(t *testing.T) {
 
 const javaGet = `class Get {
 	public static void main(String[] args) throws Exception {
-		java.nio.file.Files.copy(java.net.URI.create(args[0]).toURL().openStream(), java.nio.file.Paths.get("out"));
+		java.nio.file.Files.copy(java.net.URI.create(args[0]).toURL().openStream(), java.nio.file.Paths.get("out"),
+			java.nio.file.StandardCopyOption.REPLACE_EXISTING);
 	}
 }`
 

@@ -97,7 +97,7 @@ func wantProxy(t *testing.T, objects []runtime.Object, pod corev1.PodTemplateSpe
 		t.Errorf("not confined: %v", s)
 	}
 	settings := environment(t, objects, c)
-	if mount := c.VolumeMounts[0]; mount.MountPath != settings["TLSMEDIC_STATE_DIR"] || mount.Name != pod.Spec.Volumes[0].Name {
+	if mount := c.VolumeMounts[0]; mount.MountPath != path.Dir(settings["TLSMEDIC_STATE_DIR"]) || mount.Name != pod.Spec.Volumes[0].Name {
 		t.Errorf("the state folder is not on a volume: %v", mount)
 	}
 	monitor := first[*monitoringv1.PodMonitor](t, kustomize(t, "deploy/kubernetes/podmonitor")).Spec
