@@ -1,6 +1,6 @@
 // Package dnscheck holds tlsmedic's knowledge of DNS. A [Resolver] gives a
 // name's addresses together with the evidence of how the name led to them, and
-// pure functions such as [CrossCheck] turn that evidence into findings.
+// pure functions such as [CrossCheck] turn that evidence into faults.
 //
 // DNS only explains: a certificate decides whether an address is the right one.
 package dnscheck
@@ -40,6 +40,8 @@ type Answer struct {
 	// answer, only the first sees it, so that one can time and cross-check it.
 	Took time.Duration
 
+	// rcode is the response code of a server that failed.
+	rcode int
 	// absolute marks a name that was asked for with a final dot.
 	absolute bool
 	// hostsLines holds the hosts file's line for each address.
@@ -87,9 +89,6 @@ func answerFor(name string, from inspect.Provenance) Answer {
 func (a Answer) denied() bool {
 	return a.Failure == inspect.CauseNoSuchName || a.Failure == inspect.CauseNoAddress
 }
-
-// outOfDescriptors goes by the text, which is all that Go's resolver keeps of an error.
-func (a Answer) outOfDescriptors() bool { return strings.Contains(a.Detail, "too many open files") }
 
 // addStrays takes over the strays of another reply to the same look-up.
 func (a *Answer) addStrays(other Answer) {

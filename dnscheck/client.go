@@ -145,7 +145,9 @@ func (c client) follow(ctx context.Context, name string, qtype uint16) Answer {
 	for {
 		reply, trouble := c.ask(ctx, w.question())
 		w.answer.addStrays(trouble)
-		w.answer.Diagnosis = trouble.Diagnosis
+		if reply == nil || trouble.Diagnosis.Reason != inspect.ReasonResolverRefuses {
+			w.answer.Diagnosis, w.answer.rcode = trouble.Diagnosis, trouble.rcode
+		}
 		if reply == nil {
 			w.fail(trouble.Failure, trouble.Detail)
 			return w.answer

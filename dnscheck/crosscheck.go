@@ -1,6 +1,7 @@
 package dnscheck
 
 import (
+	"net/http"
 	"net/netip"
 	"slices"
 
@@ -10,37 +11,37 @@ import (
 
 // CrossCheck returns what is suspect in an answer: a chain that ends in another
 // cloud service than the host's, stray records, and a wait for a dead server. Like [Failure] and
-// [PublicPath] it leaves a finding's Time, Target, Summary and Advice to the caller.
-func CrossCheck(a Answer) []inspect.Finding {
-	var findings []inspect.Finding
+// [PublicPath] it leaves a fault's Time and Target to the caller.
+func CrossCheck(a Answer) []inspect.Fault {
+	var faults []inspect.Fault
 	if _, served := cloud.OfChain(a.Chain); !cloud.OfHost(a.Host).MayLeadTo(served) {
-		findings = append(findings, mismatch(a, served))
+		faults = append(faults, mismatch(a, served))
 	}
 	if len(a.Strays) > 0 {
-		findings = append(findings, strays(a))
+		faults = append(faults, strays(a))
 	}
 	if a.Diagnosis.Reason == inspect.ReasonDeadFirstResolver && a.Failure == "" && a.Took >= slowLookup {
-		f := a.finding(inspect.DNSFailure, inspect.Warning)
-		f.Evidence.Cause, f.Evidence.Diagnosis = inspect.CauseResolverSilent, a.Diagnosis
-		findings = append(findings, f)
+		f := a.fault(inspect.DNSFailure, inspect.Unknown)
+		f.Evidence.Cause, f.Evidence.Diagnosis, f.Evidence.Took = inspect.CauseResolverSilent, a.Diagnosis, a.Took
+		faults = append(faults, f)
 	}
-	return findings
+	return faults
 }
 
-func mismatch(a Answer, served cloud.Service) inspect.Finding {
-	f := a.finding(inspect.DNSServiceMismatch, inspect.Warning)
+func mismatch(a Answer, served cloud.Service) inspect.Fault {
+	f := a.fault(inspect.DNSServiceMismatch, inspect.Unknown)
 	f.Evidence.ServedService = string(served)
 	if len(a.Addresses) > 0 {
 		f.Evidence.Address = a.Addresses[0].String()
 	}
 	if a.Source == inspect.SourceSystem {
-		f.Confidence = inspect.Probable // the chain is from a second query
+		f.Inferred = true // the chain is from a second query
 	}
 	return f
 }
 
-func strays(a Answer) inspect.Finding {
-	f := a.finding(inspect.DNSStrayRecord, inspect.Warning)
+func strays(a Answer) inspect.Fault {
+	f := a.fault(inspect.DNSStrayRecord, inspect.Unknown)
 	if a.wrongQuestion {
 		f.Evidence.Cause = inspect.CauseWrongQuestion
 	}
@@ -48,17 +49,17 @@ func strays(a Answer) inspect.Finding {
 	if i := slices.IndexFunc(a.Addresses, func(addr netip.Addr) bool { return slices.Contains(a.strayAddresses, addr) }); i >= 0 {
 		f.Evidence.Address = a.Addresses[i].String()
 	} else if a.Source == inspect.SourceSystem && a.Failure == "" {
-		f.Severity = inspect.Info
+		f.Fate = inspect.WentOn
 	}
 	return f
 }
 
-// Failure returns the finding for an answer with no address: private_link if the
+// Failure returns the fault for an answer with no address: private_link if the
 // name led into a private-link zone that has no record for it, else dns_failure.
 // The system's resolver hides the chain, so pass its answers through [Resolver.Trace] first.
-func Failure(a Answer) inspect.Finding {
-	f := a.finding(inspect.DNSFailure, inspect.Error)
-	if a.outOfDescriptors() {
+func Failure(a Answer) inspect.Fault {
+	f := a.fault(inspect.DNSFailure, inspect.Stopped)
+	if a.Failure == inspect.CauseNoDescriptors {
 		f.Kind, f.Evidence = inspect.HandshakeFailed, inspect.Evidence{Cause: inspect.CauseNoDescriptors}
 		return f
 	}
@@ -70,27 +71,27 @@ func Failure(a Answer) inspect.Finding {
 	if privateLink(end) && a.denied() {
 		f.Kind = inspect.PrivateLink
 		if len(a.Chain) == 0 {
-			f.Confidence = inspect.Probable // the name may just be mistyped
+			f.Inferred = true // the name may just be mistyped
 		}
 	}
 	return f
 }
 
-// PublicPath returns the finding to record if addr answers 403. It reports true
+// PublicPath returns the fault to record if addr answers 403. It reports true
 // if the host has a private endpoint, and DNS led past it to the public one.
 // That alone is normal outside the private network.
-func PublicPath(a Answer, addr netip.Addr) (inspect.Finding, bool) {
+func PublicPath(a Answer, addr netip.Addr) (inspect.Fault, bool) {
 	i := slices.IndexFunc(a.Chain, ownEndpoint)
 	if i < 0 || !addr.IsValid() {
-		return inspect.Finding{}, false
+		return inspect.Fault{}, false
 	}
 	// Behind a zero-trust client every address looks private, but the chain still shows the way.
 	if hop, _ := cloud.OfChain(a.Chain[i:]); Private(addr) && (hop == "" || privateLink(hop)) {
-		return inspect.Finding{}, false
+		return inspect.Fault{}, false
 	}
-	f := a.finding(inspect.PrivateLink, inspect.Warning)
-	f.Confidence = inspect.Probable // a 403 may also mean a missing role
-	f.Evidence.Cause, f.Evidence.Detail, f.Evidence.Address = inspect.CausePublicPath, "403", addr.String()
+	f := a.fault(inspect.PrivateLink, inspect.Unknown)
+	f.Inferred = true // a 403 may also mean a missing role
+	f.Evidence.Cause, f.Evidence.Status, f.Evidence.Address = inspect.CausePublicPath, http.StatusForbidden, addr.String()
 	return f, true
 }
 
@@ -105,9 +106,9 @@ func privateLink(name string) bool {
 	return ok
 }
 
-func (a Answer) finding(kind inspect.Kind, severity inspect.Severity) inspect.Finding {
-	return inspect.Finding{
-		Kind: kind, Severity: severity, Confidence: inspect.Confirmed,
+func (a Answer) fault(kind inspect.Kind, fate inspect.Fate) inspect.Fault {
+	return inspect.Fault{
+		Kind: kind, Fate: fate,
 		Evidence: inspect.Evidence{ExpectedService: string(cloud.OfHost(a.Host)), Provenance: a.Provenance, Strays: a.Strays},
 	}
 }

@@ -67,7 +67,7 @@ func TestChainIntoAnotherService(t *testing.T) {
 		if len(found) != 1 {
 			t.Fatalf("%s: %+v", names, found)
 		}
-		if f := found[0]; f.Kind != inspect.DNSServiceMismatch || f.Severity != inspect.Warning || f.Confidence != inspect.Confirmed ||
+		if f := found[0]; f.Kind != inspect.DNSServiceMismatch || f.Fate != inspect.Unknown || f.Inferred ||
 			f.Evidence.ServedService != served || f.Evidence.ExpectedService == "" || f.Evidence.Address != "10.1.0.4" || f.Evidence.Chain == nil {
 			t.Errorf("%s: %+v", names, f)
 		}
@@ -78,12 +78,12 @@ func TestStrayFindings(t *testing.T) {
 	for _, c := range []struct {
 		source        inspect.Source
 		wrongQuestion bool
-		severity      inspect.Severity
-	}{{inspect.SourceDNS, false, inspect.Warning}, {inspect.SourceDNS, true, inspect.Warning}, {inspect.SourceSystem, false, inspect.Info}} {
+		fate          inspect.Fate
+	}{{inspect.SourceDNS, false, inspect.Unknown}, {inspect.SourceDNS, true, inspect.Unknown}, {inspect.SourceSystem, false, inspect.WentOn}} {
 		a := chained(site)
 		a.Source, a.Strays, a.wrongQuestion = c.source, []string{"ns1.test A 192.0.2.53"}, c.wrongQuestion
 		found := CrossCheck(a)
-		if len(found) != 1 || found[0].Kind != inspect.DNSStrayRecord || found[0].Severity != c.severity ||
+		if len(found) != 1 || found[0].Kind != inspect.DNSStrayRecord || found[0].Fate != c.fate ||
 			len(found[0].Evidence.Strays) != 1 || (found[0].Evidence.Cause == inspect.CauseWrongQuestion) != c.wrongQuestion {
 			t.Errorf("%+v: %+v", c, found)
 		}
@@ -105,7 +105,7 @@ func TestFailure(t *testing.T) {
 	} {
 		a := chained(c.names)
 		a.Addresses, a.Failure = nil, c.cause
-		if f := Failure(a); f.Kind != c.want || f.Severity != inspect.Error || f.Evidence.Cause != c.cause {
+		if f := Failure(a); f.Kind != c.want || f.Fate != inspect.Stopped || f.Evidence.Cause != c.cause {
 			t.Errorf("%+v: %+v", c, f)
 		}
 	}

@@ -57,7 +57,7 @@ func (r *Resolver) experiment(ctx context.Context, failed Answer, servers, suffi
 	ctx, cancel := context.WithTimeout(ctx, r.pace.trace)
 	defer cancel()
 	works := func(c client) bool { return c.search(ctx, failed.Name(), suffixes).Failure == "" }
-	if failed.Detail == dns.RcodeToString[dns.RcodeServerFailure] &&
+	if failed.rcode == dns.RcodeServerFailure &&
 		works(client{server: failed.Resolver, pace: r.pace, unchecked: true}) && !works(client{server: failed.Resolver, pace: r.pace}) {
 		return inspect.Diagnosis{Reason: inspect.ReasonDNSSEC}
 	}

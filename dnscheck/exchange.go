@@ -77,7 +77,10 @@ func (x *exchange) run(ctx context.Context) *dns.Msg {
 		case reply.Rcode == dns.RcodeSuccess, reply.Rcode == dns.RcodeNameError:
 			return reply
 		default:
-			x.trouble.Failure = inspect.CauseResolverError
+			x.trouble.Failure, x.trouble.rcode = inspect.CauseResolverError, reply.Rcode
+			if reply.Rcode == dns.RcodeRefused {
+				x.trouble.Diagnosis.Reason = cmp.Or(x.trouble.Diagnosis.Reason, inspect.ReasonResolverRefuses)
+			}
 			x.trouble.Detail = cmp.Or(dns.RcodeToString[reply.Rcode], "response code "+strconv.Itoa(reply.Rcode))
 			if edns && reply.Rcode != dns.RcodeServerFailure && reply.Rcode != dns.RcodeRefused {
 				edns = false // RFC 6891, section 7
@@ -206,8 +209,11 @@ func (x *exchange) noteError(err error) {
 	if x.trouble.Failure != inspect.CauseResolverSilent || os.IsTimeout(err) || errors.Is(err, net.ErrClosed) || errors.Is(err, context.Canceled) {
 		return
 	}
-	if inspect.Classify(err).Cause == inspect.CauseRefused {
+	switch inspect.Classify(err).Cause {
+	case inspect.CauseRefused:
 		x.trouble.Diagnosis.Reason = inspect.ReasonResolverStopped
+	case inspect.CauseNoDescriptors:
+		x.trouble.Failure = inspect.CauseNoDescriptors
 	}
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)

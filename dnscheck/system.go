@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
@@ -66,6 +68,8 @@ func systemFailure(err error) (inspect.Cause, string) {
 	switch {
 	case err == nil:
 		return inspect.CauseNoAddress, ""
+	case strings.Contains(err.Error(), syscall.EMFILE.Error()): // The text is all that Go's resolver keeps of an error.
+		return inspect.CauseNoDescriptors, ""
 	case errors.Is(err, context.DeadlineExceeded), ok && failure.IsTimeout:
 		return inspect.CauseResolverSilent, ""
 	case !ok:
@@ -84,7 +88,7 @@ func systemFailure(err error) (inspect.Cause, string) {
 // It never changes Addresses. The answer comes back as it was if it is not the
 // system's, or if the servers disagree with it.
 func (r *Resolver) Trace(ctx context.Context, a Answer) Answer {
-	if a.Source != inspect.SourceSystem || a.Resolver != "" || a.outOfDescriptors() {
+	if a.Source != inspect.SourceSystem || a.Resolver != "" || a.Failure == inspect.CauseNoDescriptors {
 		return a
 	}
 	outdated := !overlap(r.traces.last(a.Name()).tracedFor, a.Addresses)
@@ -140,12 +144,16 @@ func (r *Resolver) trace(ctx context.Context, a Answer) Answer {
 func (r *Resolver) askInTurn(ctx context.Context, name string, servers, suffixes []string) Answer {
 	deadline := time.Now().Add(r.pace.trace)
 	var first Answer
+	var dead []string
 	for i, server := range servers {
 		share, cancel := context.WithTimeout(ctx, time.Until(deadline)/time.Duration(len(servers)-i))
 		answer := client{server: server, pace: r.pace}.search(share, name, suffixes)
 		cancel()
-		if answer.Failure == "" && first.Failure == inspect.CauseResolverSilent && first.Detail == "" {
-			answer.Diagnosis = inspect.Diagnosis{Reason: inspect.ReasonDeadFirstResolver, Observed: first.Resolver}
+		if answer.Failure == "" && dead != nil {
+			answer.Diagnosis = inspect.Diagnosis{Reason: inspect.ReasonDeadFirstResolver, Observed: strings.Join(dead, " and ")}
+		}
+		if answer.Failure == inspect.CauseResolverSilent && answer.Detail == "" && len(dead) == i {
+			dead = append(dead, answer.Resolver)
 		}
 		if answer.Failure == "" || answer.denied() {
 			return answer

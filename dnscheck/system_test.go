@@ -153,7 +153,7 @@ func TestStraysThatGoAcceptsAreDroppedOnceTraced(t *testing.T) {
 	if len(a.Addresses) != 2 {
 		t.Skipf("this Go's resolver no longer accepts strays: %s", brief(a))
 	}
-	if found := CrossCheck(a); len(found) != 1 || found[0].Severity != inspect.Warning || found[0].Evidence.Address != "127.0.0.53" {
+	if found := CrossCheck(a); len(found) != 1 || found[0].Fate != inspect.Unknown || found[0].Evidence.Address != "127.0.0.53" {
 		t.Errorf("got %+v", found)
 	}
 	want(t, r.Lookup(t.Context(), site), "[127.0.0.2]")

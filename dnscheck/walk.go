@@ -72,9 +72,11 @@ func (w *walk) followAliases(records []dns.RR) bool {
 		switch {
 		case slices.Contains(w.names, target):
 			w.fail(inspect.CauseResolverError, "a CNAME loop")
+			w.answer.Diagnosis.Reason = inspect.ReasonAliasLoop
 			return false
 		case len(w.names) > chainLimit:
 			w.fail(inspect.CauseResolverError, "too many CNAME hops")
+			w.answer.Diagnosis.Reason = inspect.ReasonAliasLoop
 			return false
 		}
 		w.names = append(w.names, target)

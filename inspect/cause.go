@@ -10,7 +10,7 @@ const (
 	CauseResolverSilent Cause = "resolver_silent" // no usable reply came
 	CauseResolverError  Cause = "resolver_error"  // SERVFAIL, REFUSED or the like, in Detail
 	CauseWrongQuestion  Cause = "wrong_question"  // a reply answered another question
-	CausePublicPath     Cause = "public_path"     // a private-link name led to a public address; Detail is "403" if that was its answer
+	CausePublicPath     Cause = "public_path"     // a private-link name led to a public address; Status is 403 if that was its answer
 )
 
 // Causes of [HandshakeFailed], [LargeHelloDropped] and [ConnectionLost].
@@ -24,7 +24,8 @@ const (
 	CauseClientAlert    Cause = "client_alert"     // the alert's name is in Detail, if it was sent in the clear
 	CauseNotTLS         Cause = "not_tls"          // the server answered a hello with something else
 	CauseStreamReset    Cause = "stream_reset"     // an HTTP/2 stream ended in an error, named in Detail
-	CauseSlow           Cause = "slow"             // the client ran out of time on a download that was still flowing
+	CauseGoAway         Cause = "go_away"          // an HTTP/2 server sent GOAWAY, and closed before a reply was whole
+	CauseSlow           Cause = "slow"             // the client ran out of time on a download that was still flowing, or on a look-up
 	CauseUnterminated   Cause = "unterminated"     // a close-delimited body ended with no close_notify
 	CauseNoDescriptors  Cause = "no_descriptors"   // the proxy itself ran out of file descriptors
 	CauseForbidden      Cause = "forbidden"        // this machine's firewall or sandbox denied the connection
@@ -107,11 +108,23 @@ const (
 	ObstacleTooLarge        Obstacle = "too_large"         // an upload or a git pack was too large to hold
 	ObstacleStream          Obstacle = "stream"            // an event stream, gRPC call or upgrade
 	ObstacleChanged         Obstacle = "content_changed"   // the second reply was another version
-	ObstacleStatus          Obstacle = "status_changed"    // the second reply had another status, which is in Detail
+	ObstacleStatus          Obstacle = "status_changed"    // the second reply had another Status
 	ObstacleNoProgress      Obstacle = "no_progress"       // attempt after attempt brought no new byte
 	ObstacleNoConnection    Obstacle = "no_connection"     // no new connection could be made and verified
 	ObstacleClientLeft      Obstacle = "client_left"       // the client gave up first
 	ObstacleRetryTime       Obstacle = "retry_time"        // damage struck at different places for all the time allowed
 	ObstacleNeedsTunnel     Obstacle = "needs_tunnel"      // the server must speak with the client itself; Detail says why
 	ObstacleUntrustedCA     Obstacle = "untrusted_ca"      // the host is tunnelled, since the client trusts only the system's store
+)
+
+// Undecrypted is why a connection was tunnelled, although decrypting it might have healed it.
+type Undecrypted string
+
+// The reasons not to decrypt.
+const (
+	UndecryptedYet        Undecrypted = "not_yet"    // "auto" had seen no damage so far
+	UndecryptedExcluded   Undecrypted = "excluded"   // a flag, or an earlier failure, keeps the host tunnelled
+	UndecryptedUnverified Undecrypted = "unverified" // its certificate does not verify here
+	UndecryptedServer     Undecrypted = "server"     // the server wants a client certificate, or has a flaw that clients must judge
+	UndecryptedClient     Undecrypted = "client"     // the client has roots or a protocol of its own
 )

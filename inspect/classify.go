@@ -5,17 +5,9 @@ import (
 	"errors"
 	"io"
 	"net"
-	"strings"
 	"syscall"
 
 	"github.com/tlsmedic/tlsmedic/internal/sanitize"
-)
-
-// Alerts that tell of a damaged record (RFC 8446, section 6.2).
-const (
-	alertUnexpectedMessage tls.AlertError = 10
-	alertBadRecordMAC      tls.AlertError = 20
-	alertRecordOverflow    tls.AlertError = 22
 )
 
 // errnoCauses also holds Winsock's numbers, which package syscall does not map to their POSIX names.
@@ -38,7 +30,17 @@ type Symptom struct {
 	Cause Cause
 	// Direction is set for a damaged record.
 	Direction Direction
-	Detail    string
+	// Alert is the TLS alert that was sent, and Status a parent's HTTP status. Reason is set if the error itself shows one.
+	Alert  tls.AlertError
+	Status int
+	Reason Reason
+	// Detail is for a reader. No decision rests on it.
+	Detail string
+}
+
+// Describe puts the symptom into a fault's evidence.
+func (s Symptom) Describe(e *Evidence) {
+	e.Cause, e.Direction, e.Alert, e.Status, e.Reason, e.Detail = s.Cause, s.Direction, s.Alert, s.Status, s.Reason, s.Detail
 }
 
 // Damaged reports whether a record was changed on its way.
@@ -71,19 +73,18 @@ func Classify(err error) Symptom {
 	return Symptom{Cause: CauseOther, Detail: sanitize.Error(err)}
 }
 
-// classifyAlert compares text, because crypto/tls wraps an unexported type that only prints like [tls.AlertError].
 func classifyAlert(op *net.OpError) Symptom {
-	alert, direction := op.Err.Error(), Download
+	alert, direction := alertsByText()[op.Err.Error()], Download
 	if op.Op == "remote error" {
 		direction = Upload
 	}
 	switch {
-	case alert == alertBadRecordMAC.Error():
+	case alert == alertBadRecordMAC:
 		return Symptom{Cause: CauseBadMAC, Direction: direction}
-	case alert == alertRecordOverflow.Error(), alert == alertUnexpectedMessage.Error() && direction == Download:
+	case alert == alertRecordOverflow, alert == alertUnexpectedMessage && direction == Download:
 		return Symptom{Cause: CauseBadHeader, Direction: direction}
 	case direction == Upload:
-		return Symptom{Cause: CauseServerAlert, Detail: strings.TrimPrefix(alert, "tls: ")}
+		return AlertSymptom(CauseServerAlert, alert)
 	}
-	return Symptom{Cause: CauseOther, Detail: sanitize.Error(op)}
+	return Symptom{Cause: CauseOther, Alert: alert, Detail: sanitize.Error(op)}
 }

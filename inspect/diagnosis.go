@@ -74,8 +74,25 @@ const (
 	ReasonNoResolver        Reason = "no_resolver"         // no DNS server is configured
 	ReasonResolverStopped   Reason = "resolver_stopped"    // nothing listens at the DNS server's address
 	ReasonResolversDisagree Reason = "resolvers_disagree"  // a later server, in Observed, knows a name that the first denies
-	ReasonDeadFirstResolver Reason = "dead_first_resolver" // look-ups wait for a silent server, in Observed
+	ReasonDeadFirstResolver Reason = "dead_first_resolver" // look-ups wait for silent servers, in Observed
 	ReasonDNSSEC            Reason = "dnssec"              // the name resolves only with validation switched off
+)
+
+// Reasons that an error itself shows.
+const (
+	ReasonAliasLoop         Reason = "alias_loop"          // the CNAME records lead to no address
+	ReasonResolverRefuses   Reason = "resolver_refuses"    // REFUSED
+	ReasonParentCannotReach Reason = "parent_cannot_reach" // a 5xx, or the like from SOCKS
+	ReasonParentPlainHTTP   Reason = "parent_plain_http"   // an https:// parent speaks no TLS
+	ReasonUnknownPrincipal  Reason = "unknown_principal"   // Kerberos does not know the parent's name
+	ReasonPACOutOfReach     Reason = "pac_out_of_reach"    // the PAC file, or the DNS that it asks, cannot be reached
+)
+
+// Reasons that the rest of a run shows.
+const (
+	ReasonIdleDropped     Reason = "idle_dropped"     // the connection had been idle for Took
+	ReasonConnectionLimit Reason = "connection_limit" // connections failed only while Open others were open
+	ReasonWorkedEarlier   Reason = "worked_earlier"   // the host had worked Took before
 )
 
 // Place says where the fault lies: "machine", "dns", "path", "server", "certificate" or "client". It is empty if there is no reason.
@@ -83,11 +100,12 @@ func (d Diagnosis) Place() string {
 	switch d.Reason {
 	case "":
 		return ""
-	case ReasonNoRoots, ReasonExpiredRoot, ReasonSubnetOverlap, ReasonNoRoute, ReasonInternalHost:
+	case ReasonNoRoots, ReasonExpiredRoot, ReasonSubnetOverlap, ReasonNoRoute, ReasonInternalHost, ReasonParentPlainHTTP, ReasonUnknownPrincipal:
 		return "machine"
-	case ReasonDNSFilter, ReasonNoResolver, ReasonResolverStopped, ReasonResolversDisagree, ReasonDeadFirstResolver, ReasonDNSSEC:
+	case ReasonDNSFilter, ReasonNoResolver, ReasonResolverStopped, ReasonResolversDisagree, ReasonDeadFirstResolver, ReasonDNSSEC, ReasonAliasLoop, ReasonResolverRefuses:
 		return "dns"
-	case ReasonPathMTU, ReasonOffNetwork, ReasonNameFiltered, ReasonHTTPFilter:
+	case ReasonPathMTU, ReasonOffNetwork, ReasonNameFiltered, ReasonHTTPFilter, ReasonParentCannotReach, ReasonPACOutOfReach,
+		ReasonIdleDropped, ReasonConnectionLimit, ReasonWorkedEarlier:
 		return "path"
 	case ReasonOldClient, ReasonNeedsEMS, ReasonNeedsSNI, ReasonNoClientCertificate, ReasonBadClientCertificate, ReasonClientDistrusts:
 		return "client"

@@ -1,6 +1,12 @@
 package inspect
 
-import "time"
+import (
+	"crypto/tls"
+	"slices"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/internal/hostname"
+)
 
 // A Kind is a class of fault. docs/findings.md has a section for each.
 type Kind string
@@ -22,6 +28,7 @@ const (
 	ConnectionLost       Kind = "connection_lost"
 	CANotTrusted         Kind = "ca_not_trusted"
 	DamagedPackets       Kind = "damaged_packets"
+	ServerError          Kind = "server_error"
 )
 
 // Kinds lists every [Kind].
@@ -29,7 +36,7 @@ func Kinds() []Kind {
 	return []Kind{
 		WrongCertificate, UntrustedCertificate, IncompleteChain, ExpiredCertificate, SNIMismatch,
 		DNSServiceMismatch, DNSStrayRecord, DNSFailure, PrivateLink,
-		HandshakeFailed, LargeHelloDropped, BadRecordMAC, ConnectionLost, CANotTrusted, DamagedPackets,
+		HandshakeFailed, LargeHelloDropped, BadRecordMAC, ConnectionLost, CANotTrusted, DamagedPackets, ServerError,
 	}
 }
 
@@ -94,9 +101,14 @@ type Evidence struct {
 	Cause Cause `json:"cause,omitempty"`
 	// Detail adds to Cause: an alert's name, a DNS response code, an HTTP status or an error's text.
 	Detail string `json:"detail,omitempty"`
+	// Alert is the number of a TLS alert, and Status an HTTP status: a parent's, or a server's.
+	Alert  tls.AlertError `json:"alert,omitempty"`
+	Status int            `json:"status,omitempty"`
 	Diagnosis
 	Remedy   Remedy   `json:"remedy,omitempty"`
 	Obstacle Obstacle `json:"obstacle,omitempty"`
+	// Undecrypted is why a tunnel was not decrypted. It is empty for a host that was only not listed.
+	Undecrypted Undecrypted `json:"undecrypted,omitempty"`
 	// ProxyStatus is the 407, 502 or 504 that the proxy gave the client for this fault.
 	ProxyStatus int `json:"proxy_status,omitempty"`
 	// BetterAddress was used instead or, with [ObstacleWouldGoPublic], would have been.
@@ -126,6 +138,11 @@ type Evidence struct {
 	Total  int64 `json:"total_bytes,omitempty"`
 	// Quiet is how long the server had been silent when the client left.
 	Quiet time.Duration `json:"quiet_ns,omitempty"`
+	// Took is how long a look-up took, a connection had been idle, or it was since the host had worked.
+	Took time.Duration `json:"took_ns,omitempty"`
+	// Open counts the connections that were open to the host, and After is the host that was asked right before it.
+	Open  int    `json:"open_connections,omitempty"`
+	After string `json:"after,omitempty"`
 	// Recovery runs from the fault to the next new byte.
 	Recovery time.Duration `json:"recovery_ns,omitempty"`
 	// Tries counts the attempts or handshakes that were made, and CleanRun is the mean number of bytes between their faults.
@@ -176,4 +193,12 @@ type Provenance struct {
 	Chain []string `json:"chain,omitempty"`
 	// TTL is the shortest on the chain, in seconds.
 	TTL int `json:"ttl_seconds,omitempty"`
+}
+
+// Known reports whether this release knows every field of a finding that may be a label of a metric. It is for one from elsewhere.
+func (f Finding) Known() bool {
+	host, err := hostname.Normalize(f.Host)
+	return err == nil && host == f.Host && f.Port > 0 && f.Port < 1<<16 && slices.Contains(Kinds(), f.Kind) &&
+		slices.Contains([]Severity{Info, Warning, Error}, f.Severity) && slices.Contains([]Confidence{Confirmed, Probable}, f.Confidence) &&
+		slices.Contains([]Outcome{"", Healed, Failed, Unsafe}, f.Outcome)
 }

@@ -18,6 +18,7 @@ import (
 type Record interface{ record() }
 
 func (Handshake) record()  {}
+func (Fault) record()      {}
 func (Finding) record()    {}
 func (Transfer) record()   {}
 func (Departure) record()  {}
@@ -34,6 +35,14 @@ type Target struct {
 
 // HostPort returns the target as "host:port".
 func (t Target) HostPort() string { return net.JoinHostPort(t.Host, strconv.Itoa(t.Port)) }
+
+// Name leaves out the port where it is the usual one.
+func (t Target) Name() string {
+	if t.Port == 443 || t.Port == 0 {
+		return t.Host
+	}
+	return t.HostPort()
+}
 
 // A Result is how a client's connection fared.
 type Result string
@@ -108,12 +117,24 @@ type Transfer struct {
 	End TunnelEnd `json:"-"`
 }
 
+// LeastDownload is more than the error pages, session tickets and goodbyes that a content client leaves unread.
+const LeastDownload = 64 << 10
+
+// DroppedDownload reports whether the client left in the middle of a download.
+func (t Transfer) DroppedDownload() bool { return t.Dropped && t.Received >= LeastDownload }
+
 // A TunnelEnd is what the end of a tunnel gave away. None of it is a fault by itself.
 type TunnelEnd struct {
 	// ByServer says that the server's side closed or reset first.
 	ByServer bool
 	// Age is how long the tunnel had lasted, and Quiet for how much of that, at the end, the server was silent.
 	Age, Quiet time.Duration
+	// Idle is how long both sides had been silent before a request that was never answered.
+	Idle time.Duration
+	// Alerted says that the client's last record looked like an alert, and Objected that it sent two, as Go does after a bad MAC.
+	Alerted, Objected bool
+	// Undecrypted is why the tunnel could not have been decrypted, if the handshake showed that.
+	Undecrypted Undecrypted
 	// Waiting says that more seemed due from the server: it had not answered, or had stopped within a download.
 	Waiting bool
 	// Unseen says that a download was too fast for its records to be followed, so that it may or may not be whole.
@@ -154,6 +175,7 @@ const (
 // A Timing says how long a step took. Cache hits have none.
 type Timing struct {
 	Step     Step
+	Target   Target
 	Duration time.Duration
 }
 

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
@@ -28,8 +29,8 @@ type agentTable struct {
 }
 
 type agent struct {
-	faults  [impactCount]uint64
-	last    [impactCount]int64 // Unix milliseconds
+	faults  [len(impacts)]uint64
+	last    [len(impacts)]int64 // Unix milliseconds
 	dropped uint64
 }
 
@@ -39,8 +40,8 @@ func newAgentTable() *agentTable {
 }
 
 func (t *agentTable) addFinding(name string, f *inspect.Finding, faults int) {
-	impact := impactOf(f)
-	if impact == harmless {
+	impact := slices.Index(impacts[:], f.Impact())
+	if f.Impact() == inspect.ImpactHarmless {
 		return
 	}
 	t.mu.Lock()
@@ -73,10 +74,10 @@ func (t *agentTable) Collect(out chan<- prometheus.Metric) {
 	t.mu.Unlock()
 	for n, a := range agents {
 		out <- prometheus.MustNewConstMetric(agentDroppedDesc, prometheus.CounterValue, float64(a.dropped), names[n])
-		for _, i := range []impact{failed, healed, suspect} {
-			out <- prometheus.MustNewConstMetric(agentFaultsDesc, prometheus.CounterValue, float64(a.faults[i]), names[n], i.String())
+		for i := range impacts[:len(impacts)-1] {
+			out <- prometheus.MustNewConstMetric(agentFaultsDesc, prometheus.CounterValue, float64(a.faults[i]), names[n], string(impacts[i]))
 			if a.last[i] != 0 {
-				out <- prometheus.MustNewConstMetric(agentLastFaultDesc, prometheus.GaugeValue, seconds(a.last[i]), names[n], i.String())
+				out <- prometheus.MustNewConstMetric(agentLastFaultDesc, prometheus.GaugeValue, seconds(a.last[i]), names[n], string(impacts[i]))
 			}
 		}
 	}

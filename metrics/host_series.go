@@ -74,8 +74,8 @@ func (h *host) collectTimes(out chan<- prometheus.Metric, now time.Time) {
 	}
 	for kind, counts := range h.kinds {
 		timestamp(lastFindingDesc, slices.Max(counts.last[:]), h.name, string(kind))
-		for i := range impactCount {
-			timestamp(lastFaultDesc, counts.last[i], h.name, i.String(), string(kind))
+		for i := range impacts {
+			timestamp(lastFaultDesc, counts.last[i], h.name, string(impacts[i]), string(kind))
 		}
 	}
 	if !idle(h.expirySeen, now) {

@@ -26,6 +26,7 @@ const (
 
 var (
 	results  = inspect.Results()
+	impacts  = [...]inspect.Impact{inspect.ImpactFailed, inspect.ImpactSuspect, inspect.ImpactHealed, inspect.ImpactHarmless}
 	outcomes = [...]inspect.Outcome{inspect.Healed, inspect.Failed, inspect.Unsafe}
 )
 
@@ -54,7 +55,7 @@ type host struct {
 type kindCounts struct {
 	findings uint64
 	retries  [len(outcomes)]uint64
-	last     [impactCount]int64
+	last     [len(impacts)]int64
 }
 
 func newHostTable(limit int) *hostTable { return &hostTable{limit: limit, hosts: map[string]*host{}} }
@@ -82,8 +83,8 @@ func (t *hostTable) addDropped(r *inspect.Transfer) {
 func (t *hostTable) addFinding(f *inspect.Finding, faults int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	impact := impactOf(f)
-	h := t.touch(f.Host, f.Time, impact != harmless)
+	impact := slices.Index(impacts[:], f.Impact())
+	h := t.touch(f.Host, f.Time, f.Impact() != inspect.ImpactHarmless)
 	counts := h.kinds[f.Kind]
 	counts.findings += uint64(faults)
 	counts.last[impact] = max(counts.last[impact], f.Time.UnixMilli())

@@ -55,7 +55,7 @@ type Metrics struct {
 
 type faultKey struct {
 	kind   inspect.Kind
-	impact impact
+	impact inspect.Impact
 }
 
 // New returns metrics with every counter at zero.
@@ -86,8 +86,8 @@ func New(opts Options) *Metrics {
 
 	faults := m.addCounters("faults_total", "Findings on all hosts, by what they did to the client: failed, healed, suspect or harmless.", "kind", "impact")
 	for _, kind := range inspect.Kinds() {
-		for i := range impactCount {
-			m.faults[faultKey{kind, i}] = faults.WithLabelValues(string(kind), i.String())
+		for _, i := range impacts {
+			m.faults[faultKey{kind, i}] = faults.WithLabelValues(string(kind), string(i))
 		}
 	}
 	notices := m.addCounters("notices_total", "Clients that the proxy turned away, and trouble of its own.", "reason")
@@ -152,7 +152,7 @@ func (m *Metrics) ObserveAgent(agent string, record inspect.Record) {
 	case inspect.Transfer:
 		m.uploaded.Add(float64(max(r.Sent, 0)))
 		m.downloaded.Add(float64(max(r.Received, 0)))
-		if report.DroppedDownload(&r) {
+		if r.DroppedDownload() {
 			m.hosts.addDropped(&r)
 			m.agents.addDropped(m.agentLabel(agent, r.Client))
 		}
@@ -166,11 +166,11 @@ func (m *Metrics) ObserveAgent(agent string, record inspect.Record) {
 }
 
 func (m *Metrics) observeFinding(agent string, f *inspect.Finding) {
-	counter, known := m.faults[faultKey{f.Kind, impactOf(f)}]
+	counter, known := m.faults[faultKey{f.Kind, f.Impact()}]
 	if !known {
 		return
 	}
-	faults := report.Occurrences(f)
+	faults := f.Occurrences()
 	counter.Add(float64(faults))
 	m.damagedPackets.Add(float64(max(f.Evidence.Packets, 0)))
 	m.hosts.addFinding(f, faults)

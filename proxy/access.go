@@ -127,7 +127,7 @@ func (s *Server) emitterFor(req *http.Request, c *client) func(inspect.Record) {
 	c.collected = false
 	if id := req.Header.Get(runField); id != "" && s.config.RunObserver != nil {
 		if observer := s.config.RunObserver(id); observer != nil {
-			emit, c.collected = s.events.Divert(observer.Observe), true
+			emit, c.collected = s.events.Divert(observer), true
 		}
 	}
 	req.Header.Del(runField)
@@ -143,7 +143,7 @@ func (s *Server) emitterFor(req *http.Request, c *client) func(inspect.Record) {
 	address := c.address.String()
 	return func(record inspect.Record) {
 		switch r := record.(type) {
-		case inspect.Finding:
+		case inspect.Fault:
 			r.Client = address
 			record = r
 		case inspect.Transfer:

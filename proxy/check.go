@@ -11,9 +11,8 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/parent"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
 )
 
@@ -53,7 +52,7 @@ type check struct {
 type tried struct {
 	Trial
 	connected bool
-	finding   inspect.Finding
+	fault     inspect.Fault
 }
 
 // Check looks target up afresh and shakes hands with every address, as the
@@ -80,7 +79,7 @@ func (s *Server) Check(ctx context.Context, target inspect.Target) (checkup Chec
 }
 
 func (c check) run(ctx context.Context) (checkup Checkup, results []tried) {
-	attempts := []diagnose.Attempt{{}}
+	attempts := []probe.Attempt{{}}
 	if c.path.Parent != nil {
 		checkup.Parent = parent.Target(c.path.Parent).HostPort()
 	}
@@ -102,13 +101,13 @@ func (c check) run(ctx context.Context) (checkup Checkup, results []tried) {
 }
 
 // lookUp asks both resolvers, reports what is wrong with the first answer, and returns an attempt for each address.
-func (c check) lookUp(ctx context.Context) (answers []dnscheck.Answer, attempts []diagnose.Attempt) {
+func (c check) lookUp(ctx context.Context) (answers []dnscheck.Answer, attempts []probe.Attempt) {
 	began, config := time.Now(), &c.server.config
 	add := func(answer dnscheck.Answer) {
 		answers = append(answers, answer)
 		for _, address := range answer.Addresses {
-			if !slices.ContainsFunc(attempts, func(a diagnose.Attempt) bool { return a.Address == address }) {
-				attempts = append(attempts, diagnose.Attempt{Address: address, Answer: &answer})
+			if !slices.ContainsFunc(attempts, func(a probe.Attempt) bool { return a.Address == address }) {
+				attempts = append(attempts, probe.Attempt{Address: address, Answer: &answer})
 			}
 		}
 	}
@@ -120,23 +119,23 @@ func (c check) lookUp(ctx context.Context) (answers []dnscheck.Answer, attempts 
 		add(opinion)
 	}
 
-	findings := dnscheck.CrossCheck(answer)
+	faults := dnscheck.CrossCheck(answer)
 	if len(answer.Addresses) > 0 {
 		if note, ok := dnscheck.PublicPath(answer, answer.Addresses[0]); ok {
-			note.Severity, note.Evidence.Detail = inspect.Info, "" // No request was sent, so there is no 403 to explain.
-			findings = append(findings, note)
+			note.Fate, note.Evidence.Status = inspect.WentOn, 0 // No request was sent, so there is no 403 to explain.
+			faults = append(faults, note)
 		}
 	} else {
-		findings = append(findings, diagnose.WithOpinion(dnscheck.Failure(answer), opinion))
+		faults = append(faults, probe.WithOpinion(dnscheck.Failure(answer), opinion))
 		c.path.Emit(inspect.Handshake{Time: time.Now(), Target: c.path.Target, Result: inspect.ResultDNSFailed, Duration: time.Since(began)})
 	}
-	for _, found := range findings {
+	for _, found := range faults {
 		c.server.diagnoser.Report(c.path, found)
 	}
 	return answers, attempts
 }
 
-func (c check) try(ctx context.Context, a diagnose.Attempt) tried {
+func (c check) try(ctx context.Context, a probe.Attempt) tried {
 	ctx, cancel := context.WithTimeout(ctx, probe.Budget)
 	defer cancel()
 	spec := inspect.Probe{Name: c.path.Target.Host, ALPN: []string{"h2", "http/1.1"}, PostQuantum: true}
@@ -148,7 +147,7 @@ func (c check) try(ctx context.Context, a diagnose.Attempt) tried {
 	}}
 	found, faulty := c.server.diagnoser.Examine(c.path, a, spec, result)
 	if faulty {
-		t.finding, t.Fault, t.Cause, t.Reason = found, found.Kind, found.Evidence.Cause, found.Evidence.Reason
+		t.fault, t.Fault, t.Cause, t.Reason = found, found.Kind, found.Evidence.Cause, found.Evidence.Reason
 	}
 	return t
 }
@@ -163,25 +162,25 @@ func (c check) record(results []tried) {
 }
 
 func (c check) recordTrial(t tried, reachable bool) {
-	handshake := inspect.Handshake{Time: time.Now(), Target: c.path.Target, Result: inspect.ResultOK, Address: diagnose.AddressText(t.Address), Duration: t.Took}
+	handshake := inspect.Handshake{Time: time.Now(), Target: c.path.Target, Result: inspect.ResultOK, Address: probe.AddressText(t.Address), Duration: t.Took}
 	if t.Seen != nil {
 		handshake.Session = t.Seen.Session
 	}
 	if t.Fault != "" {
-		if t.finding.Severity == inspect.Error {
-			handshake.Result = diagnose.ResultOf(t.finding)
+		if t.fault.Fate == inspect.Stopped {
+			handshake.Result = probe.ResultOf(t.fault)
 		}
 		if !t.connected {
 			handshake.Result = inspect.ResultConnectFailed
 		}
 		// Clients move on from an address that takes no connection, and many machines have no IPv6.
 		if !t.connected && reachable {
-			t.finding.Severity = inspect.Warning
+			t.fault.Fate = inspect.Unknown
 			if t.Address.Is6() {
-				t.finding.Severity = inspect.Info
+				t.fault.Fate = inspect.WentOn
 			}
 		}
-		c.server.diagnoser.Report(c.path, t.finding)
+		c.server.diagnoser.Report(c.path, t.fault)
 	}
 	c.path.Emit(handshake)
 }

@@ -5,10 +5,10 @@ import (
 	"net"
 	"time"
 
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/intercept"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/socket"
 )
 
 // A connectRequest is a CONNECT that has passed the access rules.
@@ -41,9 +41,9 @@ func (s *Server) connectSteps(r connectRequest) bool {
 	handshake := s.steerer.Begin(decision.Route(), r.conn, r.early)
 	defer handshake.Close()
 	connect := func() *refusal {
-		s.forwarder.Vacate(r.route.Target)
+		s.pool.Vacate(r.route.Target)
 		err := handshake.Connect(s.ctx)
-		if failed, ok := errors.AsType[*diagnose.Failure](err); ok {
+		if failed, ok := errors.AsType[*probe.Failure](err); ok {
 			return s.failed(r.client, failed, time.Since(began))
 		}
 		return s.forbidden(err)
@@ -77,7 +77,7 @@ func (s *Server) connectSteps(r connectRequest) bool {
 		server.Conn.Close()
 		return s.decrypt(r, decision)
 	}
-	server.Undecrypted = decision.Obstacle
+	server.Undecrypted, server.Opaque = decision.Obstacle, decision.Opaque()
 	s.tunnels.Open(r.conn, opening.Sent, server, r.client.done)
 	return true
 }

@@ -7,8 +7,8 @@ import (
 	"net/url"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/link"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/link"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/socket"
 )
 
 // ServeLink makes the proxy a gateway: it takes protected links on udp, which it closes,
@@ -37,7 +37,7 @@ var linkTerms = Terms{
 // serveLinked hands a tunnel of a link to the steps of any other client.
 func (s *Server) serveLinked(r *link.Request) {
 	c, conn := s.admit(r.From, linkTerms), new(linkedConn)
-	c.observe = r.Observe
+	c.observe = func(record inspect.Record) { r.Observe(judged(record)) }
 	answer := func(refused *refusal) error {
 		if refused == nil {
 			conn.Conn = r.Accept()

@@ -13,7 +13,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/link"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/link"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
 

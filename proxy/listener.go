@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/forward"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/http1"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/socket"
 	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
@@ -81,8 +81,14 @@ func (c *clientConn) serve() {
 	ctx := context.WithValue(c.server.ctx, http.LocalAddrContextKey, c.conn.LocalAddr())
 	for c.more = true; c.more; {
 		c.more = false
-		if req := c.readRequest(); req != nil {
-			c.server.dispatcher.Dispatch(ctx, c, c.conn, req)
+		switch req := c.readRequest(); {
+		case req == nil:
+		case req.Method == http.MethodConnect:
+			c.connect(req.WithContext(ctx))
+		case req.URL.IsAbs():
+			c.forward(req.WithContext(ctx))
+		default:
+			c.local(req.WithContext(ctx))
 		}
 	}
 }
@@ -137,15 +143,15 @@ func (c *clientConn) takeOver() []byte {
 	return early
 }
 
-// Connect hands the connection to the steps of a CONNECT.
-func (c *clientConn) Connect(req *http.Request) {
+// connect hands the connection to the steps of a CONNECT.
+func (c *clientConn) connect(req *http.Request) {
 	if route, ok := c.route(req); ok {
 		c.server.connect(connectRequest{client: c.client, route: route, conn: c.conn, early: c.takeOver(), answer: c.answer})
 	}
 }
 
-// Forward serves a request that has a whole URL.
-func (c *clientConn) Forward(req *http.Request) {
+// forward serves a request that has a whole URL.
+func (c *clientConn) forward(req *http.Request) {
 	route, ok := c.route(req)
 	if !ok {
 		return
@@ -156,11 +162,11 @@ func (c *clientConn) Forward(req *http.Request) {
 	var err error
 	c.more, err = c.plain.Serve(req, route)
 	refused := c.server.forbidden(err)
-	if failure, unsent := errors.AsType[*diagnose.Failure](err); unsent {
+	if failure, unsent := errors.AsType[*probe.Failure](err); unsent {
 		if failure.Challenges != nil { // Any other has been reported.
 			refused = c.server.failed(c.client, failure, 0)
 		} else {
-			refused = refusalFor(diagnose.Complete(failure.Path, failure.Finding))
+			refused = refusalFor(probe.Complete(failure.Path, failure.Fault))
 		}
 	}
 	// A client that does not know of the proxy would take a page of ours for the server's. Closing resets it.

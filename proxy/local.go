@@ -13,8 +13,8 @@ import (
 // localTimeout bounds a request for the proxy itself, unless its handler sets other deadlines.
 const localTimeout = 30 * time.Second
 
-// Local serves a request that is addressed to the proxy itself. It is the connection's last.
-func (c *clientConn) Local(req *http.Request) {
+// local serves a request that is addressed to the proxy itself. It is the connection's last.
+func (c *clientConn) local(req *http.Request) {
 	refused := c.server.vet(req, c.client)
 	if refused == nil && c.server.config.Local == nil {
 		refused = c.server.refuse(http.StatusBadRequest, "bad_request", errNotProxyRequest.Error())

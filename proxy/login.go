@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/http1"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/relay"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/ttl"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel/relay"
 )
 
 // answerTime is how long a client has to come back with a login, before the parent's demand for one is a fault.
@@ -46,12 +46,12 @@ func (s *Server) chooseLogin(req *http.Request, c *client, route *dial.Route) *r
 }
 
 // failed is [Server.unreachable], except that a client which has its own login is given the parent's demand for one.
-func (s *Server) failed(c *client, failure *diagnose.Failure, took time.Duration) *refusal {
+func (s *Server) failed(c *client, failure *probe.Failure, took time.Duration) *refusal {
 	if !c.logsIn || failure.Challenges == nil {
 		return s.unreachable(failure, took)
 	}
-	failure.Finding.Evidence.ProxyStatus = http.StatusProxyAuthRequired
-	refused, report := refusalFor(diagnose.Complete(failure.Path, failure.Finding)), func() { s.unreachable(failure, took) }
+	failure.Fault.Evidence.ProxyStatus = http.StatusProxyAuthRequired
+	refused, report := refusalFor(probe.Complete(failure.Path, failure.Fault)), func() { s.unreachable(failure, took) }
 	if failure.Path.Anonymous {
 		refused, report = &refusal{reason: "forbidden: " + notLent}, func() { s.refuse(http.StatusForbidden, "forbidden", notLent) }
 	}
@@ -73,20 +73,20 @@ func (c *clientConn) joinParent(req *http.Request, route dial.Route) {
 	s, path := c.server, route.First()
 	parent, err := s.dialer.DialParent(req.Context(), path)
 	if err != nil {
-		found := s.diagnoser.Finding(path, diagnose.Attempt{Symptom: dial.SymptomOf(err, false)})
-		c.refuse(s.unreachable(&diagnose.Failure{Path: path, Finding: found, Result: inspect.ResultConnectFailed}, 0))
+		found := s.diagnoser.FaultOf(path, probe.Attempt{Symptom: dial.SymptomOf(err, false)})
+		c.refuse(s.unreachable(&probe.Failure{Path: path, Fault: found, Result: inspect.ResultConnectFailed}, 0))
 		return
 	}
 	w := bufio.NewWriter(parent)
 	http1.WriteRequestHead(w, req.Method, req.RequestURI, req.Proto, req.Header)
 	_, _ = w.Write(c.takeOver())
 	_ = w.Flush() // The relay meets the same error.
-	s.tunnels.Start(c.conn, parent, relay.Unwatched(c.client.done))
+	s.relay.Start(c.conn, parent, relay.Unwatched(c.client.done))
 }
 
 // challenges holds back the findings of a parent's 407s. Many clients log in only after one, which is no fault.
 type challenges struct {
-	diagnoser *diagnose.Diagnoser
+	diagnoser *probe.Diagnoser
 	open      *ttl.Map[inspect.Target, challenge]
 }
 
@@ -96,7 +96,7 @@ type challenge struct {
 	cancel context.CancelFunc
 }
 
-func newChallenges(diagnoser *diagnose.Diagnoser) *challenges {
+func newChallenges(diagnoser *probe.Diagnoser) *challenges {
 	return &challenges{diagnoser, ttl.New[inspect.Target, challenge]()}
 }
 

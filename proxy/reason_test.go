@@ -18,8 +18,8 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/segment"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/socket"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
 
@@ -43,7 +43,7 @@ type blackHole struct {
 }
 
 func (b *blackHole) Write(p []byte) (int, error) {
-	if len(p) >= diagnose.FullPacket {
+	if len(p) >= probe.FullPacket {
 		b.stuck.Store(true)
 	}
 	if b.stuck.Load() {
@@ -56,7 +56,7 @@ func (b *blackHole) Read(p []byte) (int, error) {
 	if _, err := b.arrived.Peek(1); err != nil {
 		return 0, err
 	}
-	b.deaf = b.deaf || b.arrived.Buffered() >= diagnose.FullPacket
+	b.deaf = b.deaf || b.arrived.Buffered() >= probe.FullPacket
 	if !b.deaf {
 		return b.arrived.Read(p)
 	}
@@ -71,7 +71,7 @@ func (w *world) narrowPath(origin *lab.Origin) {
 	}
 	w.Site(site, origin)
 	w.config.Dial = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
-		dialer := segment.Dialer(ctx)
+		dialer := socket.Dialer(ctx)
 		conn, err := dialer.DialContext(ctx, "tcp", to.String())
 		if err != nil || dialer.Control != nil {
 			return conn, err

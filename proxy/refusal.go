@@ -11,10 +11,11 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/socket"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/steer"
+	"github.com/tlsmedic/tlsmedic/internal/diagnose/judge"
 )
 
 // A client that is refused may have sent more than was read. Closing on unread
@@ -50,11 +51,11 @@ func (s *Server) forbidden(err error) *refusal {
 }
 
 // unreachable records a target that could not be reached, and returns the refusal that explains it.
-func (s *Server) unreachable(failed *diagnose.Failure, took time.Duration) *refusal {
-	path, found := failed.Path, failed.Finding
-	found.Evidence.ProxyStatus = cmp.Or(found.Evidence.ProxyStatus, diagnose.Status(found))
+func (s *Server) unreachable(failed *probe.Failure, took time.Duration) *refusal {
+	path, found := failed.Path, failed.Fault
+	found.Evidence.ProxyStatus = cmp.Or(found.Evidence.ProxyStatus, probe.Status(found))
 	if s.ctx.Err() != nil { // It was we who gave up.
-		return refusalFor(diagnose.Complete(path, found))
+		return refusalFor(probe.Complete(path, found))
 	}
 	if !path.Plain {
 		path.Emit(inspect.Handshake{Time: time.Now(), Target: path.Target, Result: failed.Result, Address: found.Evidence.Address, Duration: took})
@@ -63,13 +64,14 @@ func (s *Server) unreachable(failed *diagnose.Failure, took time.Duration) *refu
 }
 
 // planFailure explains a route whose parents could not be decided.
-func (s *Server) planFailure(route dial.Route, err error) *diagnose.Failure {
+func (s *Server) planFailure(route dial.Route, err error) *probe.Failure {
 	path := route.Via(nil)
-	return &diagnose.Failure{Path: path, Finding: s.diagnoser.Finding(path, diagnose.Attempt{Symptom: dial.SymptomOf(err, false)}), Result: inspect.ResultConnectFailed}
+	return &probe.Failure{Path: path, Fault: s.diagnoser.FaultOf(path, probe.Attempt{Symptom: dial.SymptomOf(err, false)}), Result: inspect.ResultConnectFailed}
 }
 
-func refusalFor(f inspect.Finding) *refusal {
-	return &refusal{status: diagnose.Status(f), reason: string(f.Kind) + ": " + f.Summary, finding: &f}
+func refusalFor(f inspect.Fault) *refusal {
+	found := judge.Alone(f)
+	return &refusal{status: probe.Status(f), reason: string(f.Kind) + ": " + found.Summary, finding: &found}
 }
 
 // answer accepts a CONNECT, or sends the refusal of any request and closes the connection.

@@ -9,18 +9,16 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/dispatch"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/event"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/forward"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/intercept"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/relay"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/resume"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/steer"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/task"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel/relay"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/upstream"
 )
 
 // deliveryPoll is how often Settle looks at the kernel's queues, which give no signal when they empty.
@@ -37,15 +35,16 @@ type Server struct {
 	// gateways counts the calls of ServeLink, which last until their clients have had every byte.
 	clients, gateways task.Counter
 	tasks             *task.Group
-	events            *event.Queue
+	events            *queue
 
-	dispatcher *dispatch.Dispatcher
 	dialer     *dial.Dialer
 	prober     *probe.Prober
-	diagnoser  *diagnose.Diagnoser
+	diagnoser  *probe.Diagnoser
 	steerer    *steer.Steerer
 	policy     *intercept.Policy
+	relay      *relay.Relay
 	tunnels    *tunnel.Tunnels
+	pool       *upstream.Pool
 	forwarder  *forward.Forwarder
 	challenges *challenges
 }
@@ -53,14 +52,10 @@ type Server struct {
 // New returns a proxy that is ready to serve.
 func New(config Config) *Server {
 	config = config.withDefaults()
-	s := &Server{config: config, dispatcher: dispatch.New()}
+	s := &Server{config: config}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.draining, s.drain = context.WithCancel(s.ctx)
-	observers := make([]event.Observer, len(config.Observers))
-	for i, observer := range config.Observers {
-		observers[i] = observer.Observe
-	}
-	s.events = event.NewQueue(observers)
+	s.events = newQueue(config.Observers)
 	s.tasks = task.NewGroup(s.ctx, s.events.Emit)
 
 	s.dialer = &dial.Dialer{
@@ -68,7 +63,7 @@ func New(config Config) *Server {
 		LinkKeys: config.LinkKeys, RunID: config.RunID, OnCollector: config.OnCollector, Emit: s.events.Emit,
 	}
 	s.prober = probe.New(probe.Config{Dialer: s.dialer, Tasks: s.tasks, Barred: config.NoProbe, KeyLog: config.KeyLog})
-	s.diagnoser = &diagnose.Diagnoser{Resolver: config.Resolver, Prober: s.prober, Tasks: s.tasks, ObserveOnly: config.ObserveOnly}
+	s.diagnoser = &probe.Diagnoser{Resolver: config.Resolver, Prober: s.prober, Tasks: s.tasks, ObserveOnly: config.ObserveOnly}
 	s.challenges = newChallenges(s.diagnoser)
 	s.steerer = steer.New(steer.Config{
 		Dialer: s.dialer, Prober: s.prober, Diagnoser: s.diagnoser, Tasks: s.tasks,
@@ -78,13 +73,17 @@ func New(config Config) *Server {
 		Signer: config.Signer, TrustsSigner: config.TrustsSigner, Diagnoser: s.diagnoser, Emit: s.events.Emit,
 		Listed: func(t inspect.Target) bool { return config.Intercept(t) && !config.NoProbe(t) },
 	})
-	s.tunnels = tunnel.New(s.diagnoser)
+	s.relay = relay.New()
+	s.tunnels = tunnel.New(s.relay, s.diagnoser)
+	memory := budget.ForProcess()
+	s.pool = upstream.NewPool(s.steerer.Open, memory)
 	s.forwarder = forward.New(forward.Config{
-		Open: s.steerer.Open, Tasks: s.tasks, Draining: s.draining, FingerprintKey: config.FingerprintKey,
-		Config: resume.Config{
-			Diagnoser: s.diagnoser, Budget: budget.ForProcess(),
+		Open: s.steerer.Open, Pool: s.pool, Diagnoser: s.diagnoser, Budget: memory, Tasks: s.tasks, Draining: s.draining,
+		FingerprintKey: config.FingerprintKey, Transparent: config.Transparent,
+		Healer: resume.NewHealer(resume.Config{
+			Diagnoser: s.diagnoser, Budget: memory,
 			StallTimeout: config.StallTimeout, RetryTime: config.RetryTime, ObserveOnly: config.ObserveOnly, Transparent: config.Transparent,
-		},
+		}),
 	})
 	return s
 }
@@ -105,7 +104,7 @@ func (s *Server) Connections() int { return s.clients.Count() }
 // their diagnoses, and for their records to be observed. If ctx ends first, it returns how many connections still had such bytes.
 func (s *Server) Settle(ctx context.Context, quiet time.Duration) (undelivered int) {
 	defer s.events.Flush()
-	defer await(ctx, &s.diagnoser.Pending)
+	defer s.diagnoser.Wait(ctx)
 	defer s.steerer.GiveUp()
 	defer s.forwarder.GiveUp()
 	poll := time.NewTicker(deliveryPoll)
@@ -116,7 +115,7 @@ func (s *Server) Settle(ctx context.Context, quiet time.Duration) (undelivered i
 			return 0
 		case <-poll.C:
 		}
-		undelivered = s.tunnels.Undelivered() + s.forwarder.Undelivered()
+		undelivered = s.relay.Undelivered() + s.forwarder.Undelivered()
 		if undelivered > 0 {
 			busyAt = time.Now()
 		}
@@ -145,7 +144,7 @@ func (s *Server) Release(ctx context.Context, adopt func([]Tunnel)) {
 	defer poll.Stop()
 	for s.clients.Count() > 0 && ctx.Err() == nil {
 		var tunnels []Tunnel
-		for _, p := range s.tunnels.Release() {
+		for _, p := range s.relay.Release() {
 			tunnels = append(tunnels, Tunnel{p.Sockets[relay.Client], p.Sockets[relay.Server], p.Backlogs[relay.Client], p.Backlogs[relay.Server]})
 		}
 		if tunnels != nil {
@@ -162,31 +161,22 @@ func (s *Server) Release(ctx context.Context, adopt func([]Tunnel)) {
 // record has been observed when it returns.
 func (s *Server) Shutdown(ctx context.Context) (err error) {
 	s.drain()
-	if !await(ctx, &s.clients) {
+	if !s.clients.Wait(ctx) {
 		err = ctx.Err()
 	}
-	await(ctx, &s.diagnoser.Pending)
-	await(ctx, &s.gateways)
+	s.diagnoser.Wait(ctx)
+	s.gateways.Wait(ctx)
 	s.closed.Do(func() {
 		s.stop()
 		<-s.gateways.Zero()
 		s.forwarder.Close()
+		s.pool.Close()
 		<-s.tasks.Zero() // Now no tunnel can start.
-		s.tunnels.Close()
+		s.relay.Close()
 		s.dialer.Close()
 		<-s.clients.Zero()
 		<-s.tasks.Zero()
 	})
 	s.events.Flush()
 	return err
-}
-
-// await reports whether the count has reached zero before ctx has ended.
-func await(ctx context.Context, count *task.Counter) bool {
-	select {
-	case <-count.Zero():
-		return true
-	case <-ctx.Done():
-		return count.Count() == 0
-	}
 }

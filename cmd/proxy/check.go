@@ -18,7 +18,6 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/app/checkup"
 	"github.com/tlsmedic/tlsmedic/internal/hostname"
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 	"github.com/tlsmedic/tlsmedic/internal/report/render"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
@@ -112,7 +111,7 @@ func parseTargets(args []string) (targets []inspect.Target, err error) {
 
 // check examines the targets side by side.
 func check(ctx context.Context, config proxy.Config, targets []inspect.Target, rounds int) ([]*checkup.Summary, report.Report) {
-	collector := collect.New(collect.Options{MaxHosts: len(targets)})
+	collector := report.NewCollector(report.CollectorOptions{MaxHosts: len(targets)})
 	config.Observers = []proxy.Observer{collector}
 	server := proxy.New(config)
 	summaries := make([]*checkup.Summary, len(targets))

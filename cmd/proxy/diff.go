@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/diff"
 	"github.com/tlsmedic/tlsmedic/internal/textfile"
 )
 
@@ -36,7 +35,7 @@ func compareReports(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	difference := diff.Compare(before, after)
+	difference := report.Compare(before, after)
 	if err := difference.Write(cmd.OutOrStdout()); err != nil {
 		return usageError("%w", err)
 	}

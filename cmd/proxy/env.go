@@ -15,11 +15,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tlsmedic/tlsmedic/internal/app/hostmemory"
+	"github.com/tlsmedic/tlsmedic/internal/app"
 	"github.com/tlsmedic/tlsmedic/internal/app/serve"
 	"github.com/tlsmedic/tlsmedic/internal/statefile"
 	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
-	"github.com/tlsmedic/tlsmedic/internal/trust/daemon"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 )
 
@@ -60,14 +59,14 @@ of roots there and prints the variables that make clients trust it.`,
 
 func (f *envFlags) print(cmd *cobra.Command, _ []string) error {
 	env, dir := environ.Env(os.Environ()), stateDir(f.stateDir)
-	shell, running := cmp.Or(f.shell, environ.UsersShell(env)), daemon.Find(dir)
+	shell, running := cmp.Or(f.shell, environ.UsersShell(env)), environ.FindDaemon(dir)
 	if f.unset {
 		return writeScript(cmd, shell, env, environ.Leave(env))
 	}
 	address := f.address(running)
 	// A daemon that is not known here may be on another machine, where it takes every client to have its CA.
-	found := daemon.Daemon{AssumeTrusted: true, Way: daemon.Way{ByFlag: !address.Addr().IsLoopback()}}
-	if i := slices.IndexFunc(running, func(d daemon.Daemon) bool { return serve.Reachable(d.Proxy) == address }); i >= 0 {
+	found := environ.Daemon{AssumeTrusted: true, Way: environ.Way{ByFlag: !address.Addr().IsLoopback()}}
+	if i := slices.IndexFunc(running, func(d environ.Daemon) bool { return serve.Reachable(d.Proxy) == address }); i >= 0 {
 		found = running[i]
 	}
 	plan := environ.Plan{
@@ -95,19 +94,19 @@ func (f *envFlags) print(cmd *cobra.Command, _ []string) error {
 }
 
 // rungFor returns how much of a shell is changed for a daemon.
-func rungFor(d daemon.Daemon, dir string) environ.Rung {
+func rungFor(d environ.Daemon, dir string) environ.Rung {
 	_, noCA := os.Stat(filepath.Join(dir, ca.RootFile))
 	switch {
-	case d.Decrypts == daemon.Nothing || errors.Is(noCA, fs.ErrNotExist):
+	case d.Decrypts == environ.DecryptsNothing || errors.Is(noCA, fs.ErrNotExist):
 		return environ.Watch
-	case d.Decrypts == daemon.Auto && !hostmemory.AnyOnRecord(dir):
+	case d.Decrypts == environ.DecryptsAuto && !app.AnyOnRecord(dir):
 		return environ.Ready
 	}
 	return environ.Decrypt
 }
 
 // address returns where clients reach serve. Port 0 has let the system choose, so only the daemon knows.
-func (f *envFlags) address(running []daemon.Daemon) netip.AddrPort {
+func (f *envFlags) address(running []environ.Daemon) netip.AddrPort {
 	switch {
 	case f.listen.Port() != 0:
 		return serve.Reachable(f.listen)

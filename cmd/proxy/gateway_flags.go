@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tlsmedic/tlsmedic/internal/app/serve"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/link"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/link"
 )
 
 // gatewayFlags make "serve" the far end of protected links.

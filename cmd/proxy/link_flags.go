@@ -1,6 +1,6 @@
 package main
 
-import "github.com/tlsmedic/tlsmedic/internal/datapath/dial/link"
+import "github.com/tlsmedic/tlsmedic/internal/datapath/link"
 
 // linkKeyFile is the path of the file that both ends of a protected link share.
 type linkKeyFile string

@@ -7,12 +7,12 @@ import (
 	"log"
 	"os"
 
-	"github.com/tlsmedic/tlsmedic/internal/app/tuning"
+	"github.com/tlsmedic/tlsmedic/internal/app"
 )
 
 func main() {
 	// Libraries write to the default logger, and net/http quotes a peer's bytes there, tokens and all.
 	log.SetOutput(io.Discard)
-	tuning.Start()
+	app.Tune()
 	os.Exit(supervised(os.Args[1:], execute))
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tlsmedic/tlsmedic/internal/report/collect"
+	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/report/history"
 	"github.com/tlsmedic/tlsmedic/internal/report/render"
 	"github.com/tlsmedic/tlsmedic/metrics"
@@ -34,7 +34,7 @@ A folder stands for the .json files in and below it.`,
   tlsmedic report --since 2026-01-31 --format html > tls.html
   tlsmedic report --format md artifacts/*.json`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			collector := collect.New(collect.Options{MaxHosts: maxHosts, MaxRuns: math.MaxInt})
+			collector := report.NewCollector(report.CollectorOptions{MaxHosts: maxHosts, MaxRuns: math.MaxInt})
 			var err error
 			if len(paths) > 0 {
 				err = mergeReports(collector, paths, since, cmd.ErrOrStderr())
@@ -57,7 +57,7 @@ A folder stands for the .json files in and below it.`,
 	return cmd
 }
 
-func readHistory(collector *collect.Collector, dir string, since time.Time) error {
+func readHistory(collector *report.Collector, dir string, since time.Time) error {
 	err := history.Read(dir, since, collector.ObserveFrom)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

@@ -10,12 +10,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tlsmedic/tlsmedic/internal/report/collect"
+	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/textfile"
 )
 
 // mergeReports adds the reports that saw anything from since onwards. It tells warnings of those that it has met before.
-func mergeReports(collector *collect.Collector, typed []string, since time.Time, warnings io.Writer) error {
+func mergeReports(collector *report.Collector, typed []string, since time.Time, warnings io.Writer) error {
 	paths, err := findReports(typed)
 	if err != nil {
 		return err
@@ -29,7 +29,7 @@ func mergeReports(collector *collect.Collector, typed []string, since time.Time,
 			continue
 		}
 		switch err := collector.Merge(r); {
-		case errors.Is(err, collect.ErrRepeated):
+		case errors.Is(err, report.ErrRepeated):
 			fmt.Fprintf(warnings, "tlsmedic: %s is left out: %v\n", shownPath(path), err)
 		case err != nil:
 			return usageError("%s: %w; give the reports that it was merged from", shownPath(path), err)

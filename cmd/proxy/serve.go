@@ -13,7 +13,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/internal/app/logging"
 	"github.com/tlsmedic/tlsmedic/internal/app/serve"
-	"github.com/tlsmedic/tlsmedic/internal/config/login"
+	"github.com/tlsmedic/tlsmedic/internal/config"
 )
 
 // defaultDrainTimeout ends before Kubernetes' 30 s of grace do.
@@ -132,7 +132,7 @@ func (f *serveFlags) loadGuarded() (upstream, error) {
 		return u, err
 	}
 	logins, err := readLogins("--auth-file", f.authFile)
-	u.config.Authenticate = login.Checker(logins)
+	u.config.Authenticate = config.LoginChecker(logins)
 	return u, err
 }
 

@@ -24,7 +24,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/app/serve"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/trust/certstore"
-	"github.com/tlsmedic/tlsmedic/internal/trust/daemon"
+	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 )
 
 // These tests change the machine, and need an administrator. Run them only in a Wine prefix or on a throwaway runner.
@@ -127,8 +127,8 @@ func TestServeAsAService(t *testing.T) {
 	}
 
 	check(service.Start())
-	await("started", func() bool { return len(daemon.Find(dir)) == 1 })
-	check(serve.Ready(t.Context(), daemon.Find(dir)[0].Admin, time.Minute))
+	await("started", func() bool { return len(environ.FindDaemon(dir)) == 1 })
+	check(serve.Ready(t.Context(), environ.FindDaemon(dir)[0].Admin, time.Minute))
 	_, err = service.Control(svc.Stop)
 	check(err)
 	var status svc.Status

@@ -19,12 +19,9 @@ import (
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/config/egress"
-	"github.com/tlsmedic/tlsmedic/internal/config/egress/pac"
-	"github.com/tlsmedic/tlsmedic/internal/config/egress/system"
-	"github.com/tlsmedic/tlsmedic/internal/config/login"
+	"github.com/tlsmedic/tlsmedic/internal/config/pac"
 	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
 	"github.com/tlsmedic/tlsmedic/internal/trust"
-	"github.com/tlsmedic/tlsmedic/internal/trust/daemon"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
@@ -77,7 +74,7 @@ type upstream struct {
 	routes egress.Routes
 	// settings are what routes was made from.
 	settings egress.Settings
-	way      daemon.Way
+	way      environ.Way
 }
 
 // through returns the parents for a program whose own settings name a proxy or, with "", none. A flag outranks those.
@@ -129,7 +126,7 @@ func (f *upstreamFlags) load(self netip.AddrPort) (upstream, error) {
 		config.LinkKeys, err = f.linkKeys.open("a quic:// parent")
 	}
 	told := f.parent != "" || f.pac != ""
-	way := daemon.Way{Unset: !told && routes.Direct(), ByFlag: told || f.dns != "", BySystem: routes.FromSystem()}
+	way := environ.Way{Unset: !told && routes.Direct(), ByFlag: told || f.dns != "", BySystem: routes.FromSystem()}
 	return upstream{config: config, roots: roots, routes: routes, settings: settings, way: way}, err
 }
 
@@ -155,7 +152,7 @@ func (f *upstreamFlags) egress(config proxy.Config, self netip.AddrPort) (egress
 	}
 	settings := egress.Settings{
 		Proxy: f.parent, PAC: f.pac, Bypass: f.noProxy, FallBackDirect: f.fallBackDirect,
-		Getenv: os.Getenv, System: system.Read, Network: pac.Network{Lookup: lookup, Roots: config.Roots},
+		Getenv: os.Getenv, System: egress.ReadSystem, Network: pac.Network{Lookup: lookup, Roots: config.Roots},
 		IsSelf: egress.Self(self, func(host string) []netip.Addr {
 			ctx, cancel := context.WithTimeout(context.Background(), selfLookupTimeout)
 			defer cancel()
@@ -191,8 +188,8 @@ func (f *upstreamFlags) settleChoice() error {
 	return nil
 }
 
-func readLogins(flag, path string) ([]login.Login, error) {
-	logins, err := login.ReadFile(path)
+func readLogins(flag, path string) ([]config.Login, error) {
+	logins, err := config.ReadLogins(path)
 	switch {
 	case err == nil:
 		return logins, nil

@@ -3,18 +3,21 @@
 package app
 
 import (
-	"slices"
+	"crypto/x509"
+	"net/http"
+	"net/url"
 
 	"go.uber.org/zap"
 
+	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/app/hostmemory"
 	"github.com/tlsmedic/tlsmedic/internal/app/logging"
 	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/credential"
+	"github.com/tlsmedic/tlsmedic/internal/diagnose/judge"
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 	"github.com/tlsmedic/tlsmedic/internal/trust"
+	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 	"github.com/tlsmedic/tlsmedic/internal/trust/provision"
 	"github.com/tlsmedic/tlsmedic/metrics"
 	"github.com/tlsmedic/tlsmedic/proxy"
@@ -42,8 +45,9 @@ type Settings struct {
 
 // An App is a proxy and its counts. Make it with [New], then call [App.Start], and [App.Close] at the end.
 type App struct {
-	// Config may be added to until Start.
-	Config proxy.Config
+	config proxy.Config
+	// Flags are what the judge must know of the settings.
+	Flags judge.Flags
 	// Authority is nil when nothing is intercepted.
 	Authority *provision.CA
 	// KeyErr says why credentials are not fingerprinted. The proxy works without that.
@@ -53,24 +57,23 @@ type App struct {
 	Run report.Run
 
 	Log       *logging.Log
-	Collector *collect.Collector
+	Collector *report.Collector
 	Metrics   *metrics.Metrics
 	// Server is set by Start.
 	Server *proxy.Server
 
 	// Hosts is nil when nothing is intercepted.
-	Hosts *hostmemory.Memory
+	Hosts *HostMemory
 	// Clients may be added to until Start.
 	Clients *Clients
 }
 
 // New assembles a proxy. It calls authority only if something is to be intercepted.
 func New(s Settings, authority func(provision.Settings) (*provision.CA, error)) (*App, error) {
-	a := &App{Config: s.Proxy, Log: s.Log, Run: identify(s.Labels)}
+	a := &App{config: s.Proxy, Log: s.Log, Run: identify(s.Labels)}
 	a.Log.SetRun(a.Run)
-	a.Config.Observers = []proxy.Observer{s.Log}
 	a.Clients = newClients(s)
-	a.Config.Terms = a.Clients.terms
+	a.config.Terms = a.Clients.terms
 	if s.Intercept.Enabled() {
 		s.Trust.Scope, s.Trust.StateDir = s.Intercept.Scope(), s.StateDir
 		var err error
@@ -79,7 +82,8 @@ func New(s Settings, authority func(provision.Settings) (*provision.CA, error)) 
 		}
 		a.intercept(s)
 	}
-	a.Collector = collect.New(collect.Options{MaxHosts: s.MaxHosts, KeyID: credential.KeyID(a.Config.FingerprintKey)})
+	a.Flags = judge.Flags{Intercept: s.Intercept, KeptTunnelled: a.keptTunnelled, Decrypting: a.Clients.FirstRung() == environ.Decrypt}
+	a.Collector = report.NewCollector(report.CollectorOptions{MaxHosts: s.MaxHosts, KeyID: credential.KeyID(a.config.FingerprintKey)})
 	a.Collector.SetRun(a.Run)
 	a.Metrics = metrics.New(metrics.Options{MaxHosts: s.MaxHosts, Version: s.Version, Agent: a.Run.Who(), Connections: a.connections})
 	return a, nil
@@ -87,14 +91,13 @@ func New(s Settings, authority func(provision.Settings) (*provision.CA, error)) 
 
 // intercept gives the proxy what it needs to decrypt, and the rule for when to.
 func (a *App) intercept(s Settings) {
-	a.Config.Signer, a.Config.TrustsSigner = a.Authority.Signer, a.Authority.TrustedBy
-	a.Config.FingerprintKey, a.KeyErr = credential.LoadKey(s.StateDir, s.KeyPhrase)
-	a.Hosts = hostmemory.Open(hostmemory.Options{Dir: s.StateDir, LearnDamage: s.Intercept.Auto, Failed: func(err error) {
+	a.config.Signer, a.config.TrustsSigner = a.Authority.Signer, a.Authority.TrustedBy
+	a.config.FingerprintKey, a.KeyErr = credential.LoadKey(s.StateDir, s.KeyPhrase)
+	a.Hosts = OpenHostMemory(MemoryOptions{Dir: s.StateDir, LearnDamage: s.Intercept.Auto, Failed: func(err error) {
 		s.Log.Warn("what was learned of hosts will be lost on exit; give --state-dir a folder that you can write to", zap.Error(err))
 	}})
-	a.Config.Observers = append(a.Config.Observers, a.Hosts)
 	a.Clients.decryptWith(a.Authority.Root, a.Hosts)
-	a.Config.Intercept = func(target inspect.Target) bool { return a.Clients.Ground(target) != config.NoGround }
+	a.config.Intercept = func(target inspect.Target) bool { return a.Clients.Ground(target) != config.NoGround }
 }
 
 // Close saves what was learned, and gives up the CA. Call it after Server.Shutdown.
@@ -108,14 +111,61 @@ func (a *App) Close() {
 	}
 }
 
+// A Role is what "run" or "serve" adds to the proxy. The fields are those of [proxy.Config].
+type Role struct {
+	RunID       string
+	OnCollector func(parent *url.URL)
+	Local       http.Handler
+	RunObserver func(id string) proxy.Observer
+	// Observe gets every record, after the log. One is counted only once it reaches
+	// [App.Observe], so that "run" can first learn what a fault did to its command.
+	Observe func(inspect.Record)
+}
+
 // Start makes the server.
-//
-// Records go to the log and to observers. They are counted only once they reach
-// [App.Observe], so that "run" can first learn what a fault did to its command.
-func (a *App) Start(observers ...proxy.Observer) *proxy.Server {
-	a.Config.Observers = slices.Concat(a.Config.Observers, observers)
-	a.Server = proxy.New(a.Config)
+func (a *App) Start(role Role) *proxy.Server {
+	config := a.config
+	config.RunID, config.OnCollector, config.Local, config.RunObserver = role.RunID, role.OnCollector, role.Local, role.RunObserver
+	config.Observers = []proxy.Observer{ObserverFunc(func(record inspect.Record) {
+		if record = a.Review(record); role.Observe != nil {
+			role.Observe(record)
+		}
+	})}
+	a.Server = proxy.New(config)
 	return a.Server
+}
+
+// An ObserverFunc is a [proxy.Observer].
+type ObserverFunc func(inspect.Record)
+
+// Observe calls f.
+func (f ObserverFunc) Observe(record inspect.Record) { f(record) }
+
+// Review logs a record of this proxy's. A finding is first judged again, with the flags, and learnt from.
+func (a *App) Review(record inspect.Record) inspect.Record {
+	if found, ok := record.(inspect.Finding); ok {
+		verdict := judge.Judge(judge.Facts{Faults: []inspect.Fault{found.Fault()}}, a.Flags)
+		a.Learn(verdict.Lessons...)
+		record = verdict.Findings[0]
+	}
+	a.Log.Observe(record)
+	return record
+}
+
+// Resolver returns the proxy's.
+func (a *App) Resolver() *dnscheck.Resolver { return a.config.Resolver }
+
+// Roots returns those that the proxy verifies against.
+func (a *App) Roots() *x509.CertPool { return a.config.Roots() }
+
+// MayCheck reports whether the flags allow a handshake of our own with target.
+func (a *App) MayCheck(target inspect.Target) bool {
+	return (a.config.NoProbe == nil || !a.config.NoProbe(target)) && (a.config.AllowTo == nil || a.config.AllowTo(target))
+}
+
+// DirectConfig returns that of a proxy which sees hosts as a program does that goes past this one.
+func (a *App) DirectConfig(observer proxy.Observer) proxy.Config {
+	return proxy.Config{Resolver: a.config.Resolver, Roots: a.config.Roots, TunnelRoots: a.config.TunnelRoots, Observers: []proxy.Observer{observer}}
 }
 
 // Observe counts a record in the report and in the metrics.
@@ -124,16 +174,17 @@ func (a *App) Observe(record inspect.Record) {
 	a.Metrics.Observe(record)
 }
 
-// Learn lets a record that did not come from the proxy bear on which hosts are decrypted.
-func (a *App) Learn(record inspect.Record) {
-	if a.Hosts != nil {
-		a.Hosts.Observe(record)
+// Learn lets lessons bear on which hosts are decrypted.
+func (a *App) Learn(lessons ...judge.Lesson) {
+	for _, lesson := range lessons {
+		if a.Hosts != nil {
+			a.Hosts.Learn(lesson)
+		}
 	}
 }
 
-// NeedsTunnel reports whether target is kept from being decrypted, because that has lately failed a client.
-func (a *App) NeedsTunnel(target inspect.Target) bool {
-	return a.Hosts != nil && a.Hosts.NeedsTunnel(target)
+func (a *App) keptTunnelled(target inspect.Target) bool {
+	return a.Hosts != nil && a.Hosts.NeedsTunnel(target) || a.config.NoProbe != nil && a.config.NoProbe(target)
 }
 
 func (a *App) connections() int { return a.Server.Connections() }

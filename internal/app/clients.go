@@ -10,7 +10,6 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/app/hostmemory"
 	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/config/egress"
 	"github.com/tlsmedic/tlsmedic/internal/process"
@@ -29,7 +28,7 @@ type Clients struct {
 	settings Settings
 	// authority and hosts are nil when nothing is intercepted.
 	authority *x509.Certificate
-	hosts     *hostmemory.Memory
+	hosts     *HostMemory
 
 	reading sync.Mutex
 	trusts  *lru.Cache[string, clientTrust]
@@ -58,7 +57,7 @@ func newClients(s Settings) *Clients {
 	return &Clients{settings: s, trusts: trusts}
 }
 
-func (cs *Clients) decryptWith(authority *x509.Certificate, hosts *hostmemory.Memory) {
+func (cs *Clients) decryptWith(authority *x509.Certificate, hosts *HostMemory) {
 	cs.authority, cs.hosts = authority, hosts
 }
 
@@ -67,7 +66,7 @@ func (cs *Clients) FirstRung() environ.Rung {
 	switch {
 	case cs.hosts == nil:
 		return environ.Watch
-	case len(cs.settings.Intercept.Hosts) > 0 || hostmemory.AnyOnRecord(cs.settings.StateDir):
+	case len(cs.settings.Intercept.Hosts) > 0 || AnyOnRecord(cs.settings.StateDir):
 		return environ.Decrypt
 	}
 	return environ.Ready

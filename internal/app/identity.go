@@ -8,7 +8,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/ci"
+	"github.com/tlsmedic/tlsmedic/internal/report/render"
 	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
@@ -16,7 +16,7 @@ import (
 func identify(labels config.Labels) report.Run {
 	machine, _ := os.Hostname() // A report can do without it.
 	run := report.Run{ID: rand.Text(), Machine: sanitize.Text(machine), Source: firstAddress(), Labels: labels}
-	run.Build, run.Agent = ci.Identify(os.Getenv)
+	run.Build, run.Agent = render.IdentifyBuild(os.Getenv)
 	return run
 }
 

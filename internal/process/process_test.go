@@ -84,7 +84,7 @@ func TestFamilyHoldsOnlyWhatBeganAfterItAndStillRuns(t *testing.T) {
 	}
 	for wait := 2 * samplePeriod; ; wait *= 2 {
 		ctx, cancel := context.WithTimeout(t.Context(), wait)
-		programs := earlier.Programs(ctx)
+		programs := earlier.Sample(ctx).Programs()
 		if cancel(); slices.Contains(programs, "process.test") {
 			break
 		} else if wait > time.Minute {

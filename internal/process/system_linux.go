@@ -18,7 +18,7 @@ import (
 
 const (
 	superuser = "0"
-	// samplePeriod is shorter than the life of any Java virtual machine that connects. A sample lists /proc, and reads little more.
+	// samplePeriod is shorter than the life of any Java virtual machine that connects.
 	samplePeriod = 100 * time.Millisecond
 )
 
@@ -39,6 +39,8 @@ func read[T any](pid int, field func(procfs.Proc) (T, error)) (value T) {
 }
 
 func parentOf(pid int) int       { return read(pid, procfs.Proc.Stat).PPID }
+func argsOf(pid int) []string    { return read(pid, procfs.Proc.CmdLine) }
+func dirOf(pid int) string       { return read(pid, procfs.Proc.Cwd) }
 func environOf(pid int) []string { return read(pid, procfs.Proc.Environ) }
 
 func executableOf(pid int) string {
@@ -56,7 +58,7 @@ func userOf(pid int) string {
 }
 
 func inspect(pid int) *Process {
-	p := &Process{Args: read(pid, procfs.Proc.CmdLine), Env: environOf(pid), Dir: read(pid, procfs.Proc.Cwd)}
+	p := &Process{Args: argsOf(pid), Env: environOf(pid), Dir: dirOf(pid)}
 	root := fmt.Sprintf("/proc/%d/root", pid)
 	theirs, _ := os.Stat(root)
 	if ours, _ := os.Stat("/"); !os.SameFile(theirs, ours) {
@@ -140,21 +142,14 @@ func askKernel(from, to netip.AddrPort) (uid, inode uint64, err error) {
 	return uint64(reply.UID), uint64(reply.Inode), nil
 }
 
-// searchTables reads every socket, which takes milliseconds. It is for sandboxes and units that allow no netlink.
+// searchTables is for sandboxes and units that allow no netlink.
 func searchTables(from, to netip.AddrPort) (uid, inode uint64) {
-	fs, err := procfs.NewDefaultFS()
-	if err != nil {
-		return 0, 0
-	}
 	is := func(ip net.IP, port uint64, want netip.AddrPort) bool {
 		return port == uint64(want.Port()) && ip.Equal(want.Addr().AsSlice())
 	}
-	for _, table := range []func() (procfs.NetTCP, error){fs.NetTCP, fs.NetTCP6} { //nolint:staticcheck // Their successor is netlink.
-		lines, _ := table()
-		for _, line := range lines {
-			if is(line.LocalAddr, line.LocalPort, from) && is(line.RemAddr, line.RemPort, to) {
-				return line.UID, line.Inode
-			}
+	for _, line := range tcpTable() {
+		if is(line.LocalAddr, line.LocalPort, from) && is(line.RemAddr, line.RemPort, to) {
+			return line.UID, line.Inode
 		}
 	}
 	return 0, 0

@@ -32,12 +32,14 @@ func read[T any](pid int, field func(*process.Process) (T, error)) T {
 }
 
 func parentOf(pid int) int        { return int(read(pid, (*process.Process).Ppid)) }
+func argsOf(pid int) []string     { return read(pid, (*process.Process).CmdlineSlice) }
+func dirOf(pid int) string        { return read(pid, (*process.Process).Cwd) }
 func environOf(pid int) []string  { return read(pid, (*process.Process).Environ) }
 func executableOf(pid int) string { return read(pid, (*process.Process).Exe) }
 func userOf(pid int) string       { return read(pid, (*process.Process).Username) }
 
 func inspect(pid int) *Process {
-	return &Process{Args: read(pid, (*process.Process).CmdlineSlice), Env: environOf(pid), Dir: read(pid, (*process.Process).Cwd)}
+	return &Process{Args: argsOf(pid), Env: environOf(pid), Dir: dirOf(pid)}
 }
 
 func socketOf(from, to netip.AddrPort) socket {
@@ -53,3 +55,10 @@ func socketOf(from, to netip.AddrPort) socket {
 	}
 	return socket{}
 }
+
+// SeesSockets says that a [Sample] has connections. Here listing them would cost a build too much.
+const SeesSockets = false
+
+type socketSampler struct{}
+
+func (socketSampler) newConnections([]int) map[int][]netip.AddrPort { return nil }

@@ -1,12 +1,13 @@
 package report
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/report/words"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 // Totals add up a report.
@@ -51,12 +52,20 @@ func (r Report) Summary() string {
 	t := r.Totals()
 	line := "no connections"
 	if len(r.Hosts) > 0 {
-		line = t.traffic() + ", " + t.faults() + t.asides()
+		line = t.traffic() + ", " + cmp.Or(t.faults(), r.noFaults()) + t.asides()
 	}
 	if len(r.ByAgent) > 1 {
 		line = words.Count(len(r.ByAgent), "agent") + ", " + line
 	}
 	return line
+}
+
+// noFaults never clears a command that failed, since not all of its traffic need have come through the proxy.
+func (r Report) noFaults() string {
+	if slices.ContainsFunc(r.Runs, Run.failed) {
+		return "no fault seen in these"
+	}
+	return "no faults"
 }
 
 // notices tells the clients that the proxy refused from its own troubles, to end a headline.
@@ -105,9 +114,6 @@ func (t Totals) faults() string {
 	}
 	if t.Suspect > 0 {
 		parts = append(parts, words.Count(t.Suspect, "warning"))
-	}
-	if len(parts) == 0 {
-		return "no faults"
 	}
 	return strings.Join(parts, ", ")
 }

@@ -41,17 +41,7 @@ func (h Health) Word() string {
 func (h Health) Order() int { return slices.Index(Healths(), h) }
 
 // Health is the worst that the finding did.
-func (f Finding) Health() Health {
-	switch {
-	case f.Severity == inspect.Error:
-		return Failed
-	case f.Healed > 0 && f.Healed >= f.Count:
-		return Healed
-	case f.Severity == inspect.Info:
-		return OK
-	}
-	return Suspect
-}
+func (f Finding) Health() Health { return f.faults().Health() }
 
 // Rerun reports whether the fault failed a command that then passed when it was run again.
 func (f Finding) Rerun() bool {
@@ -86,7 +76,9 @@ func (h Host) handshakes() (all, failed int) {
 
 // unexplained counts the failed handshakes of a host where no finding accounts for a failure.
 func (h Host) unexplained() int {
-	if slices.ContainsFunc(h.Findings, func(f Finding) bool { return f.Health() == Failed || f.Rerun() }) {
+	if slices.ContainsFunc(h.Findings, func(f Finding) bool {
+		return f.Health() == Failed || f.Rerun() || f.Health() == Suspect && f.Kind == inspect.HandshakeFailed
+	}) {
 		return 0
 	}
 	_, failed := h.handshakes()
@@ -94,7 +86,7 @@ func (h Host) unexplained() int {
 	if h.Handshakes[inspect.ResultOK] > 0 && failed == h.Handshakes[inspect.ResultReset] {
 		return 0
 	}
-	return failed
+	return max(0, failed-h.Outlived)
 }
 
 // Gravity orders severities. One from a later release counts as a warning.

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
+	"github.com/tlsmedic/tlsmedic/internal/diagnose/catalog"
 	"github.com/tlsmedic/tlsmedic/internal/hostname"
-	"github.com/tlsmedic/tlsmedic/internal/report/words"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 // UnexplainedKind labels failed handshakes that have no finding. It is never in the JSON.
@@ -27,7 +27,7 @@ type Item struct {
 }
 
 // Name is the host as it is shown.
-func (i Item) Name() string { return Name(i.Target) }
+func (i Item) Name() string { return i.Target.Name() }
 
 // Sentence is the summary with its full stop.
 func (i Item) Sentence() string {
@@ -38,7 +38,7 @@ func (i Item) Sentence() string {
 }
 
 // Route says how DNS led to the address, or is empty.
-func (i Item) Route() string { return explain.Route(i.Target.Host, i.Evidence) }
+func (i Item) Route() string { return catalog.Route(i.Target.Host, i.Evidence) }
 
 // Label is the word that heads the block.
 func (i Item) Label() string {
@@ -103,7 +103,7 @@ func checkCommand(t inspect.Target) string {
 	if _, _, err := hostname.Parse(t.Host); err != nil {
 		return ""
 	}
-	return "tlsmedic check " + Name(t)
+	return "tlsmedic check " + t.Name()
 }
 
 // Items has the worst first, and notes last.

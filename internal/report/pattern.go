@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/report/words"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 // manyHosts is where a coincidence ends: two hosts often share one CDN or one owner.
@@ -57,7 +57,7 @@ var rules = []rule{
 		return fmt.Sprintf("Look-ups of %d hosts got no answer, which points at %s and not at the names.",
 			hosts, cmp.Or(e.Resolver, where+"'s resolver"))
 	}},
-	{kind: inspect.ConnectionLost, say: func(hosts int, where string, _ *inspect.Evidence) string {
+	{kind: inspect.ConnectionLost, group: onTheWay, say: func(hosts int, where string, _ *inspect.Evidence) string {
 		return fmt.Sprintf("Transfers broke off with %d hosts, which points at %s's network and not at the servers.", hosts, where)
 	}},
 	{kind: inspect.HandshakeFailed, group: byCause, say: func(hosts int, where string, e *inspect.Evidence) string {
@@ -77,6 +77,11 @@ func byIssuer(e *inspect.Evidence) (string, bool) {
 // byCause leaves out what an experiment traced to each server.
 func byCause(e *inspect.Evidence) (string, bool) {
 	return string(e.Cause), e.Cause != "" && e.Place() != "server" && e.Place() != "certificate"
+}
+
+// onTheWay leaves out what servers do themselves, as old ones end with no close_notify.
+func onTheWay(e *inspect.Evidence) (string, bool) {
+	return "", !slices.Contains([]inspect.Cause{inspect.CauseUnterminated, inspect.CauseGoAway, inspect.CauseStreamReset}, e.Cause)
 }
 
 func byAddress(e *inspect.Evidence) (string, bool) { return e.Address, e.Address != "" }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/report/words"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 // Version is that of the JSON format. Adding a field does not change it.
@@ -66,6 +66,8 @@ type Host struct {
 	Recovered time.Time `json:"recovered_since,omitzero"`
 	Seen
 	Handshakes map[inspect.Result]int `json:"handshakes"`
+	// Outlived counts those of the failed handshakes whose commands passed all the same.
+	Outlived int `json:"outlived_handshakes,omitempty"`
 	// Findings has the worst first.
 	Findings    []Finding `json:"findings"`
 	Intercepted bool      `json:"intercepted,omitempty"`
@@ -95,14 +97,6 @@ const OtherName = "other"
 
 // IsOther reports whether h is the row of the hosts that did not fit.
 func (h Host) IsOther() bool { return h.Host == OtherName && h.Port == 0 }
-
-// Name leaves out the port where it is the usual one.
-func Name(t inspect.Target) string {
-	if t.Port == 443 || t.Port == 0 {
-		return t.Host
-	}
-	return t.HostPort()
-}
 
 // Latency sums up durations, in milliseconds.
 type Latency struct {

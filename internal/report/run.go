@@ -9,7 +9,7 @@ import (
 	"strconv"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/report/words"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 // A Run says who made some records, and where: one command under run, or one serve.
@@ -28,6 +28,8 @@ type Run struct {
 	// Reruns counts the tries after the first.
 	Reruns int `json:"reruns,omitempty"`
 
+	// Account says why a command failed.
+	Account inspect.Account `json:"account,omitzero"`
 	// Seen and Tally are filled in by the collector.
 	Seen
 	Tally
@@ -107,37 +109,16 @@ func (f Faults) Health() Health {
 	return OK
 }
 
-// leastDownload is more than the tickets and goodbyes that a content client leaves unread after a small reply.
-const leastDownload = 64 << 10
-
-// DroppedDownload reports whether the client left in the middle of a download.
-func DroppedDownload(t *inspect.Transfer) bool { return t.Dropped && t.Received >= leastDownload }
-
-// Occurrences is how many faults a finding stands for.
-func Occurrences(f *inspect.Finding) int { return max(1, f.Evidence.Packets) }
-
 // FaultsOf counts one finding. A note is no fault.
-func FaultsOf(f *inspect.Finding) Faults {
-	switch n := Occurrences(f); {
-	case f.Outcome == inspect.Healed:
-		return Faults{Healed: n}
-	case f.Severity == inspect.Error:
-		return Faults{Failed: n}
-	case f.Severity != inspect.Info:
-		return Faults{Suspect: n}
-	}
-	return Faults{}
+func FaultsOf(f *inspect.Finding) Faults { return faultsOf(f.Impact(), f.Occurrences()) }
+
+func faultsOf(impact inspect.Impact, n int) Faults {
+	return map[inspect.Impact]Faults{inspect.ImpactFailed: {Failed: n}, inspect.ImpactSuspect: {Suspect: n}, inspect.ImpactHealed: {Healed: n}}[impact]
 }
 
+// faults counts those of a finding that were not healed by the worst of them.
 func (f Finding) faults() Faults {
-	faults := Faults{Healed: f.Healed}
-	switch f.Health() {
-	case Failed:
-		faults.Failed = f.Count - f.Healed
-	case Suspect:
-		faults.Suspect = f.Count - f.Healed
-	}
-	return faults
+	return faultsOf(inspect.Finding{Severity: f.Severity}.Impact(), f.Count-f.Healed).Plus(Faults{Healed: f.Healed})
 }
 
 // Total adds up the faults of all kinds.
@@ -150,6 +131,9 @@ func (t Tally) Total() (all Faults) {
 
 // Who names the agent as well as the run can. It is empty for a report that predates runs.
 func (r Run) Who() string { return cmp.Or(r.Agent, r.Machine, r.Source) }
+
+func (r Run) passed() bool { return r.ExitCode != nil && *r.ExitCode == 0 }
+func (r Run) failed() bool { return r.ExitCode != nil && *r.ExitCode != 0 }
 
 // Ending gives "exit code 1" or "exit code 0 after 1 rerun", or "" where there was no command.
 func (r Run) Ending() string {

@@ -11,7 +11,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/cloud"
 	"github.com/tlsmedic/tlsmedic/internal/sanitize"
-	"github.com/tlsmedic/tlsmedic/internal/style"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 // nameLimit keeps a certificate's name from pushing the verdict off the screen.
@@ -28,7 +28,7 @@ var failures = map[inspect.Cause]string{
 // Draw writes the chain from each resolver, and a row for each address.
 func (s *Summary) Draw(w io.Writer, color bool) error {
 	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(out, style.Bold.Paint(color, s.HostPort()))
+	fmt.Fprintln(out, words.Bold.Paint(color, s.HostPort()))
 	if s.Parent != "" {
 		resolver := ", which resolves the name"
 		if len(s.Answers) > 0 {
@@ -122,13 +122,13 @@ func (r Row) expiry() string {
 func (r Row) verdict(color bool) string {
 	switch {
 	case r.Verdict == verdictOK && r.WantsClientCertificate:
-		return style.Green.Paint(color, r.Verdict) + " (asks for a client certificate)"
+		return words.Green.Paint(color, r.Verdict) + " (asks for a client certificate)"
 	case r.Verdict == verdictOK:
-		return style.Green.Paint(color, r.Verdict)
+		return words.Green.Paint(color, r.Verdict)
 	case r.Cause != "" || r.Reason != "":
-		return style.Red.Paint(color, r.Verdict) + " (" + strings.ReplaceAll(cmp.Or(string(r.Reason), string(r.Cause)), "_", " ") + ")"
+		return words.Red.Paint(color, r.Verdict) + " (" + strings.ReplaceAll(cmp.Or(string(r.Reason), string(r.Cause)), "_", " ") + ")"
 	}
-	return style.Red.Paint(color, r.Verdict)
+	return words.Red.Paint(color, r.Verdict)
 }
 
 func milliseconds(d time.Duration) string { return fmt.Sprintf("%d ms", max(1, d.Milliseconds())) }

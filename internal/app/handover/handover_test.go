@@ -18,6 +18,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/diagnose/judge"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
@@ -37,6 +38,7 @@ type daemon struct {
 func newDaemon() *daemon {
 	d := new(daemon)
 	d.Receiver = NewReceiver(Sinks{
+		Learn: func(...judge.Lesson) {},
 		Run: func(run report.Run, records []inspect.Record, _ bool) {
 			d.mu.Lock()
 			defer d.mu.Unlock()
@@ -120,7 +122,7 @@ func TestEachFaultCountsOnceWithWhatItDidToTheBuild(t *testing.T) {
 				connections.Observe(f)
 			}
 			for range 2 {
-				d.hand(t, NewMessage(run, c.run, new(Tally)))
+				d.hand(t, NewMessage(run, with(new(Tally), c.run)))
 			}
 			connections.Observe(guess) // A diagnosis may take longer than the run.
 			d.Close()
@@ -148,7 +150,7 @@ func TestWhatOnlyTheParentKnowsOutlivesARunThatNeverHandsOver(t *testing.T) {
 		}
 		elsewhere := runWith(0)
 		d.ObserverOf(elsewhere.ID).Observe(steered)
-		d.hand(t, NewMessage(elsewhere, nil, new(Tally)).elsewhere())
+		d.hand(t, NewMessage(elsewhere, new(Tally)).elsewhere())
 		d.ObserverOf(rand.Text()).Observe(steered)
 		d.Close()
 		if len(d.own) != 3 || len(d.runs) != 0 {
@@ -165,7 +167,7 @@ func TestParentDoesNotCountPlainHTTPAgain(t *testing.T) {
 		if behind {
 			d.ObserverOf(run.ID).Observe(inspect.Handshake{Target: inspect.Target{Host: "other.test", Port: 443}})
 		}
-		d.hand(t, NewMessage(run, []inspect.Finding{fault(inspect.ConnectionLost, inspect.Confirmed, inspect.Evidence{})}, &traffic))
+		d.hand(t, NewMessage(run, with(&traffic, []inspect.Finding{fault(inspect.ConnectionLost, inspect.Confirmed, inspect.Evidence{})})))
 		if len(d.records) != want {
 			t.Errorf("behind the daemon %t: %v", behind, d.records)
 		}
@@ -180,7 +182,7 @@ func TestRecordsAreFoldedAndAddUpAgain(t *testing.T) {
 		traffic.Observe(inspect.Transfer{Target: files, Received: int64(10 * i), Dropped: i < 100 || i >= 9_997})
 		findings = append(findings, fault(inspect.BadRecordMAC, inspect.Confirmed, inspect.Evidence{Offset: int64(i)}))
 	}
-	m, d := NewMessage(runWith(0), findings, &traffic), newDaemon()
+	m, d := NewMessage(runWith(0), with(&traffic, findings)), newDaemon()
 	d.hand(t, m)
 	var received, dropped int64
 	for _, transfer := range all[inspect.Transfer](d.records) {
@@ -202,7 +204,7 @@ func TestMessagePastTheLimitKeepsItsFailures(t *testing.T) {
 		findings[i].Port = 1 + i
 	}
 	findings[entryLimit] = failure
-	body, whole := NewMessage(runWith(1), findings, new(Tally)).encode(time.Now())
+	body, whole := NewMessage(runWith(1), with(new(Tally), findings)).encode(time.Now())
 	m, err := decode(body)
 	if whole || err != nil || len(m.entries) != entryLimit || m.entries[0].Finding.Severity != inspect.Error {
 		t.Errorf("whole %t, %d entries, %v", whole, len(m.entries), err)
@@ -267,13 +269,13 @@ func TestRateIsLimited(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := newDaemon()
 		for range senderBurst {
-			d.hand(t, NewMessage(runWith(0), nil, new(Tally)))
+			d.hand(t, NewMessage(runWith(0), new(Tally)))
 		}
 		if status := d.post(sample(t)); status != http.StatusTooManyRequests {
 			t.Errorf("status %d", status)
 		}
 		time.Sleep(time.Second)
-		d.hand(t, NewMessage(runWith(0), nil, new(Tally)))
+		d.hand(t, NewMessage(runWith(0), new(Tally)))
 	})
 }
 
@@ -293,10 +295,10 @@ func senderTo(to *url.URL, parents ...*url.URL) *Sender {
 
 func TestOneCollectorGetsTheRecords(t *testing.T) {
 	named, parent := newDaemon(), newDaemon()
-	if err := senderTo(listen(t, named), listen(t, parent)).Send(NewMessage(runWith(0), nil, new(Tally))); err != nil || len(named.runs) != 1 || len(parent.runs) != 0 {
+	if err := senderTo(listen(t, named), listen(t, parent)).Send(NewMessage(runWith(0), new(Tally))); err != nil || len(named.runs) != 1 || len(parent.runs) != 0 {
 		t.Errorf("%d and %d runs, %v", len(named.runs), len(parent.runs), err)
 	}
-	err := senderTo(listen(t, http.NotFoundHandler()), listen(t, parent)).Send(NewMessage(runWith(0), nil, new(Tally)))
+	err := senderTo(listen(t, http.NotFoundHandler()), listen(t, parent)).Send(NewMessage(runWith(0), new(Tally)))
 	if err == nil || !strings.Contains(err.Error(), "404") || strings.Contains(err.Error(), "SECRET") || len(parent.runs) != 1 {
 		t.Errorf("after a refusal the parent has %d runs, %v", len(parent.runs), err)
 	}
@@ -309,7 +311,7 @@ func TestLostAnswerIsTriedAgainAndCountsOnce(t *testing.T) {
 		d.ServeHTTP(w, r)
 		first.Do(func() { panic(http.ErrAbortHandler) })
 	}))
-	if err := senderTo(to).Send(NewMessage(runWith(0), nil, new(Tally))); err != nil || len(d.runs) != 1 {
+	if err := senderTo(to).Send(NewMessage(runWith(0), new(Tally))); err != nil || len(d.runs) != 1 {
 		t.Errorf("%d runs, %v", len(d.runs), err)
 	}
 }
@@ -318,7 +320,7 @@ func TestSilentCollectorIsGivenUpOn(t *testing.T) {
 	gaveUp := make(chan struct{})
 	defer close(gaveUp)
 	to := listen(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-gaveUp }))
-	if err := senderTo(to).Send(NewMessage(runWith(0), nil, new(Tally))); err == nil || !strings.Contains(err.Error(), "no answer within 1.5s") {
+	if err := senderTo(to).Send(NewMessage(runWith(0), new(Tally))); err == nil || !strings.Contains(err.Error(), "no answer within 1.5s") {
 		t.Error(err)
 	}
 }
@@ -338,4 +340,11 @@ func FuzzReceive(f *testing.F) {
 			}
 		}
 	})
+}
+
+func with(t *Tally, findings []inspect.Finding) *Tally {
+	for _, f := range findings {
+		t.Observe(f)
+	}
+	return t
 }

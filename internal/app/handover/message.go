@@ -55,17 +55,17 @@ type entry struct {
 	Count     int                `json:"count"`
 }
 
-// NewMessage puts failures first and healthy traffic last, since a message that is too large loses its end.
-func NewMessage(run report.Run, findings []inspect.Finding, traffic *Tally) Message {
+// NewMessage puts the latest failures first and healthy traffic last, since a message that is too large loses its end.
+func NewMessage(run report.Run, records *Tally) Message {
 	var failures, others []entry
-	for _, e := range foldFindings(findings) {
+	for _, e := range slices.Backward(records.findings) {
 		if e.Finding.Severity == inspect.Error {
-			failures = append(failures, e)
+			failures = append(failures, *e)
 		} else {
-			others = append(others, e)
+			others = append(others, *e)
 		}
 	}
-	return Message{head{Version: version, Run: run}, slices.Concat(failures, others, traffic.entries())}
+	return Message{head{Version: version, Run: run}, slices.Concat(failures, others, records.entries())}
 }
 
 // elsewhere returns the message for a parent that is not the collector.

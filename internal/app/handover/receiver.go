@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
+	"github.com/tlsmedic/tlsmedic/internal/diagnose/judge"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
@@ -28,6 +28,8 @@ type Sinks struct {
 	Run func(run report.Run, records []inspect.Record, behind bool)
 	// Record takes a record that counts as this proxy's own.
 	Record func(inspect.Record)
+	// Learn takes what the runs behind this proxy have shown of hosts.
+	Learn func(...judge.Lesson)
 }
 
 // A Receiver takes hand-overs, and keeps a proxy from counting the connections of those runs as well.
@@ -136,6 +138,7 @@ func (r *Receiver) take(m Message, sender string) {
 	run := m.head.Run
 	run.Source = cmp.Or(run.Source, sender)
 	passed := run.ExitCode != nil && *run.ExitCode == 0
+	var lessons []judge.Lesson
 	for _, e := range m.entries {
 		// To the run, every client was on loopback.
 		if e.Transfer != nil {
@@ -143,14 +146,13 @@ func (r *Receiver) take(m Message, sender string) {
 		}
 		if f := e.Finding; f != nil {
 			f.Client = run.Source
-			// The command got over it, as by retrying. That must not wake anybody up.
-			if passed && f.Severity == inspect.Error {
-				f.Severity = inspect.Warning
-			}
 			// Advice gets pasted into terminals, so it is never the sender's.
-			f.Command = ""
-			*f = explain.Finding(*f)
+			verdict := judge.Judge(judge.Facts{Faults: []inspect.Fault{f.Fault()}, Passed: passed}, judge.Flags{})
+			*f, lessons = verdict.Findings[0], append(lessons, verdict.Lessons...)
 		}
+	}
+	if behind { // A run on another path says nothing of what this proxy should decrypt.
+		r.sinks.Learn(lessons...)
 	}
 	r.sinks.Run(run, m.records(), behind)
 }

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/parent"
 	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 

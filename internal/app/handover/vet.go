@@ -46,6 +46,7 @@ func vetRun(run *report.Run) error {
 	if len(run.Labels) > config.LabelLimit {
 		return errors.New("the run has too many labels")
 	}
+	run.Account = inspect.Account{}           // Its advice would be the sender's.
 	run.Seen, run.Faults = report.Seen{}, nil // The collector works these out.
 	sanitize.Fields(run)
 	run.Machine, run.Agent, run.Source = sanitize.Text(run.Machine), sanitize.Text(run.Agent), address(run.Source)
@@ -67,10 +68,7 @@ func (e entry) vet(ourTime func(time.Time) time.Time) bool {
 	case f != nil:
 		f.Time = ourTime(f.Time)
 		vetEvidence(&f.Evidence)
-		return isTarget(f.Target) && slices.Contains(inspect.Kinds(), f.Kind) &&
-			slices.Contains([]inspect.Severity{inspect.Info, inspect.Warning, inspect.Error}, f.Severity) &&
-			slices.Contains([]inspect.Confidence{inspect.Confirmed, inspect.Probable}, f.Confidence) &&
-			slices.Contains([]inspect.Outcome{"", inspect.Healed, inspect.Failed, inspect.Unsafe}, f.Outcome)
+		return f.Known()
 	case h != nil:
 		h.Time, h.Address, h.Duration = ourTime(h.Time), address(h.Address), min(max(h.Duration, 0), time.Hour)
 		return isTarget(h.Target) && slices.Contains(inspect.Results(), h.Result)

@@ -2,12 +2,11 @@ package run
 
 import (
 	"fmt"
-	"path/filepath"
 	"strings"
 
-	"github.com/tlsmedic/tlsmedic/internal/app/hostmemory"
-	"github.com/tlsmedic/tlsmedic/internal/app/run/retry"
+	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
+	"github.com/tlsmedic/tlsmedic/internal/diagnose/judge"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 )
@@ -15,28 +14,25 @@ import (
 // namedLimit is how many decrypted hosts a hint names.
 const namedLimit = 3
 
-// advise ends the verdict on a failed command with what to run next.
-func (j Job) advise(s *session, r report.Report) {
-	change := retry.ChangeFor(s.ledger.last, j.Settings.Intercept, s.app.NeedsTunnel)
-	for _, host := range r.Hosts {
-		if host.Health == report.Failed && !host.Intercepted && s.app.NeedsTunnel(host.Target) {
-			fmt.Fprintf(j.Console, "\n  %s stays tunnelled, since decrypting it once failed a client. To forget that, delete %s\n",
-				host.Host, filepath.Join(j.Settings.StateDir, hostmemory.File))
-		}
+// advise ends the verdict on a failed command with the flags that it calls for. It reports false if there are none.
+func (j Job) advise(verdict judge.Verdict) bool {
+	line := j.Line.with(verdict.Change, j.Settings.Intercept.Auto)
+	inputs := line.inputs(j.Line)
+	if len(inputs) == 0 {
+		return false
 	}
-	line, changed := change.Apply(j.Line, j.Settings.Intercept)
-	if !changed {
-		j.hintAtClientCertificates(r)
-		return
+	purpose := "To get past this"
+	if verdict.Account.Cause == inspect.MaybeNetwork {
+		purpose = "To settle that, and get past it"
 	}
-	text, introduction := line.Format(environ.UsersShell(j.Env)), "To get past this, run"
-	if strings.Contains(text, retry.Omitted) {
-		introduction += ", with your own words for " + retry.Omitted
+	text, how := line.Format(environ.UsersShell(j.Env)), "run"
+	if j.Inputs {
+		text, how = strings.Join(inputs, "\n      "), "give this step these inputs"
+	} else if strings.Contains(text, omitted) {
+		how += ", with your own words for " + omitted
 	}
-	fmt.Fprintf(j.Console, "\n  %s:\n\n      %s\n", introduction, text)
-	if change.Rerun && j.Reruns == 0 {
-		fmt.Fprintln(j.Console, "\n  Leave --rerun out if the command is not safe to repeat.")
-	}
+	fmt.Fprintf(j.Console, "\n  %s, %s:\n\n      %s\n", purpose, how, text)
+	return true
 }
 
 // hintAtClientCertificates covers the one way in which decrypting can fail a command unseen:
@@ -56,7 +52,7 @@ func (j Job) hintAtClientCertificates(r report.Report) {
 		return
 	}
 	if len(decrypted) > namedLimit {
-		decrypted = append(decrypted[:namedLimit], retry.Omitted)
+		decrypted = append(decrypted[:namedLimit], omitted)
 	}
 	fmt.Fprintf(j.Console, "\n  A client certificate cannot pass through a decrypted connection. If the command needs one, add: --no-intercept %s\n", strings.Join(decrypted, ","))
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/app"
 	"github.com/tlsmedic/tlsmedic/internal/app/run/child"
 	"github.com/tlsmedic/tlsmedic/internal/config"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel/relay"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/relay"
 	"github.com/tlsmedic/tlsmedic/internal/process"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
@@ -127,7 +127,7 @@ func (j Job) Inherit(load func(*Job, net.Listener) error) error {
 	}
 	ps := newPorts(j, all...)
 	a.Clients.Command = &app.Command{Parents: ps.parents}
-	ps.serve(a.Start())
+	ps.serve(a.Start(app.Role{}))
 	j.sayReady()
 
 	for missed := 0; missed < 2; time.Sleep(heirPoll) {

@@ -11,10 +11,9 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/app/handover"
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/ci"
 	"github.com/tlsmedic/tlsmedic/internal/report/render"
-	"github.com/tlsmedic/tlsmedic/internal/report/words"
 	"github.com/tlsmedic/tlsmedic/internal/textfile"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 // Outputs says what is written when the command has ended, beside the verdict.
@@ -54,16 +53,13 @@ func (j Job) publish(s *session, end ending) {
 	switch {
 	case end.Err != nil:
 		j.Console.say("%v", end.Err)
-	case len(r.Hosts) == 0 && len(r.Notices) == 0:
+	case len(r.Hosts) == 0 && len(r.Notices) == 0 && end.run.Account.Cause == "":
 		j.Console.say("no connection reached the proxy; if the command went online, it ignores HTTPS_PROXY or has a proxy setting of its own")
 	default:
-		_ = render.Verdict(j.Console, r, j.Outputs.Color) // there is nowhere left to report to
-		if end.Code != 0 && !end.Signalled {
-			j.advise(s, r)
-		}
+		j.conclude(r, end)
 	}
-	failures = append(failures, ci.Publish(j.Env.Get, j.Console, r))
-	failures = append(failures, s.sender.Send(handover.NewMessage(end.run, end.findings, &s.ledger.traffic)))
+	failures = append(failures, render.PublishToCI(j.Env.Get, j.Console, r))
+	failures = append(failures, s.sender.Send(handover.NewMessage(end.run, &s.tally)))
 	if j.Outputs.PushURL != "" {
 		failures = append(failures, s.app.Metrics.Push(context.Background(), j.Outputs.PushURL))
 	}
@@ -71,6 +67,25 @@ func (j Job) publish(s *session, end ending) {
 		if err != nil {
 			j.Console.say("%v", err)
 		}
+	}
+}
+
+// conclude writes the verdict, and after a failure its account and the next step.
+func (j Job) conclude(r report.Report, end ending) {
+	_ = render.Verdict(j.Console, r, j.Outputs.Color) // There is nowhere left to report to.
+	account := end.verdict.Account
+	if account.Cause == "" {
+		return
+	}
+	fmt.Fprintf(j.Console, "\n  The command failed with exit code %d. %s\n", end.Code, words.Clean(account.Summary))
+	advised := j.advise(end.verdict)
+	switch {
+	case account.Command != "" && (!advised || end.verdict.Recover):
+		fmt.Fprintf(j.Console, "\n  %s:\n\n      %s\n", account.Advice, words.Clean(account.Command))
+	case account.Advice != "" && !advised:
+		fmt.Fprintf(j.Console, "\n  %s\n", words.Clean(account.Advice))
+	case !advised:
+		j.hintAtClientCertificates(r)
 	}
 }
 

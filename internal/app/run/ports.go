@@ -144,3 +144,8 @@ func (ps *ports) close() {
 	}
 	ps.serving.Wait()
 }
+
+// has reports whether a destination is one of the ports.
+func (ps *ports) has(target inspect.Target) bool {
+	return slices.ContainsFunc(ps.all, func(p port) bool { return p.address().String() == target.HostPort() })
+}

@@ -8,15 +8,13 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/app"
 	"github.com/tlsmedic/tlsmedic/internal/app/run/child"
-	"github.com/tlsmedic/tlsmedic/internal/app/run/retry"
 	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/config/egress"
 	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
+	"github.com/tlsmedic/tlsmedic/internal/diagnose/judge"
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/trust/daemon"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 )
 
@@ -31,12 +29,14 @@ type Job struct {
 	Reruns int
 
 	// Line is what the user typed, for advice after a failure.
-	Line retry.Line
+	Line Line
+	// Inputs says that a CI template has made that line from its inputs.
+	Inputs bool
 
 	// Settings.Log must write to Console. Run closes it before the verdict.
 	Settings app.Settings
 	// Way says how the proxy reaches hosts, and Named lists those that a flag names.
-	Way   daemon.Way
+	Way   environ.Way
 	Named pattern.List
 	// Through returns the way of a client that has a proxy of its own or, with "", none.
 	Through func(proxyURL string) (egress.Parents, error)
@@ -60,14 +60,14 @@ func (j Job) Run(listener net.Listener) child.Result {
 		listener.Close()
 		return j.untouched(signals, err)
 	}
-	end := s.tries(signals)
+	end := s.runTries(signals)
 	s.stop(signals)
 	child.SpareSurvivors()
 	s.close()
-	end.findings = s.ledger.close(end.Code == 0)
+	end.verdict = s.count()
 	end.run = s.app.Run
-	end.run.ExitCode, end.run.Reruns = &end.Code, end.reruns
-	end.run.Source = cmp.Or(app.SourceToward(s.ledger.peer), end.run.Source)
+	end.run.ExitCode, end.run.Reruns, end.run.Account = &end.Code, end.reruns, end.verdict.Account
+	end.run.Source = cmp.Or(app.SourceToward(s.recorder.peer), end.run.Source)
 	j.Settings.Log.Ended(end.run)
 	j.Settings.Log.Close()
 	j.publish(s, end)
@@ -81,9 +81,9 @@ type ending struct {
 	reruns int
 	// undelivered counts the connections that were cut with bytes of the command's still on their way.
 	undelivered int
-	// run and findings are filled in once the proxy has stopped.
-	run      report.Run
-	findings []inspect.Finding
+	// run and verdict are filled in once the proxy has stopped.
+	run     report.Run
+	verdict judge.Verdict
 }
 
 // RunUntouched runs the command with no proxy, and returns how it ended.

@@ -18,7 +18,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/cloud"
 	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
-	"github.com/tlsmedic/tlsmedic/internal/finding/stderrscan"
+	"github.com/tlsmedic/tlsmedic/internal/diagnose/judge"
 	"github.com/tlsmedic/tlsmedic/internal/process"
 	"github.com/tlsmedic/tlsmedic/internal/textfile"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
@@ -42,12 +42,16 @@ type session struct {
 	// recipe is that of the ladder's rung.
 	recipe environ.Recipe
 	// ladder is read by the proxy, and replaced between tries.
-	ladder atomic.Pointer[ladder]
+	ladder atomic.Pointer[judge.Ladder]
 	// dir holds the files that clients read. It is empty when nothing is intercepted.
-	dir     string
-	family  process.Family
-	tracker *stderrscan.Tracker
-	ledger  *ledger
+	dir      string
+	family   process.Family
+	recorder *Recorder
+	// flags and tries are what the judge is given. repeats is that of each try's recording.
+	flags   judge.Flags
+	tries   []judge.Try
+	repeats [][]int
+	tally   handover.Tally
 	sender  *handover.Sender
 	stopped bool
 }
@@ -73,18 +77,17 @@ func (j Job) start(listener net.Listener) (*session, error) {
 	}
 	s := &session{
 		job: j, app: a, ports: newPorts(j, port{listener: listener}), family: process.NewFamily(),
-		tracker: &stderrscan.Tracker{Resolver: a.Config.Resolver, Deaf: !j.Watch},
-		ledger:  &ledger{counts: a},
-		sender:  &handover.Sender{To: j.Outputs.ReportTo, Resolver: a.Config.Resolver, Roots: a.Config.Roots},
+		flags: a.Flags, sender: &handover.Sender{To: j.Outputs.ReportTo, Resolver: a.Resolver(), Roots: a.Roots},
 	}
-	s.ladder.Store(new(newLadder(a.Clients.FirstRung(), j.Settings.Intercept.Auto)))
+	s.flags.Args, s.flags.Inputs, s.flags.TrustVariables = j.Args, j.Inputs, j.Env.TrustVariables()
+	s.recorder = NewRecorder(s.observe, a.Learn)
+	s.ladder.Store(&judge.Ladder{Decrypting: s.flags.Decrypting})
 	a.Clients.Command = &app.Command{
 		Parents:   s.ports.parents,
-		AllHaveCA: func() bool { return s.ladder.Load().rung == environ.Decrypt },
-		Spared:    func(target inspect.Target) bool { return s.ladder.Load().spared[target] },
+		AllHaveCA: func() bool { return s.ladder.Load().Decrypting },
+		Spared:    func(target inspect.Target) bool { return s.ladder.Load().Spares(target) },
 	}
 	if a.Authority != nil {
-		s.tracker.OnDamage = a.Hosts.Suspect
 		for _, note := range a.Authority.Notes {
 			j.Console.say("%s", note)
 		}
@@ -99,8 +102,7 @@ func (j Job) start(listener net.Listener) (*session, error) {
 		s.close()
 		return nil, err
 	}
-	a.Config.RunID, a.Config.OnCollector = a.Run.ID, s.sender.NoteCollector
-	s.ports.serve(a.Start(s.ledger, s.tracker))
+	s.ports.serve(a.Start(app.Role{RunID: a.Run.ID, OnCollector: s.sender.NoteCollector, Observe: s.recorder.Observe}))
 	return s, nil
 }
 
@@ -117,10 +119,13 @@ func (j Job) assemble() (*app.App, error) {
 // prepareEnvironment sets s.recipe for the ladder's rung, and writes the files that clients read.
 func (s *session) prepareEnvironment() error {
 	j, plan := s.job, s.ports.plan()
-	plan.Rung, plan.Observes, plan.AssumeTrusted = s.ladder.Load().rung, j.observes, j.Settings.Trust.AssumeTrusted
+	plan.Observes, plan.AssumeTrusted = j.observes, j.Settings.Trust.AssumeTrusted
 	plan.Reroutes, plan.SystemParent = j.Way.ByFlag, j.Way.BySystem
 	if s.app.Authority != nil {
-		plan.Dir, plan.CA = s.dir, s.app.Authority.RootPEM
+		plan.Rung, plan.Dir, plan.CA = environ.Ready, s.dir, s.app.Authority.RootPEM
+	}
+	if s.ladder.Load().Decrypting {
+		plan.Rung = environ.Decrypt
 	}
 	recipe, err := plan.Prepare(j.Env)
 	if err != nil {
@@ -171,39 +176,39 @@ func (s *session) settle(signals *child.Signals, limit time.Duration) (undeliver
 	return s.app.Server.Settle(ctx, quietTime)
 }
 
-// conclude judges the try that has just ended, in which those programs ran, and returns why to run it again, or "".
-func (s *session) conclude(result child.Result, programs []string) (why string) {
-	if result.Signalled {
-		s.tracker.Interrupt()
+// judge adds the try that has just ended to the facts, and returns why to run the command again, or "".
+func (s *session) judge(t try) (why string) {
+	recorded := s.recorder.Take()
+	s.tries, s.repeats = append(s.tries, s.complete(recorded, t)), append(s.repeats, recorded.repeats)
+	verdict := judge.Judge(judge.Facts{Tries: s.tries}, s.flags)
+	for _, found := range verdict.Deduced {
+		s.app.Log.Observe(found)
 	}
-	conclusion := s.tracker.Conclude(result.Code != 0)
-	for _, finding := range conclusion.Findings {
-		s.app.Log.Observe(finding)
-	}
-	findings, decrypted := s.ledger.endTry(conclusion)
-	if result.Code == 0 || result.Signalled {
-		return ""
-	}
+	s.app.Learn(verdict.Lessons...)
+	s.ladder.Store(&verdict.Ladder)
+	return verdict.Rerun
+}
 
-	try := failedTry{varies: conclusion.Varies, javaUnseen: conclusion.Complained && !s.recipe.RoutesJava && slices.Contains(programs, "java")}
-	for _, f := range findings {
-		try.findings = append(try.findings, weighed{f, conclusion.Weigh(f)})
+// count gives the final verdict, and counts its findings. The proxy must have stopped.
+func (s *session) count() judge.Verdict {
+	late, last := s.recorder.Take(), len(s.tries)-1
+	s.tries[last].Faults, s.repeats[last] = append(s.tries[last].Faults, late.Try.Faults...), append(s.repeats[last], late.repeats...)
+	verdict := judge.Judge(judge.Facts{Tries: s.tries}, s.flags)
+	for try, findings := range verdict.ByTry {
+		for i, found := range findings {
+			s.observe(found)
+			for n := 0; i < len(s.repeats[try]) && n < s.repeats[try][i]; n++ {
+				s.observe(found)
+			}
+		}
 	}
-	try.onRecord = slices.DeleteFunc(decrypted, func(t inspect.Target) bool {
-		return s.app.Clients.Ground(t) != config.Damaged || !s.app.Hosts.OnRecord(t)
-	})
-	next, step := s.ladder.Load().after(try)
-	s.ladder.Store(&next)
-	for _, target := range step.decrypt {
-		s.app.Hosts.Suspect(target)
-	}
-	for _, target := range step.record {
-		s.app.Hosts.Record(target)
-	}
-	for _, target := range step.tunnel {
-		s.app.Hosts.Forget(target)
-	}
-	return step.why
+	return verdict
+}
+
+// observe counts a record, here and for the hand-over.
+func (s *session) observe(record inspect.Record) {
+	s.app.Observe(record)
+	s.tally.Observe(record)
 }
 
 // stop leaves the proxy to an heir if that is needed, and cuts the connections that are left. It may be called again.

@@ -6,22 +6,24 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/tlsmedic/tlsmedic/internal/app/run/child"
+	"github.com/tlsmedic/tlsmedic/internal/process"
 	"github.com/tlsmedic/tlsmedic/internal/textfile"
 )
 
 // A try is one run of the command.
 type try struct {
 	result child.Result
-	// stdout is nil if that has passed live.
-	stdout *child.Hold
-	// programs are those that were seen to run, if the ladder may need that.
-	programs []string
+	// stdout is nil if that is the command's own, or shares stderr's pipe.
+	stdout       *child.Hold
+	began, ended time.Time
+	sample       process.Sample
 }
 
-// tries runs the command until it succeeds, fails for good or has had its reruns.
-func (s *session) tries(signals *child.Signals) (end ending) {
+// runTries runs the command until it succeeds, fails for good or has had its reruns.
+func (s *session) runTries(signals *child.Signals) (end ending) {
 	j := s.job
 	var stdin *child.Input
 	if j.Reruns > 0 {
@@ -42,7 +44,7 @@ func (s *session) tries(signals *child.Signals) (end ending) {
 		if last {
 			s.stop(signals) // A tunnel that is still open then has its record too.
 		}
-		why := s.conclude(result, t.programs)
+		why := s.judge(t)
 		if last {
 			return end
 		}
@@ -59,25 +61,25 @@ func (s *session) try(signals *child.Signals, stdin *child.Input, another bool) 
 	j := s.job
 	command := j.command(j.Env.With(slices.Concat(s.recipe.Changes, ownVariables())...))
 	if j.Watch {
-		command.Watch, command.Omit = s.tracker, s.recipe.Noise(j.Env)
+		command.Watch, command.Omit = s.recorder.Listener(), s.recipe.Noise(j.Env)
 	}
 	if stdin != nil {
 		var done func()
 		command.Stdin, done = stdin.Open()
 		defer done()
 	}
-	if !another {
-		return try{result: signals.Run(command)}
-	}
-	if t.stdout = child.HoldBack(j.Stdout, j.Stderr); t.stdout != nil {
+	if t.stdout = child.Capture(j.Stdout, j.Stderr, s.recorder.Listener(), another); t.stdout != nil {
 		command.Stdout = t.stdout.Input()
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	programs := make(chan []string)
-	go func() { programs <- s.family.Programs(ctx) }()
+	sample := make(chan process.Sample)
+	go func() { sample <- s.family.Sample(ctx) }()
+	t.began = time.Now()
 	t.result = signals.Run(command)
+	t.ended = time.Now()
 	stop()
-	t.programs = <-programs
+	t.sample = <-sample
+	t.stdout.Finish()
 	return t
 }
 

@@ -16,17 +16,14 @@ type collector struct {
 	events *history.Log
 }
 
-// collectRuns lets a's proxy take hand-overs. The caller closes the result once the proxy has stopped.
-func collectRuns(a *app.App, events *history.Log) *handover.Receiver {
+// collectRuns returns what takes hand-overs. The caller closes it once the proxy has stopped.
+func collectRuns(a *app.App, events *history.Log) (*handover.Receiver, app.Role) {
 	c := collector{a, events}
-	receiver := handover.NewReceiver(handover.Sinks{Run: c.countRun, Record: c.countOwn})
-	a.Config.Local, a.Config.RunObserver = receiver, receiver.ObserverOf
-	return receiver
+	receiver := handover.NewReceiver(handover.Sinks{Run: c.countRun, Record: func(record inspect.Record) { c.count(a.Review(record)) }, Learn: a.Learn})
+	return receiver, app.Role{Local: receiver, RunObserver: receiver.ObserverOf, Observe: c.count}
 }
 
-func (c collector) countOwn(record inspect.Record) {
-	c.app.Log.Observe(record)
-	c.app.Learn(record)
+func (c collector) count(record inspect.Record) {
 	c.app.Observe(record)
 	c.events.Observe(record)
 }
@@ -43,9 +40,5 @@ func (c collector) countRun(run report.Run, records []inspect.Record, behind boo
 	c.events.ObserveRun(run, records)
 	for _, record := range records {
 		c.app.Metrics.ObserveAgent(run.Who(), record)
-		// A run on another path says nothing of what this proxy should decrypt.
-		if behind {
-			c.app.Learn(record)
-		}
 	}
 }

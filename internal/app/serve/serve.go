@@ -16,11 +16,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tlsmedic/tlsmedic/internal/app"
-	"github.com/tlsmedic/tlsmedic/internal/app/admin"
-	"github.com/tlsmedic/tlsmedic/internal/report/collect"
+	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/report/history"
 	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
-	"github.com/tlsmedic/tlsmedic/internal/trust/daemon"
+	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 	"github.com/tlsmedic/tlsmedic/internal/trust/provision"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
@@ -46,7 +45,7 @@ type Service struct {
 	// Upstream describes the parent proxy, for the log.
 	Upstream string
 	// Way is what "env" must know of it.
-	Way daemon.Way
+	Way environ.Way
 }
 
 // Run serves until a signal arrives or ctx ends, and then drains. A further signal cuts that short.
@@ -70,16 +69,16 @@ func (s Service) Run(ctx context.Context, signals <-chan os.Signal) error {
 	events := history.Open(s.StateDir, s.historyFailed)
 	defer events.Close()
 	events.SetRun(a.Run)
-	receiver := collectRuns(a, events)
+	receiver, role := collectRuns(a, events)
 	defer receiver.Close()
-	server, served := a.Start(a, events), make(chan error, 1)
+	server, served := a.Start(role), make(chan error, 1)
 	go func() { served <- server.Serve(s.Listener) }()
 
 	var draining atomic.Bool
-	stopAdmin := s.serveAdmin(admin.Handler(admin.Config{
+	stopAdmin := s.serveAdmin(AdminHandler(Admin{
 		Metrics: a.Metrics.Handler(),
 		Report:  a.Collector.Report,
-		History: events.Windows(collect.Options{MaxHosts: s.MaxHosts}).Report,
+		History: events.Windows(report.CollectorOptions{MaxHosts: s.MaxHosts}).Report,
 		Proxy:   "http://" + s.Listener.Addr().String(),
 		Ready:   func() bool { return !draining.Load() },
 		Hosts:   s.AdminHosts,
@@ -125,16 +124,16 @@ func (s Service) openAuthority(settings provision.Settings) (*provision.CA, erro
 
 // register lets "env" find this daemon.
 func (s Service) register() (withdraw func()) {
-	self := daemon.Daemon{Proxy: AddressOf(s.Listener), Started: time.Now(), AssumeTrusted: s.Trust.AssumeTrusted, Way: s.Way, Decrypts: daemon.Nothing}
+	self := environ.Daemon{Proxy: AddressOf(s.Listener), Started: time.Now(), AssumeTrusted: s.Trust.AssumeTrusted, Way: s.Way, Decrypts: environ.DecryptsNothing}
 	if len(s.Intercept.Hosts) > 0 {
-		self.Decrypts = daemon.Hosts
+		self.Decrypts = environ.DecryptsHosts
 	} else if s.Intercept.Auto {
-		self.Decrypts = daemon.Auto
+		self.Decrypts = environ.DecryptsAuto
 	}
 	if s.Admin != nil {
 		self.Admin = AddressOf(s.Admin)
 	}
-	withdraw, _ = daemon.Announce(s.StateDir, self) // The history warns of a folder that cannot be written.
+	withdraw, _ = environ.Announce(s.StateDir, self) // The history warns of a folder that cannot be written.
 	return withdraw
 }
 

@@ -8,8 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tlsmedic/tlsmedic/internal/config/egress/pac"
-	"github.com/tlsmedic/tlsmedic/internal/config/egress/system"
+	"github.com/tlsmedic/tlsmedic/internal/config/pac"
 	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
 )
 
@@ -32,7 +31,7 @@ type Settings struct {
 
 	Getenv func(string) string
 	// System reads the system's settings. Nil means that it has none.
-	System func() system.Settings
+	System func() System
 	// Network serves a PAC file.
 	Network pac.Network
 	// IsSelf reports whether a host and port lead to this very proxy. Nil means that none do.
@@ -127,7 +126,7 @@ func (s Settings) first(variables ...string) (*url.URL, error) {
 	return nil, nil
 }
 
-func (s Settings) fromSystem(system system.Settings) (Routes, error) {
+func (s Settings) fromSystem(system System) (Routes, error) {
 	secure, badSecure := s.other(system.HTTPS)
 	plain, badPlain := s.other(system.HTTP)
 	routes := Routes{secure: secure, plain: plain, exceptions: system.Exceptions}

@@ -13,8 +13,7 @@ import (
 	"testing"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/config/egress/pac"
-	"github.com/tlsmedic/tlsmedic/internal/config/egress/system"
+	"github.com/tlsmedic/tlsmedic/internal/config/pac"
 	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
 )
 
@@ -228,11 +227,11 @@ const (
 )
 
 func TestSystemSettingsComeLast(t *testing.T) {
-	fixed := system.Settings{HTTPS: "system:1", Exceptions: system.Exceptions{"*.corp.test"}}
+	fixed := System{HTTPS: "system:1", Exceptions: Exceptions{"*.corp.test"}}
 	for _, c := range []struct {
 		flag       string
 		env        variables
-		system     system.Settings
+		system     System
 		host, want string
 	}{
 		{"", nil, fixed, "a.test", "http://system:1"},
@@ -240,17 +239,17 @@ func TestSystemSettingsComeLast(t *testing.T) {
 		{"", variables{"HTTPS_PROXY": "self:1"}, fixed, "a.test", "http://system:1"},
 		{"", variables{"HTTPS_PROXY": "a:1"}, fixed, "git.corp.test", "http://a:1"},
 		{"direct", nil, fixed, "a.test", "direct"},
-		{"", nil, system.Settings{PAC: "http://wpad/wpad.dat", Guessed: true}, "a.test", "direct the PAC file at http://wpad could not be fetched: its name has no address"},
-		{"", nil, system.Settings{HTTPS: "self:1"}, "a.test", "direct"},
-		{"", nil, system.Settings{HTTPS: "system:1", PAC: pacFile(t, "PROXY pac:1")}, "a.test", "http://pac:1"},
-		{"", nil, system.Settings{HTTPS: "system:1", PAC: pacFile(t, "PROXY pac:1"), Exceptions: fixed.Exceptions}, "git.corp.test", "http://pac:1"},
-		{"", nil, system.Settings{HTTPS: "socks4://system:1", PAC: pacFile(t, "PROXY pac:1")}, "a.test", "http://pac:1"},
-		{"", nil, system.Settings{HTTPS: "system:1", PAC: gonePAC}, "a.test", "http://system:1 " + unfetched},
-		{"", nil, system.Settings{HTTPS: "system:1", PAC: gonePAC, Exceptions: fixed.Exceptions}, "git.corp.test", "direct " + unfetched},
-		{"", nil, system.Settings{HTTP: "system:1", PAC: gonePAC}, "a.test", unfetched},
+		{"", nil, System{PAC: "http://wpad/wpad.dat", Guessed: true}, "a.test", "direct the PAC file at http://wpad could not be fetched: its name has no address"},
+		{"", nil, System{HTTPS: "self:1"}, "a.test", "direct"},
+		{"", nil, System{HTTPS: "system:1", PAC: pacFile(t, "PROXY pac:1")}, "a.test", "http://pac:1"},
+		{"", nil, System{HTTPS: "system:1", PAC: pacFile(t, "PROXY pac:1"), Exceptions: fixed.Exceptions}, "git.corp.test", "http://pac:1"},
+		{"", nil, System{HTTPS: "socks4://system:1", PAC: pacFile(t, "PROXY pac:1")}, "a.test", "http://pac:1"},
+		{"", nil, System{HTTPS: "system:1", PAC: gonePAC}, "a.test", "http://system:1 " + unfetched},
+		{"", nil, System{HTTPS: "system:1", PAC: gonePAC, Exceptions: fixed.Exceptions}, "git.corp.test", "direct " + unfetched},
+		{"", nil, System{HTTP: "system:1", PAC: gonePAC}, "a.test", unfetched},
 	} {
 		s := settings(c.flag, c.env)
-		s.System = func() system.Settings { return c.system }
+		s.System = func() System { return c.system }
 		routes, err := New(s)
 		if got := ways(t, routes, "https", c.host); got != c.want || err != nil {
 			t.Errorf("%+v: %s, %v", c, got, err)

@@ -9,8 +9,7 @@ import (
 	"strings"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/config/egress/pac"
-	"github.com/tlsmedic/tlsmedic/internal/config/egress/system"
+	"github.com/tlsmedic/tlsmedic/internal/config/pac"
 	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
 	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
@@ -25,7 +24,7 @@ type Routes struct {
 	guessed    bool
 	system     bool
 	bypass     pattern.List
-	exceptions system.Exceptions
+	exceptions Exceptions
 	settings   Settings
 }
 

@@ -14,7 +14,7 @@ const (
 	partOfLimit = 4
 )
 
-// A Share is how far, in eighths, a claim may fill the budget. Luxuries get a small one, and so go first.
+// A Share is how far, in eighths, a claim may fill the budget. What only saves time gets a small one, so that it is the first to be refused.
 type Share int64
 
 // The shares.

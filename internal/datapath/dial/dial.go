@@ -13,10 +13,9 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/segment"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/link"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/link"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/parent"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/socket"
 )
 
 // A Dialer is safe for concurrent use.
@@ -111,13 +110,13 @@ func (d *Dialer) Close() {
 // SystemTCP leaves Go's keep-alives on, so that a NAT does not forget a quiet tunnel.
 // Dialer.DialTCP would bind first, which makes all destinations share one range of local ports.
 func SystemTCP(ctx context.Context, address netip.AddrPort) (net.Conn, error) {
-	return segment.Dialer(ctx).DialContext(ctx, "tcp", address.String())
+	return socket.Dialer(ctx).DialContext(ctx, "tcp", address.String())
 }
 
 // SymptomOf classifies an error of Dial, or of the connection that it returned.
 func SymptomOf(err error, connected bool) inspect.Symptom {
 	if fromParent, ok := errors.AsType[*parent.Error](err); ok {
-		return inspect.Symptom{Cause: fromParent.Cause, Detail: fromParent.Detail}
+		return fromParent.Symptom()
 	}
 	switch {
 	case !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded):
@@ -128,10 +127,10 @@ func SymptomOf(err error, connected bool) inspect.Symptom {
 	return inspect.Symptom{Cause: inspect.CauseUnreachable}
 }
 
-// GatewayFinding returns what a gateway found when it failed to connect, if err of Dial is that failure.
-func GatewayFinding(err error) *inspect.Finding {
+// GatewayFault returns what a gateway found when it failed to connect, if err of Dial is that failure.
+func GatewayFault(err error) *inspect.Fault {
 	if fromParent, ok := errors.AsType[*parent.Error](err); ok {
-		return fromParent.Finding
+		return fromParent.Fault
 	}
 	return nil
 }

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
-	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
+	"github.com/tlsmedic/tlsmedic/internal/config/pac"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/parent"
 	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
@@ -39,6 +39,9 @@ func (d *Dialer) Plan(ctx context.Context, route *Route, ways func(ctx context.C
 	var failure *parent.Error
 	if err != nil {
 		failure = &parent.Error{Cause: inspect.CausePAC, Detail: sanitize.Text(err.Error())}
+		if pac.OutOfReach(err) {
+			failure.Reason = inspect.ReasonPACOutOfReach
+		}
 	}
 	switch {
 	case len(parents) == 0 && failure != nil:
@@ -60,16 +63,17 @@ func (d *Dialer) MayLeave(path Path) bool {
 // reportFallback records each failure that path has just made up for, once in outageTime.
 func (d *Dialer) reportFallback(path Path) {
 	report := func(failed *url.URL, failure *parent.Error) {
-		found := inspect.Finding{
+		found := inspect.Fault{
 			Time: time.Now(), Target: path.Target, Kind: inspect.HandshakeFailed,
-			Severity: inspect.Warning, Confidence: inspect.Confirmed, Outcome: inspect.Healed,
-			Evidence: inspect.Evidence{Cause: failure.Cause, Detail: failure.Detail, Remedy: inspect.RemedyNextParent},
+			Fate:     inspect.Spared,
+			Evidence: inspect.Evidence{Remedy: inspect.RemedyNextParent},
 		}
+		failure.Symptom().Describe(&found.Evidence)
 		if path.Parent == nil {
 			found.Evidence.Remedy = inspect.RemedyDirect
 		}
 		path.Via(failed).Describe(&found.Evidence)
-		path.Emit(explain.Finding(found))
+		path.Emit(found)
 	}
 	if path.unplanned != nil {
 		d.outages.begin(planKey, path.unplanned)

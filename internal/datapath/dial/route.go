@@ -8,9 +8,8 @@ import (
 	"strings"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/auth"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/link"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/link"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/parent"
 )
 
 // A Route is where one CONNECT or plain request goes. It is decided once, before anything is dialled.
@@ -72,7 +71,7 @@ func (r Route) HasLogin() bool {
 
 // MayLogIn reports whether a parent could take the route's traffic for this proxy's user's.
 func (r Route) MayLogIn() bool {
-	return r.HasLogin() || r.UsesLink() || slices.ContainsFunc(r.Parents, func(proxy *url.URL) bool { return proxy != nil }) && auth.SignedIn()
+	return r.HasLogin() || r.UsesLink() || slices.ContainsFunc(r.Parents, func(proxy *url.URL) bool { return proxy != nil }) && parent.SignedIn()
 }
 
 // UsesLink reports whether a parent is the gateway of a protected link.

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/link"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/link"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/parent"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/socket"
 )
 
 const (
@@ -59,8 +59,8 @@ var gatewayForwarder = &Forwarder{
 // exceptGateways returns emit without the findings that a gateway makes too, and with more evidence.
 func exceptGateways(emit func(inspect.Record)) func(inspect.Record) {
 	return func(record inspect.Record) {
-		f, _ := record.(inspect.Finding)
-		if own := f.Evidence.Gateway != "" && f.Evidence.Gateway == f.Evidence.Parent; !own || !link.LeftToGateway(f) {
+		f, _ := record.(inspect.Fault)
+		if own := f.Evidence.Gateway != "" && f.Evidence.Gateway == f.Evidence.Parent; !own || !link.LeftToGateway(f.Kind) {
 			emit(record)
 		}
 	}

@@ -14,11 +14,11 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/credential"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/http1"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/intercept"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/resume"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/socket"
 )
 
 // otherProtocolAfter is how long a client that has not named its protocol may take over its first
@@ -42,21 +42,21 @@ type decrypted struct {
 // ServeDecrypted takes an intercepted connection over, and calls done once it has closed it.
 func (f *Forwarder) ServeDecrypted(session *intercept.Session, done func()) {
 	d := &decrypted{Conn: session.Conn, forwarder: f, session: session, transport: f.newTransport(session.Path.Route, session.Offer)}
-	release := session.Conn.Batch(f.Budget)
+	release := session.Conn.Batch(f.config.Budget)
 	d.end = sync.OnceFunc(func() {
 		defer done()
 		release()
 		d.transport.Lease.Close()
-		session.Ended(d.sent.Load() == 0 && f.Draining.Err() == nil)
+		session.Ended(d.sent.Load() == 0 && f.config.Draining.Err() == nil)
 		session.Path.Emit(inspect.Transfer{
-			Time: time.Now(), Target: session.Path.Target, Address: diagnose.AddressText(session.Address),
+			Time: time.Now(), Target: session.Path.Target, Address: probe.AddressText(session.Address),
 			Intercepted: true, Sent: d.sent.Load(), Received: d.received.Load(),
 		})
 	})
 	if session.Offer.HTTP2 {
 		f.serveHTTP2(d)
 	} else {
-		f.Tasks.Go(d.serveHTTP1) // A new goroutine lets go of the stack that the handshake grew.
+		f.config.Tasks.Go(d.serveHTTP1) // A new goroutine lets go of the stack that the handshake grew.
 	}
 }
 
@@ -97,7 +97,7 @@ func (d *decrypted) serveRequests(c *http1Client) error {
 			return nil //nolint:nilerr // The client has left between requests.
 		}
 		if req == nil {
-			return d.handOver(c, unparsed)
+			return d.passRaw(c, unparsed)
 		}
 		if req.Host == "" && req.Header["Host"] == nil { // HTTP/1.0 may name none.
 			req.Host = strings.TrimSuffix(d.session.Path.Target.HostPort(), ":443")
@@ -119,14 +119,14 @@ func (d *decrypted) readRequest(c *http1Client) (req *http.Request, unparsed str
 	if err == nil {
 		req, err = http1.ReadRequest(c.reader)
 	}
-	if first || d.forwarder.Draining.Err() != nil {
+	if first || d.forwarder.config.Draining.Err() != nil {
 		d.SetReadDeadline(time.Time{})
 	}
 	if other, ok := errors.AsType[*http1.UnparsedError](err); ok {
 		return nil, other.Bytes, nil
 	}
 	switch {
-	case first && errors.Is(err, os.ErrDeadlineExceeded) && d.forwarder.Draining.Err() == nil:
+	case first && errors.Is(err, os.ErrDeadlineExceeded) && d.forwarder.config.Draining.Err() == nil:
 		return nil, "", nil
 	case err == nil && req.Method == http.MethodConnect: // The server is itself a proxy.
 		var head strings.Builder
@@ -138,13 +138,13 @@ func (d *decrypted) readRequest(c *http1Client) (req *http.Request, unparsed str
 	return req, "", err
 }
 
-// handOver joins the client to a connection of its own, which gets what it has sent so far.
-func (d *decrypted) handOver(c *http1Client, sent string) error {
+// passRaw joins the client to a connection of its own, which gets what it has sent so far.
+func (d *decrypted) passRaw(c *http1Client, sent string) error {
 	f, route := d.forwarder, d.transport.Route
-	origin, err := f.Open(c.ctx, route, d.session.Offer)
-	if failed, ok := errors.AsType[*diagnose.Failure](err); ok && c.ctx.Err() == nil {
+	origin, err := f.config.Open(c.ctx, route, d.session.Offer)
+	if failed, ok := errors.AsType[*probe.Failure](err); ok && c.ctx.Err() == nil {
 		d.session.Unreachable()
-		f.Diagnoser.Report(failed.Path, failed.Finding)
+		f.config.Diagnoser.Report(failed.Path, failed.Fault)
 	}
 	if err != nil {
 		return err
@@ -152,7 +152,7 @@ func (d *decrypted) handOver(c *http1Client, sent string) error {
 	defer origin.Conn.Close()
 	c.upload = nil
 	_, err = c.splice(origin.Conn, origin.Conn, io.MultiReader(strings.NewReader(sent), c.reader), func(err error) {
-		c.reportDamage(origin.Path, diagnose.AddressText(origin.Address), err)
+		c.reportDamage(origin.Path, probe.AddressText(origin.Address), err)
 	})
 	return err
 }
@@ -162,7 +162,7 @@ func (d *decrypted) noteRequest(req *http.Request) {
 	if !d.asked.Swap(true) {
 		d.session.Asked()
 	}
-	key, path := d.forwarder.FingerprintKey, d.session.Path
+	key, path := d.forwarder.config.FingerprintKey, d.session.Path
 	if key == nil {
 		return
 	}
@@ -178,7 +178,7 @@ func (d *decrypted) noteRequest(req *http.Request) {
 
 // noteOutcome must come before the client learns of a failure, so that its next connection fares better.
 func (d *decrypted) noteOutcome(reply *resume.Reply, err error) {
-	_, unsent := errors.AsType[*diagnose.Failure](err)
+	_, unsent := errors.AsType[*probe.Failure](err)
 	switch {
 	case errors.Is(err, resume.ErrNeedsTunnel):
 		d.session.NeedsTunnel()
@@ -186,6 +186,6 @@ func (d *decrypted) noteOutcome(reply *resume.Reply, err error) {
 		d.session.Unreachable()
 	}
 	if reply != nil && reply.StatusCode == http.StatusForbidden && reply.Address.IsValid() && !d.forbidden.Swap(true) {
-		d.forwarder.Diagnoser.Forbidden(reply.Path, reply.Address)
+		d.forwarder.config.Diagnoser.Forbidden(reply.Path, reply.Address)
 	}
 }

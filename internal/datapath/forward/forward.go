@@ -8,7 +8,11 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/elazarl/goproxy"
+
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/resume"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/steer"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/task"
@@ -17,9 +21,14 @@ import (
 
 // Config is what a [Forwarder] needs.
 type Config struct {
-	resume.Config
-	Open  upstream.Opener
-	Tasks *task.Group
+	Healer    *resume.Healer
+	Pool      *upstream.Pool
+	Diagnoser *probe.Diagnoser
+	Budget    *budget.Budget
+	// Transparent keeps the Host field of a plain request.
+	Transparent bool
+	Open        upstream.Opener
+	Tasks       *task.Group
 	// Draining ends when idle connections are to be closed.
 	Draining context.Context
 	// FingerprintKey keys the fingerprints of credentials. Nil means that none are recorded.
@@ -28,27 +37,27 @@ type Config struct {
 
 // A Forwarder is safe for concurrent use.
 type Forwarder struct {
-	Config
-	*upstream.Pool
+	config Config
 	// uploads counts the requests whose bodies are on their way to an origin.
 	uploads task.Counter
 	// halfClosed holds each *http1Client that has shut its sending side during a request.
 	halfClosed sync.Map
 
+	plain     *goproxy.ProxyHttpServer
 	http2     *http.Server
-	http2Conn *handoff
+	http2Conn *accepted
 	startOnce sync.Once
 }
 
 // New returns a forwarder, which the caller must close.
 func New(config Config) *Forwarder {
-	f := &Forwarder{Config: config, Pool: upstream.NewPool(config.Open, config.Budget), http2Conn: newHandoff()}
+	f := &Forwarder{config: config, plain: newPlainProxy(), http2Conn: newAccepted()}
 	f.http2 = f.newHTTP2Server()
 	return f
 }
 
 func (f *Forwarder) newTransport(route dial.Route, offer steer.Offer) *resume.Transport {
-	return &resume.Transport{Config: &f.Config.Config, Route: route, Lease: f.Lease(route, offer)}
+	return &resume.Transport{Healer: f.config.Healer, Route: route, Lease: f.config.Pool.Lease(route, offer)}
 }
 
 // Undelivered counts the requests whose bodies have yet to reach their origins.
@@ -64,9 +73,8 @@ func (f *Forwarder) GiveUp() {
 	}
 }
 
-// Close ends the HTTP/2 clients that are left, and the idle connections to origins.
+// Close ends the HTTP/2 clients that are left.
 func (f *Forwarder) Close() {
 	f.http2Conn.Close()
 	f.http2.Close()
-	f.Pool.Close()
 }

@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/http1"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/resume"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/socket"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/upstream"
 )
 
@@ -53,7 +53,7 @@ type http1Client struct {
 
 func (f *Forwarder) newHTTP1Client(conn net.Conn, reader *bufio.Reader) *http1Client {
 	c := &http1Client{forwarder: f, conn: conn, reader: reader, watched: make(chan error, 1)}
-	c.ctx, c.left = context.WithCancel(f.Tasks.Context())
+	c.ctx, c.left = context.WithCancel(f.config.Tasks.Context())
 	c.halfClosed, c.shut = context.WithCancel(context.Background())
 	c.released, c.letGo = context.WithCancel(context.Background())
 	c.keepOpen = context.AfterFunc(c.ctx, func() { socket.Reset(conn) })
@@ -95,7 +95,7 @@ func (c *http1Client) nextByte() error {
 
 // awaitRequest is nextByte for a connection that is idle, and that a drain may close.
 func (c *http1Client) awaitRequest() error {
-	defer socket.Hurry(c.forwarder.Draining, c.conn, drainGrace)()
+	defer socket.Hurry(c.forwarder.config.Draining, c.conn, drainGrace)()
 	return c.nextByte()
 }
 
@@ -110,7 +110,19 @@ type outcome struct {
 }
 
 // serve forwards a request whose target is in origin form.
-func (c *http1Client) serve(req *http.Request, transport *resume.Transport) (o outcome) {
+func (c *http1Client) serve(req *http.Request, transport *resume.Transport) outcome {
+	o := c.send(req, transport)
+	if o.passable() {
+		o.received, o.err = c.writeReply(o.reply)
+	}
+	return c.finish(o)
+}
+
+// passable reports whether there is a reply for the caller to pass on.
+func (o outcome) passable() bool { return o.reply != nil && o.reply.Raw == nil }
+
+// send gets the head of the reply ready for the client. If the connection leaves HTTP, it serves that to its end. The caller must call finish.
+func (c *http1Client) send(req *http.Request, transport *resume.Transport) (o outcome) {
 	o.last = req.Close
 	prepareRequest(req)
 	c.upload = nil
@@ -118,9 +130,7 @@ func (c *http1Client) serve(req *http.Request, transport *resume.Transport) (o o
 		c.watcher.Reset(watchAfter)
 	} else {
 		c.upload = c.watchUpload(req)
-		defer c.upload.delivered()
 	}
-	defer func() { o.sent = c.upload.count() }()
 
 	call := upstream.Call{Request: req.WithContext(c.ctx), HalfClosed: c.halfClosed, Interim: c.interimWriter(req), Sent: c.upload.delivered}
 	o.reply, o.err = transport.RoundTrip(call)
@@ -128,18 +138,27 @@ func (c *http1Client) serve(req *http.Request, transport *resume.Transport) (o o
 		o.last = true
 		return o
 	}
-	defer o.reply.Body.Close()
 	if o.reply.Raw != nil {
 		o.last = true
-		o.received, o.err = c.handOver(o.reply)
+		o.received, o.err = c.passRaw(o.reply)
 		return o
 	}
 	// A reply that is ahead of its request is the connection's last.
-	o.last = o.last || o.reply.Close || !c.upload.ended() || c.forwarder.Draining.Err() != nil
+	o.last = o.last || o.reply.Close || !c.upload.ended() || c.forwarder.config.Draining.Err() != nil
 	c.hangsUp = o.last
 	prepareReply(o.reply.Response, req, o.last)
-	o.received, o.err = c.writeReply(o.reply)
-	c.watching = !o.last && !c.watcher.Stop()
+	return o
+}
+
+func (c *http1Client) finish(o outcome) outcome {
+	if o.passable() {
+		c.watching = !o.last && !c.watcher.Stop()
+	}
+	if o.reply != nil {
+		o.reply.Body.Close()
+	}
+	o.sent = c.upload.count()
+	c.upload.delivered()
 	return o
 }
 
@@ -174,7 +193,7 @@ func (c *http1Client) writeReply(reply *resume.Reply) (int64, error) {
 			return 0, err
 		}
 	}
-	budget := c.forwarder.Budget
+	budget := c.forwarder.config.Budget
 	buffer := budget.Borrow(reply.Expected)
 	defer budget.Return(buffer)
 	n, readErr, writeErr := http1.CopyBody(w, reply.Body, buffer, len(reply.TransferEncoding) > 0, func() http.Header { return reply.Trailer })

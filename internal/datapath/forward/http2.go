@@ -11,9 +11,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/http1"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/resume"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/socket"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/upstream"
 )
 
@@ -31,7 +31,8 @@ const (
 
 // An http2Client is a decrypted connection, as net/http's server gets it.
 type http2Client struct {
-	*decrypted
+	net.Conn
+	client *decrypted
 	resets resetWriter
 }
 
@@ -46,7 +47,7 @@ func (f *Forwarder) newHTTP2Server() *http.Server {
 		ErrorLog:                     log.New(io.Discard, "", 0), // Its messages quote URLs and headers.
 		DisableGeneralOptionsHandler: true, MaxHeaderBytes: headLimit, Protocols: new(http.Protocols),
 		HTTP2:       &http.HTTP2Config{MaxConcurrentStreams: streamLimit, MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: connectionWindow},
-		BaseContext: func(net.Listener) context.Context { return f.Tasks.Context() },
+		BaseContext: func(net.Listener) context.Context { return f.config.Tasks.Context() },
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return context.WithValue(ctx, http2ClientKey{}, conn)
 		},
@@ -57,15 +58,15 @@ func (f *Forwarder) newHTTP2Server() *http.Server {
 
 func (f *Forwarder) serveHTTP2(d *decrypted) {
 	f.startOnce.Do(func() {
-		f.Tasks.Go(func() { _ = f.http2.Serve(f.http2Conn) }) // It ends with Close.
-		f.Tasks.Go(f.sendClientsAway)
+		f.config.Tasks.Go(func() { _ = f.http2.Serve(f.http2Conn) }) // It ends with Close.
+		f.config.Tasks.Go(f.sendClientsAway)
 	})
-	f.http2Conn.give(&http2Client{decrypted: d})
+	f.http2Conn.give(&http2Client{Conn: d, client: d})
 }
 
 func (f *Forwarder) sendClientsAway() {
-	ctx := f.Tasks.Context()
-	<-f.Draining.Done()
+	ctx := f.config.Tasks.Context()
+	<-f.config.Draining.Done()
 	select {
 	case <-time.After(goAwayGrace):
 		_ = f.http2.Shutdown(ctx) // The proxy counts its clients itself.
@@ -73,11 +74,11 @@ func (f *Forwarder) sendClientsAway() {
 	}
 }
 
-func (c *http2Client) Write(p []byte) (int, error) { return c.decrypted.Write(c.resets.edit(p)) }
+func (c *http2Client) Write(p []byte) (int, error) { return c.Conn.Write(c.resets.edit(p)) }
 
 func (c *http2Client) Close() error {
-	defer c.end()
-	if c.forwarder.Tasks.Context().Err() != nil {
+	defer c.client.end()
+	if c.client.forwarder.config.Tasks.Context().Err() != nil {
 		socket.Reset(c.Conn)
 		return nil
 	}
@@ -86,7 +87,7 @@ func (c *http2Client) Close() error {
 
 // serve resets the stream unless it has passed a whole reply on.
 func (c *http2Client) serve(w http.ResponseWriter, req *http.Request) {
-	tasks := c.forwarder.Tasks
+	tasks := c.client.forwarder.config.Tasks
 	tasks.Add(1)
 	defer tasks.Done()
 	err := errPanicked
@@ -107,17 +108,17 @@ func (c *http2Client) forward(w http.ResponseWriter, req *http.Request) error {
 	if req.ContentLength == 0 {
 		req.Body = nil
 	} else {
-		upload = c.forwarder.newUpload(req)
+		upload = c.client.forwarder.newUpload(req)
 		defer upload.delivered()
 	}
 	if window := min(req.ContentLength, streamWindow); window > 0 {
-		c.forwarder.Budget.Add(window)
-		defer c.forwarder.Budget.Add(-window)
+		c.client.forwarder.config.Budget.Add(window)
+		defer c.client.forwarder.config.Budget.Add(-window)
 	}
-	c.noteRequest(req)
+	c.client.noteRequest(req)
 	prepareRequest(req)
 
-	reply, err := c.transport.RoundTrip(upstream.Call{Request: req, Sent: upload.delivered, Interim: func(interim *http.Response) error {
+	reply, err := c.client.transport.RoundTrip(upstream.Call{Request: req, Sent: upload.delivered, Interim: func(interim *http.Response) error {
 		if interim.StatusCode != http.StatusContinue { // net/http sends its own, when the origin's has let the body be read.
 			writeHead(w, interim)
 			clear(w.Header())
@@ -128,7 +129,7 @@ func (c *http2Client) forward(w http.ResponseWriter, req *http.Request) error {
 		defer reply.Body.Close()
 		err = c.writeReply(w, reply)
 	}
-	c.noteOutcome(reply, err)
+	c.client.noteOutcome(reply, err)
 	if err == nil && !upload.ended() && reply.StatusCode >= http.StatusMultipleChoices && reply.ContentLength != 0 {
 		letRefusalArrive(req.Context(), w)
 	}
@@ -169,7 +170,7 @@ func (c *http2Client) writeReply(w http.ResponseWriter, reply *resume.Reply) err
 		return resume.ErrNeedsTunnel
 	}
 	writeHead(w, reply.Response)
-	flusher, budget := w.(http.Flusher), c.forwarder.Budget
+	flusher, budget := w.(http.Flusher), c.client.forwarder.config.Budget
 	buffer := budget.Borrow(reply.Expected)
 	defer budget.Return(buffer)
 	for {

@@ -40,12 +40,12 @@ func (p *Plain) Serve(req *http.Request, route dial.Route) (more bool, err error
 	}
 	p.transport.Route = route
 	req.Header.Del("Proxy-Authorization") // It was for this proxy.
-	if !p.client.forwarder.Transparent || req.Header["Host"] == nil {
+	if !p.client.forwarder.config.Transparent || req.Header["Host"] == nil {
 		req.Header.Set("Host", req.URL.Host) // RFC 9112, section 3.2.2
 	}
 	req.Host, req.RequestURI = req.URL.Host, http1.OriginForm(req.URL)
 
-	p.last = p.client.serve(req, p.transport)
+	p.last = p.client.forwardPlain(req, p.transport)
 	route.Emit(inspect.Transfer{Time: time.Now(), Target: route.Target, Plain: true, Sent: p.last.sent, Received: p.last.received})
 	if p.last.reply == nil {
 		return false, p.last.err

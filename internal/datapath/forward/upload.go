@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/socket"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/task"
 )
 

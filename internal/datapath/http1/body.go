@@ -162,8 +162,7 @@ func CopyBody(w *bufio.Writer, body io.Reader, buffer []byte, chunked bool, trai
 		}
 		_, _ = w.Write(data)
 		if chunked && errors.Is(readErr, io.EOF) {
-			writeLine(w, "0")
-			writeFields(w, trailer())
+			EndChunks(w, trailer())
 		}
 		writeErr = w.Flush()
 	}
@@ -171,4 +170,10 @@ func CopyBody(w *bufio.Writer, body io.Reader, buffer []byte, chunked bool, trai
 		readErr = nil
 	}
 	return length, readErr, writeErr
+}
+
+// EndChunks writes the last chunk and the trailer.
+func EndChunks(w *bufio.Writer, trailer http.Header) {
+	writeLine(w, "0")
+	writeFields(w, trailer)
 }

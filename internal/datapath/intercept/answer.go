@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsconn"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/steer"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/tlswire"
 )
 
 // handshakeTimeout is as long as Terraform gives one.
@@ -19,7 +19,7 @@ const handshakeTimeout = 10 * time.Second
 
 // A Session is a decrypted client connection. Its methods tell the policy how that fared.
 type Session struct {
-	Conn *tlsconn.Conn
+	Conn *tlswire.Conn
 	// Path and Address are those by which the server was verified.
 	Path    dial.Path
 	Address netip.Addr
@@ -45,9 +45,9 @@ func (d *Decision) Answer(ctx context.Context, client net.Conn) *Session {
 	if alpn != "" {
 		config.NextProtos = []string{alpn}
 	}
-	secured := tls.Server(tlsconn.NewSocket(client, d.opening.Sent), config)
+	secured := tls.Server(tlswire.NewSocket(client, d.opening.Sent), config)
 	s := &Session{
-		Conn: tlsconn.Over(secured), Path: d.route.Via(origin.path.Parent), Address: origin.address,
+		Conn: tlswire.Over(secured), Path: d.route.Via(origin.path.Parent), Address: origin.address,
 		ALPN: alpn, Offer: steer.Offer{HTTP2: alpn == "h2", PostQuantum: hello.PostQuantum, OnlyTLS13: hello.OnlyTLS13},
 		policy: d.policy, program: d.program, began: d.began,
 	}
@@ -57,7 +57,7 @@ func (d *Decision) Answer(ctx context.Context, client net.Conn) *Session {
 	client.SetDeadline(time.Time{})
 
 	record := inspect.Handshake{
-		Time: time.Now(), Target: d.route.Target, Result: inspect.ResultOK, Address: diagnose.AddressText(origin.address),
+		Time: time.Now(), Target: d.route.Target, Result: inspect.ResultOK, Address: probe.AddressText(origin.address),
 		Intercepted: true, Session: origin.session, Duration: time.Since(d.began),
 	}
 	record.ALPN = alpn

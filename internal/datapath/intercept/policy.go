@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/steer"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/ttl"
 	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
@@ -32,7 +32,7 @@ type Config struct {
 	Listed func(inspect.Target) bool
 	// TrustsSigner says whether a client will accept Signer. Nil means that all will.
 	TrustsSigner func(client netip.Addr, hello inspect.Hello) bool
-	Diagnoser    *diagnose.Diagnoser
+	Diagnoser    *probe.Diagnoser
 	// Emit takes notices.
 	Emit func(inspect.Record)
 }
@@ -165,6 +165,9 @@ func eligible(target inspect.Target, o steer.Opening) bool {
 	}
 	return len(o.Spec.ALPN) == 0 || slices.ContainsFunc(o.Spec.ALPN, isHTTP)
 }
+
+// Opaque reports whether the client could not have been decrypted, whatever the flags.
+func (d *Decision) Opaque() bool { return !eligible(d.route.Target, d.opening) }
 
 // SeeServer weighs the server that the hello was steered to.
 func (d *Decision) SeeServer(server *steer.Choice) {

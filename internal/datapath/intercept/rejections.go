@@ -40,7 +40,7 @@ func (s *Session) update(edit func(*caRejections)) {
 // refusedBy deals with a client whose handshake with us failed. OpenSSL sends
 // its refusal under keys that we no longer read with, so that looks like a bad MAC.
 func (s *Session) refusedBy(symptom inspect.Symptom) inspect.Result {
-	found := inspect.Finding{Kind: inspect.CANotTrusted, Severity: inspect.Error, Confidence: inspect.Confirmed}
+	found := inspect.Fault{Kind: inspect.CANotTrusted}
 	switch symptom.Cause {
 	case inspect.CauseSilent:
 		return inspect.ResultTimeout
@@ -49,13 +49,13 @@ func (s *Session) refusedBy(symptom inspect.Symptom) inspect.Result {
 	case inspect.CauseBadMAC, inspect.CauseBadHeader:
 		found.Evidence.Cause = inspect.CauseBadMAC
 	default:
-		found.Evidence.Cause, found.Evidence.Detail = inspect.CauseClientAlert, symptom.Detail
+		found.Evidence.Cause, found.Evidence.Alert, found.Evidence.Detail = inspect.CauseClientAlert, symptom.Alert, symptom.Detail
 	}
 	s.noteRefusal(found)
 	return inspect.ResultClientRejected
 }
 
-func (s *Session) noteRefusal(found inspect.Finding) {
+func (s *Session) noteRefusal(found inspect.Fault) {
 	s.update(func(r *caRejections) { r.refusedAt, r.silent = time.Now(), 0 })
 	s.policy.Diagnoser.Report(s.Path, found)
 }
@@ -78,8 +78,8 @@ func (s *Session) depart(silently bool) {
 		suspect = r.silent >= silentLimit
 	})
 	if suspect {
-		s.noteRefusal(inspect.Finding{
-			Kind: inspect.CANotTrusted, Severity: inspect.Warning, Confidence: inspect.Probable,
+		s.noteRefusal(inspect.Fault{
+			Kind: inspect.CANotTrusted, Fate: inspect.Unknown, Inferred: true,
 			Evidence: inspect.Evidence{Cause: inspect.CauseNoRequest},
 		})
 	}

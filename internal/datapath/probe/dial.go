@@ -6,8 +6,8 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/segment"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/socket"
 )
 
 // narrowLife outlasts a build. Small segments cost a few percent of speed, and a black hole a timeout.
@@ -29,14 +29,14 @@ func hopOf(path dial.Path, address netip.Addr) hop {
 // Dial connects to an address, with small segments if the way there is known to drop large packets.
 func (p *Prober) Dial(ctx context.Context, path dial.Path, address netip.Addr) (dial.Conn, error) {
 	if p.Narrow(path, address) {
-		ctx, _ = segment.Ask(ctx)
+		ctx, _ = socket.AskSmallSegments(ctx)
 	}
 	return p.Dialer.Dial(ctx, path, address)
 }
 
 // DialSmall connects with small segments, or fails with [errors.ErrUnsupported].
 func (p *Prober) DialSmall(ctx context.Context, path dial.Path, address netip.Addr) (dial.Conn, error) {
-	ctx, request := segment.Ask(ctx)
+	ctx, request := socket.AskSmallSegments(ctx)
 	conn, err := p.Dialer.Dial(ctx, path, address)
 	if err == nil && !request.Granted() {
 		conn.Close()

@@ -21,9 +21,8 @@ const (
 
 // A Probe is one handshake, shared by all the clients that need its verdict.
 type Probe struct {
-	Began time.Time
-	// Accepted says that a client was content with a certificate that may not verify here.
-	Accepted atomic.Bool
+	Began    time.Time
+	accepted atomic.Bool
 
 	key     key
 	offered []string // ALPN
@@ -31,6 +30,12 @@ type Probe struct {
 	// seen is set once done closes. It is nil if no certificate was.
 	seen *inspect.Sighting
 }
+
+// ClientAccepted notes that a client was content with a certificate that may not verify here.
+func (p *Probe) ClientAccepted() { p.accepted.Store(true) }
+
+// Accepted reports whether one was.
+func (p *Probe) Accepted() bool { return p.accepted.Load() }
 
 // Done reports whether the probe has ended.
 func (p *Probe) Done() bool { return task.Closed(p.done) }

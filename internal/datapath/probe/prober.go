@@ -5,13 +5,16 @@ import (
 	"crypto/tls"
 	"io"
 	"net/netip"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsconn"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/task"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/tlswire"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/ttl"
 )
 
@@ -43,6 +46,8 @@ type Config struct {
 // A Prober runs probes, and keeps the recent ones.
 type Prober struct {
 	Config
+	// control is the latest probe that verified.
+	control   atomic.Pointer[Probe]
 	starting  sync.Mutex
 	recent    *ttl.Map[key, *Probe]
 	prepared  *ttl.Map[key, chan dial.Conn]
@@ -68,7 +73,7 @@ type Result struct {
 	Secured *tls.Conn
 	// Seen is nil if no certificate was.
 	Seen *inspect.Sighting
-	// Err is nil if the certificate is at fault: whatever followed, that is the story.
+	// Err is nil if the certificate is at fault, since any error after that follows from it.
 	Err error
 }
 
@@ -90,7 +95,7 @@ func (p *Prober) Run(ctx context.Context, path dial.Path, address netip.Addr, co
 	}
 	r.Connected = true
 	spec.Roots, spec.KeyLog = p.Dialer.RootsOf(path.Route), p.KeyLog
-	r.Secured, r.Seen, r.Err = spec.Run(ctx, tlsconn.NewSocket(conn.Conn, conn.Early))
+	r.Secured, r.Seen, r.Err = spec.Run(ctx, tlswire.NewSocket(conn.Conn, conn.Early))
 	if r.Seen != nil && r.Seen.Fault() != "" {
 		r.Err = nil
 	}
@@ -103,7 +108,8 @@ func (p *Prober) Of(path dial.Path, address netip.Addr, spec inspect.Probe, keep
 	key := key{path.Key(), address, spec.Name, spec.NoSNI}
 	p.starting.Lock()
 	defer p.starting.Unlock()
-	if probe, ok := p.recent.Get(key); ok {
+	// A client that is to be decrypted needs to know whether the server speaks HTTP/2.
+	if probe, ok := p.recent.Get(key); ok && (!keep || probe.AskedForHTTP2() || !slices.Contains(spec.ALPN, "h2")) {
 		return probe
 	}
 	probe := &Probe{Began: time.Now(), key: key, offered: spec.ALPN, done: make(chan struct{})}
@@ -119,8 +125,11 @@ func (p *Prober) complete(probe *Probe, path dial.Path, spec inspect.Probe, keep
 	defer cancel()
 	result := p.Run(ctx, path, probe.key.address, p.takePrepared(ctx, probe.key), spec)
 	probe.seen = result.Seen
-	path.Emit(inspect.Timing{Step: inspect.StepProbe, Duration: time.Since(probe.Began)})
+	path.Emit(inspect.Timing{Step: inspect.StepProbe, Target: path.Target, Duration: time.Since(probe.Began)})
 	p.renew(probe, verdictLife(result))
+	if Verified(result.Seen) {
+		p.control.Store(probe)
+	}
 	if keep && result.Secured != nil {
 		p.keepVerified(path, spec, result)
 	} else {
@@ -147,8 +156,9 @@ func verdictLife(r Result) time.Duration {
 	return otherVerdictLife
 }
 
-// Forget drops a verdict that a client or a later handshake has contradicted.
-func (p *Prober) Forget(stale *Probe) {
+// ClientRefused tells of a client that would not have the server, which voids the verdict on it.
+func (p *Prober) ClientRefused(path dial.Path, stale *Probe) {
+	p.tolerated.Delete(path.Key())
 	p.starting.Lock()
 	defer p.starting.Unlock()
 	if current, _ := p.recent.Get(stale.key); current == stale {
@@ -156,22 +166,25 @@ func (p *Prober) Forget(stale *Probe) {
 	}
 }
 
-// ForgetAddress drops the verdict on an address for the target's own name.
-func (p *Prober) ForgetAddress(path dial.Path, address netip.Addr) {
+// Contradicted tells of a later connection to an address that fared otherwise than its probe, which voids that verdict.
+func (p *Prober) Contradicted(path dial.Path, address netip.Addr) {
 	p.recent.Delete(key{path: path.Key(), address: address, name: path.Target.Host})
 }
 
-// SetTolerated notes whether the path's clients are content with a certificate that no search could better.
-func (p *Prober) SetTolerated(path dial.Path, tolerated bool) {
-	if tolerated {
-		p.tolerated.Put(path.Key(), struct{}{}, toleranceLife)
-	} else {
-		p.tolerated.Delete(path.Key())
-	}
-}
+// Tolerate notes that the path's clients are content with a certificate that no search could better.
+func (p *Prober) Tolerate(path dial.Path) { p.tolerated.Put(path.Key(), struct{}{}, toleranceLife) }
 
-// Tolerated reports what SetTolerated noted of late.
+// Tolerated reports what Tolerate noted of late.
 func (p *Prober) Tolerated(path dial.Path) bool {
 	_, ok := p.tolerated.Get(path.Key())
 	return ok
+}
+
+// Control returns another host that has verified of late, or "". A private host's name is not for a public address to see.
+func (p *Prober) Control(path dial.Path, address netip.Addr) string {
+	c := p.control.Load()
+	if c == nil || c.key.noSNI || c.key.name == path.Target.Host || !c.key.address.IsValid() || dnscheck.Private(c.key.address) && !dnscheck.Private(address) {
+		return ""
+	}
+	return c.key.name
 }

@@ -3,8 +3,8 @@ package resume
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
+	"net/http"
 	"sync"
 	"sync/atomic"
 
@@ -50,24 +50,22 @@ type ahead struct {
 // fetchAhead starts to fetch in pieces, and reports whether it has. That takes a
 // Range which has worked and then broken, and enough still to come.
 func (b *body) fetchAhead() bool {
-	rest, ok := b.rest()
-	if !ok || b.remedy != inspect.RemedyRange || b.retries.fruitless > 1 || b.ways.piecesRefused || b.upload != nil || len(b.given.tail) < b.given.tailSize ||
-		rest.last-rest.first < 2*pieceSize || b.Lease.Sibling() == nil || !b.Budget.Take(piecesAhead*pieceSize, budget.Half) {
+	rest, ok := b.at.rest(b.x.call.Request)
+	if !ok || b.remedy != inspect.RemedyRange || b.x.retries.fruitless > 1 || b.at.piecesRefused || b.x.upload != nil || len(b.at.given.tail) < b.at.given.tailSize ||
+		rest.last-rest.first < 2*pieceSize || b.x.lease.Sibling() == nil || !b.x.config.Budget.Take(piecesAhead*pieceSize, budget.Half) {
 		return false
 	}
-	ctx, cancel := context.WithCancel(b.ctx)
-	b.ahead = &ahead{rest: rest, overlap: int64(len(b.given.tail)), wanted: make(chan *piece, piecesAhead), cancel: cancel}
+	ctx, cancel := context.WithCancel(b.x.ctx)
+	b.ahead = &ahead{rest: rest, overlap: int64(len(b.at.given.tail)), wanted: make(chan *piece, piecesAhead), cancel: cancel}
 	for range piecesAhead {
 		b.ahead.ask(nil)
 	}
 	for range fetchers {
-		transport := &Transport{Config: b.Config, Route: b.Route, Lease: b.Lease.Sibling()}
-		fetcher := &exchange{Transport: transport, call: b.call, ctx: ctx, effect: b.effect, stallAfter: b.stallAfter}
-		wanted := b.ahead.wanted
+		fetcher, wanted, first, overlap := b.x.beside(ctx, b.x.lease.Sibling()), b.ahead.wanted, b.at.first, b.at.given.tailSize
 		b.ahead.running.Go(func() {
-			defer transport.Lease.Close()
+			defer fetcher.lease.Close()
 			for p := range wanted {
-				b.fetchPiece(fetcher, p)
+				p.fetch(fetcher, first, overlap)
 			}
 		})
 	}
@@ -91,37 +89,33 @@ func (a *ahead) ask(buffer []byte) {
 	a.wanted <- p
 }
 
-// fetchPiece fills p, and stops short at anything but a fault on the way.
-func (b *body) fetchPiece(x *exchange, p *piece) {
+// fetch fills p with its part of the version that first came from. If it stops short, the body's own exchange takes over.
+func (p *piece) fetch(x *exchange, first *http.Response, overlapSize int) {
 	defer close(p.done)
-	defer func() { p.faults, x.faults = x.faults, nil }()
-	for tries := 0; tries < retryLimit && x.ctx.Err() == nil; tries++ {
+	_ = x.persist(nil, func() (err error) {
 		from, rest := p.filled.Load(), p.span
-		overlap := lastBytes(p.data[:from], b.given.tailSize)
+		overlap := lastBytes(p.data[:from], overlapSize)
 		rest.first += from - int64(len(overlap))
-		var err error
-		x.attempt, err = x.start(x.ctx, withRange(x.call.Request, rest), 0, upstream.Own, limited)
-		if x.attempt == nil || err == nil && !continues(b.first, x.attempt.reply, rest) {
-			break
+		x.attempt, err = x.start(withRange(x.call.Request, rest), 0, upstream.Own, limited)
+		if err == nil && !continues(first, x.attempt.reply, rest) {
+			return &mismatch{obstacle: inspect.ObstacleChanged}
 		}
 		if err == nil {
 			err = skipOverlap(x.attempt, overlap)
 		}
-		if _, changed := errors.AsType[*mismatch](err); changed {
-			break
-		}
 		for err == nil && p.filled.Load() < int64(len(p.data)) {
 			err = p.fill(x.attempt)
 		}
-		if p.filled.Load() == int64(len(p.data)) || x.ctx.Err() != nil {
-			break
-		}
-		x.noteFault(err, p.first+p.filled.Load(), p.total)
 		if p.filled.Load() > from {
-			tries = 0
+			x.progress(true)
 		}
-	}
+		if x.offset, x.total = p.first+p.filled.Load(), p.total; p.filled.Load() == int64(len(p.data)) {
+			return nil
+		}
+		return err
+	})
 	x.endAttempt()
+	p.faults, x.faults = x.faults, nil
 }
 
 func (p *piece) fill(a *attempt) error {
@@ -153,14 +147,12 @@ func (b *body) receivePiece(buffer []byte) (int, error) {
 	p := a.pieces[0]
 	ready := p.await(max(a.taken, a.overlap))
 	if ready && a.taken == 0 {
-		ready, a.taken = bytes.Equal(p.data[:a.overlap], b.given.tail), a.overlap
+		ready, a.taken = bytes.Equal(p.data[:a.overlap], b.at.given.tail), a.overlap
 	}
 	if !ready {
 		b.stopAhead()
-		b.ways.piecesRefused = true
-		var cause error
-		b.attempt, b.remedy, cause = b.refetch(b.ctx)
-		return 0, b.resume(cause)
+		b.at.piecesRefused = true
+		return 0, b.resume(nil)
 	}
 	n := copy(buffer, p.data[a.taken:p.filled.Load()])
 	a.taken += int64(n)
@@ -181,7 +173,7 @@ func (b *body) adoptFaults(p *piece) {
 	<-p.done
 	for _, f := range p.faults {
 		f.Evidence.Remedy = inspect.RemedyRange
-		b.faults = append(b.faults, f)
+		b.x.faults = append(b.x.faults, f)
 	}
 }
 
@@ -197,5 +189,5 @@ func (b *body) stopAhead() {
 	for _, p := range a.pieces {
 		b.adoptFaults(p)
 	}
-	b.Budget.Add(-piecesAhead * pieceSize)
+	b.x.config.Budget.Add(-piecesAhead * pieceSize)
 }

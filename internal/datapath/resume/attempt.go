@@ -2,16 +2,11 @@ package resume
 
 import (
 	"context"
-	"errors"
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/net/http2"
-
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/http1"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/upstream"
 )
 
@@ -31,6 +26,8 @@ type attempt struct {
 	// read and written are the connection's traffic when the attempt began.
 	read, written int64
 	cancel        context.CancelFunc
+	// detach frees it from the end of its exchange, and reports whether that was in time. It is nil for the client's own exchange.
+	detach func() bool
 	// err has ended the body, io.EOF included.
 	err error
 
@@ -107,6 +104,9 @@ func (a *attempt) end() {
 	if a.reply != nil {
 		a.reply.Body.Close()
 	}
+	if a.detach != nil {
+		a.detach()
+	}
 	a.cancel()
 	a.slot.Release()
 }
@@ -117,74 +117,37 @@ func (a *attempt) place() int64 {
 	return read - a.read + written - a.written
 }
 
-// symptom names what ended the attempt with err.
-func (a *attempt) symptom(err error) inspect.Symptom {
+// explain names what ended the attempt with err.
+func (a *attempt) explain(err error) upstream.Break {
 	if a.stalled.Load() {
-		return inspect.Symptom{Cause: inspect.CauseSilent}
+		return upstream.Break{Symptom: inspect.Symptom{Cause: inspect.CauseSilent}}
 	}
-	if failure := a.slot.Failure(); failure != nil && !requiresHTTP1(err) {
-		return inspect.Classify(failure)
-	}
-	if reset, ok := errors.AsType[http2.StreamError](err); ok {
-		return inspect.Symptom{Cause: inspect.CauseStreamReset, Detail: reset.Code.String()}
-	}
-	if strings.Contains(err.Error(), "GOAWAY") {
-		return inspect.Symptom{Cause: inspect.CauseStreamReset, Detail: "GOAWAY"}
-	}
-	return inspect.Classify(err)
-}
-
-// needsTunnel reports whether the origin did what only the client itself can deal with. It may
-// want a certificate, which it asks for by renegotiating, or first by refusing HTTP/2.
-func needsTunnel(err error, symptom inspect.Symptom) bool {
-	return requiresHTTP1(err) || unparsable(err) || symptom.Cause == inspect.CauseOther && strings.Contains(symptom.Detail, "renegotiation")
-}
-
-// unparsable reports whether it was we who refused the reply. net/http tells that from a reset by the origin only in its cause's text.
-func unparsable(err error) bool {
-	if reset, ok := errors.AsType[http2.StreamError](err); ok {
-		return reset.Code == http2.ErrCodeProtocol && (reset.Cause == nil || reset.Cause.Error() != "received from peer")
-	}
-	return errors.Is(err, http1.ErrMalformed)
-}
-
-func requiresHTTP1(err error) bool {
-	reset, ok := errors.AsType[http2.StreamError](err)
-	return ok && reset.Code == http2.ErrCodeHTTP11Required
-}
-
-// declined reports whether an HTTP/2 origin promised that it did not act on the
-// request (RFC 9113, section 8.7). net/http exports no value for two of the ways.
-func declined(err error) bool {
-	if reset, ok := errors.AsType[http2.StreamError](err); ok {
-		return reset.Code == http2.ErrCodeRefusedStream
-	}
-	return strings.HasSuffix(err.Error(), "graceful shutdown GOAWAY") || strings.HasSuffix(err.Error(), "client conn not usable")
+	return a.slot.Explain(err)
 }
 
 // reach says how far the request got. The connection must be retired first, so that nothing more is written.
-func (a *attempt) reach(err error, symptom inspect.Symptom, wholeBody bool) reach {
+func (a *attempt) reach(broke upstream.Break, wholeBody bool) reach {
 	_, written := a.slot.Traffic()
 	closed := !a.slot.HTTP2() || a.slot.Failure() != nil
 	switch {
 	case a.reply != nil:
 		return reachedWhole
-	case declined(err), closed && written == a.written:
+	case broke.Declined, closed && written == a.written:
 		return reachedNothing
 	case !wholeBody:
 		return reachedPart
-	case symptom.Direction == inspect.Upload && !a.slot.Shared():
+	case broke.Direction == inspect.Upload && !a.slot.Shared():
 		return reachedPart // On a shared connection, the record may have been another request's.
 	}
 	return reachedWhole
 }
 
 // routine reports whether the attempt only met the normal end of an idle connection.
-func (a *attempt) routine(err error, symptom inspect.Symptom) bool {
+func (a *attempt) routine(broke upstream.Break) bool {
 	read, _ := a.slot.Traffic()
-	return a.reply == nil && (declined(err) || a.slot.Reused && hungUp(symptom) && read == a.read)
+	return a.reply == nil && (broke.Declined || a.slot.Reused && hungUp(broke.Symptom) && read == a.read)
 }
 
 func hungUp(symptom inspect.Symptom) bool {
-	return symptom.Cause == inspect.CauseCut || symptom.Cause == inspect.CauseReset
+	return symptom.Cause == inspect.CauseCut || symptom.Cause == inspect.CauseReset || symptom.Cause == inspect.CauseGoAway
 }

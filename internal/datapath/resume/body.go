@@ -8,8 +8,8 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/http1"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
 )
 
 // A small reply is held back until it is whole. If it breaks, the request can
@@ -21,19 +21,16 @@ const (
 
 // A body passes a reply on as it comes, and carries on over a new connection when its own breaks.
 type body struct {
-	*exchange
-	// reply is the head that the client gets, and first the origin's.
-	reply  *Reply
-	first  *http.Response
-	length int64 // -1 if unknown
+	x *exchange
+	// reply is the head that the client gets.
+	reply *Reply
+	at    cursor
 
 	held    []byte        // read ahead of the client
 	late    chan lateRead // a read that outlasted the hold
 	claimed int64         // of the budget, for held
 
-	given  prefix
 	remedy inspect.Remedy // how the current attempt began
-	ways   refetchState
 	stall  stallWatch
 	ahead  *ahead // nil unless the rest is being fetched in pieces
 	broken error  // ended the current attempt, after the bytes in hand
@@ -46,10 +43,10 @@ type lateRead struct {
 }
 
 func (x *exchange) newBody(reply *Reply) *body {
-	b := &body{exchange: x, reply: reply, first: x.attempt.reply, length: reply.ContentLength}
-	b.given.tailSize = overlapOf(b.first)
+	b := &body{x: x, reply: reply, at: cursor{first: x.attempt.reply, length: reply.ContentLength}}
+	b.at.given.tailSize = overlapOf(b.at.first)
 	if !http1.HasBody(x.call.Method, reply.StatusCode) {
-		b.length = 0
+		b.at.length = 0
 	}
 	return b
 }
@@ -59,7 +56,7 @@ func (x *exchange) stream(reply *Reply) error {
 	b := x.newBody(reply)
 	if x.repeatable() && b.worthHolding() {
 		if err := b.hold(); err != nil {
-			x.Budget.Add(-b.claimed)
+			x.config.Budget.Add(-b.claimed)
 			return err
 		}
 	}
@@ -69,22 +66,22 @@ func (x *exchange) stream(reply *Reply) error {
 
 // worthHolding is false for a small reply that keeps breaking, if a Range could make progress instead.
 func (b *body) worthHolding() bool {
-	if b.retries.fruitless > repeatsBeforeRange {
-		b.ways.brokenRepeats = len(b.faults) - 1
-		if _, ranged := b.rest(); ranged {
+	if b.x.retries.fruitless-b.x.busyWaits > repeatsBeforeRange {
+		b.at.brokenRepeats = len(b.x.faults) - 1
+		if _, ranged := b.at.rest(b.x.call.Request); ranged {
 			return false
 		}
 	}
-	if b.length <= 0 || b.length > smallReply || !b.Budget.Take(b.length, budget.Most) {
+	if b.at.length <= 0 || b.at.length > smallReply || !b.x.config.Budget.Take(b.at.length, budget.Most) {
 		return false
 	}
-	b.claimed = b.length
+	b.claimed = b.at.length
 	return true
 }
 
 func (b *body) hold() error {
-	buffer, a := make([]byte, b.length), b.attempt
-	if a.slot.AtHand(b.length) {
+	buffer, a := make([]byte, b.at.length), b.x.attempt
+	if a.slot.AtHand(b.at.length) {
 		n, err := a.readBody(buffer, endless)
 		b.held, b.broken = buffer[:n], err
 	}
@@ -113,7 +110,7 @@ func (b *body) hold() error {
 	return b.broken
 }
 
-func (b *body) whole() bool { return int64(len(b.held)) == b.length }
+func (b *body) whole() bool { return int64(len(b.held)) == b.at.length }
 
 // Read returns io.EOF with the last bytes where it can.
 func (b *body) Read(p []byte) (n int, err error) {
@@ -133,12 +130,12 @@ func (b *body) Read(p []byte) (n int, err error) {
 	if n == 0 {
 		return 0, b.err
 	}
-	if b.length >= 0 && b.given.length+int64(n) > b.length {
+	if b.at.length >= 0 && b.at.given.length+int64(n) > b.at.length {
 		b.err = errGaveUp // A range with no length of its own ran over.
 		return 0, b.err
 	}
-	b.given.add(p[:n])
-	b.recovered(b.remedy)
+	b.at.given.add(p[:n])
+	b.x.recovered(b.remedy)
 	if len(b.held) == 0 && b.ended() {
 		b.err = b.carryOn()
 	}
@@ -152,15 +149,15 @@ func (b *body) receive(p []byte) (n int) {
 		read := <-b.late
 		b.held, b.broken, b.late = read.data, read.err, nil
 	} else {
-		n, b.broken = b.attempt.readBody(p, endless)
+		n, b.broken = b.x.attempt.readBody(p, endless)
 	}
-	if b.adoptStandIn() {
+	if b.adoptSpare() {
 		return 0
 	}
 	return n
 }
 
-func (b *body) ended() bool { return errors.Is(b.broken, io.EOF) && b.given.length >= b.length }
+func (b *body) ended() bool { return errors.Is(b.broken, io.EOF) && b.at.given.length >= b.at.length }
 
 // carryOn decides what the end of an attempt means. It returns nil if another has taken over.
 func (b *body) carryOn() error {
@@ -172,42 +169,44 @@ func (b *body) carryOn() error {
 	switch {
 	case errors.Is(cause, io.EOF):
 		cause = io.ErrUnexpectedEOF
-	case b.given.length == b.length && len(b.first.Trailer) == 0 && b.effect != effectStream:
-		b.settle("", "")
+	case b.at.given.length == b.at.length && len(b.at.first.Trailer) == 0 && b.x.effect != effectStream:
+		b.x.settle("", 0)
 		return io.EOF // Only the mark of its end was lost.
 	}
 	return b.resume(cause)
 }
 
-// resume starts attempts until one stands where the last broke off with cause.
+// resume starts attempts until one stands where the last broke off with cause. With no cause, the first starts at once.
 func (b *body) resume(cause error) error {
-	for cause != nil {
-		if _, refused := errors.AsType[*mismatch](cause); !refused && b.remedy == inspect.RemedyRepeat && b.retries.fruitless > 0 {
-			b.ways.brokenRepeats++
+	b.x.offset, b.x.total = b.at.given.length, b.at.length
+	b.countBrokenRepeat(cause)
+	return b.x.fail(b.x.persist(cause, func() (err error) {
+		if !b.fetchAhead() {
+			b.remedy, err = b.at.refetch(b.x)
+			b.countBrokenRepeat(err)
 		}
-		if err := b.recover(cause, b.given.length, b.length); err != nil {
-			return err
-		}
-		if b.fetchAhead() {
-			return nil
-		}
-		b.attempt, b.remedy, cause = b.refetch(b.ctx)
+		return err
+	}))
+}
+
+func (b *body) countBrokenRepeat(cause error) {
+	if _, refused := errors.AsType[*mismatch](cause); cause != nil && !refused && b.remedy == inspect.RemedyRepeat && b.x.retries.fruitless > 0 {
+		b.at.brokenRepeats++
 	}
-	return nil
 }
 
 func (b *body) finish() error {
-	if b.attempt != nil {
-		b.reply.Trailer = b.attempt.reply.Trailer
+	if b.x.attempt != nil {
+		b.reply.Trailer = b.x.attempt.reply.Trailer
 	}
-	b.recovered(b.remedy)
-	b.settle("", "")
-	if b.length >= 0 || !closeDelimited(b.first) || !b.attempt.slot.Unterminated() {
+	b.x.recovered(b.remedy)
+	b.x.settle("", 0)
+	if b.at.length >= 0 || !closeDelimited(b.at.first) || !b.x.attempt.slot.Unterminated() {
 		return io.EOF
 	}
-	b.Diagnoser.ReportTransfer(b.reply.Path, inspect.Finding{
-		Kind: inspect.ConnectionLost, Severity: inspect.Warning, Confidence: inspect.Probable,
-		Evidence: inspect.Evidence{Address: diagnose.AddressText(b.attempt.slot.Address), Cause: inspect.CauseUnterminated, Offset: b.given.length},
+	b.x.config.Diagnoser.ReportTransfer(b.reply.Path, inspect.Fault{
+		Kind: inspect.ConnectionLost, Fate: inspect.Unknown, Inferred: true,
+		Evidence: inspect.Evidence{Address: probe.AddressText(b.x.attempt.slot.Address), Cause: inspect.CauseUnterminated, Offset: b.at.given.length},
 	})
 	return ErrUnterminated
 }
@@ -216,16 +215,16 @@ func (b *body) finish() error {
 func (b *body) Close() error {
 	b.stopAhead()
 	if b.late != nil {
-		b.attempt.cancel()
+		b.x.attempt.cancel()
 		<-b.late
 		b.late = nil
 	}
-	if b.given.length >= b.length && b.retries.fruitless == 0 { // A watch has no end but its client's leaving.
-		b.settle("", "")
+	if b.at.given.length >= b.at.length && b.x.retries.fruitless == 0 { // A watch has no end but its client's leaving.
+		b.x.settle("", 0)
 	}
-	b.settle(inspect.ObstacleClientLeft, "")
-	b.close()
-	b.Budget.Add(-b.claimed)
+	b.x.settle(inspect.ObstacleClientLeft, 0)
+	b.x.close()
+	b.x.config.Budget.Add(-b.claimed)
 	b.claimed, b.err = 0, http.ErrBodyReadAfterClose
 	return nil
 }

@@ -4,106 +4,108 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"strconv"
 	"time"
 
-	"golang.org/x/net/http2"
-
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/upstream"
+	"github.com/tlsmedic/tlsmedic/internal/diagnose/catalog"
 )
 
-// A fault is a finding whose outcome is still open. It counts as healed only when the client has what it asked for.
+// A fault is one whose fate is still open. It counts as healed only when the client has what it asked for.
 type fault struct {
-	inspect.Finding
+	inspect.Fault
 	path dial.Path
-	// blame is that of the connection, or nil if none could be made.
-	blame *upstream.Blame
+	// shared is that of the connection, or nil if none broke.
+	shared *upstream.SharedFault
 }
 
 func (x *exchange) noteDialFault(err error) inspect.Obstacle {
-	f := fault{path: x.Route.First(), Finding: inspect.Finding{
-		Kind: inspect.HandshakeFailed, Confidence: inspect.Confirmed, Evidence: inspect.Evidence{Cause: inspect.CauseCut},
+	f := fault{path: x.route.First(), Fault: inspect.Fault{
+		Kind: inspect.HandshakeFailed, Evidence: inspect.Evidence{Cause: inspect.CauseCut},
 	}}
-	if diagnosed, ok := errors.AsType[*diagnose.Failure](err); ok {
-		if x.Route.Plain && !x.sent && diagnosed.Challenges != nil { // The client may answer that, so the caller reports it.
+	if diagnosed, ok := errors.AsType[*probe.Failure](err); ok {
+		if x.route.Plain && !x.sent && diagnosed.Challenges != nil { // The client may answer that, so the caller reports it.
 			return inspect.ObstacleNoConnection
 		}
-		f.Finding, f.path = diagnosed.Finding, diagnosed.Path
+		f.Fault, f.path = diagnosed.Fault, diagnosed.Path
 	} else if !errors.Is(err, upstream.ErrClosedAtOnce) {
 		return inspect.ObstacleNoConnection
 	}
+	x.budget().showsDamage(time.Now(), f.Kind == inspect.BadRecordMAC)
 	// An origin that is down for several attempts is one fault.
-	if !slices.ContainsFunc(x.faults, func(open fault) bool { return open.blame == nil && open.Kind == f.Kind }) {
+	if !slices.ContainsFunc(x.faults, func(open fault) bool { return open.shared == nil && open.Kind == f.Kind }) {
 		f.Time = time.Now()
 		x.faults = append(x.faults, f)
 	}
 	switch {
-	case x.ObserveOnly:
+	case x.config.ObserveOnly:
 		return inspect.ObstacleObserveOnly
-	case !passing(f.Finding) || x.retries.alike == retryLimit:
+	case !catalog.Cures(catalog.Reconnect, f.Fault) || x.retries.alike == retryLimit:
 		return inspect.ObstacleNoConnection
 	}
 	return ""
 }
 
-// passing reports whether a failure to connect may be gone in a moment. A
-// certificate will be the same, and silence has used up the client's patience.
-func passing(f inspect.Finding) bool {
-	cause := f.Evidence.Cause
-	return f.Kind == inspect.BadRecordMAC || f.Kind == inspect.HandshakeFailed &&
-		(cause == inspect.CauseRefused || cause == inspect.CauseReset || cause == inspect.CauseCut || cause == inspect.CauseNoDescriptors)
-}
-
 // noteFault ends the attempt, which has failed with err. It returns where that struck, and why there can be no other.
-func (x *exchange) noteFault(err error, offset, total int64) (place int64, obstacle inspect.Obstacle) {
+func (x *exchange) noteFault(err error) (place int64, obstacle inspect.Obstacle) {
 	a := x.attempt
 	defer x.endAttempt()
-	symptom := a.symptom(err)
+	broke := a.explain(err)
 	wholeBody := x.upload.stop()
 	a.slot.Retire()
-	reach := a.reach(err, symptom, wholeBody)
+	reach := a.reach(broke, wholeBody)
 	x.reached = max(x.reached, reach)
 	obstacle = x.situation(reach).obstacle()
 
 	switch {
-	case obstacle == "" && a.routine(err, symptom) && x.retries.alike < retryLimit:
+	case obstacle == "" && a.routine(broke) && x.retries.alike < retryLimit:
 		// The proxy chose to reuse that connection, so it makes up for it even when it only observes.
 		return nowhere, ""
-	case hungUp(symptom) && x.call.HalfClosed != nil && x.call.HalfClosed.Err() != nil:
+	case hungUp(broke.Symptom) && x.call.HalfClosed != nil && x.call.HalfClosed.Err() != nil:
 		// The origin has taken the client's half-close for its leaving, as it would with no proxy.
 		return nowhere, inspect.ObstacleClientLeft
-	case needsTunnel(err, symptom):
-		obstacle = inspect.ObstacleNeedsTunnel
-	case x.ObserveOnly:
+	case broke.NeedsClient:
+		obstacle, x.wantsHTTP1 = inspect.ObstacleNeedsTunnel, broke.WantsHTTP1
+	case x.config.ObserveOnly:
 		obstacle = inspect.ObstacleObserveOnly
-	case symptom.Cause == inspect.CauseSilent:
+	case broke.Cause == inspect.CauseSilent:
 		x.stallAfter *= 2
 	}
-	x.addFault(a, symptom, offset, total)
+	x.addFault(a, broke.Symptom)
 	return a.place(), obstacle
 }
 
-func (x *exchange) addFault(a *attempt, symptom inspect.Symptom, offset, total int64) {
-	found := inspect.Finding{Time: time.Now(), Kind: inspect.ConnectionLost, Confidence: inspect.Confirmed, Evidence: inspect.Evidence{
-		Address: diagnose.AddressText(a.slot.Address), Cause: symptom.Cause, Detail: symptom.Detail, Direction: symptom.Direction, Offset: offset, Total: max(total, 0),
+func (x *exchange) addFault(a *attempt, symptom inspect.Symptom) {
+	found := inspect.Fault{Time: time.Now(), Kind: inspect.ConnectionLost, Evidence: inspect.Evidence{
+		Address: probe.AddressText(a.slot.Address), Offset: x.offset, Total: max(x.total, 0),
 	}}
-	if symptom.Damaged() {
+	symptom.Describe(&found.Evidence)
+	if x.budget().showsDamage(found.Time, symptom.Damaged()); symptom.Damaged() {
 		found.Kind = inspect.BadRecordMAC
 	}
-	x.faults = append(x.faults, fault{found, x.pathOf(a.slot.Conn), a.slot.Blame})
+	x.faults = append(x.faults, fault{found, x.pathOf(a.slot.Conn), a.slot.SharedFault})
+}
+
+// addBusyFault notes a first reply that says "not now".
+func (x *exchange) addBusyFault(now time.Time, status int) {
+	slot := x.attempt.slot
+	found := inspect.Fault{Time: now, Kind: inspect.ServerError, Evidence: inspect.Evidence{Address: probe.AddressText(slot.Address), Status: status}}
+	x.busySince, x.faults = now, append(x.faults, fault{found, x.pathOf(slot.Conn), new(upstream.SharedFault)})
 }
 
 // answered notes the head that the client is about to get. An origin that refuses a request which was sent again has healed nothing.
 func (x *exchange) answered(remedy inspect.Remedy, status int) {
+	if busy(status) {
+		x.paid = 0 // They have not worked.
+	}
 	x.recovered(remedy)
 	// For a read, most refusals are the true answer.
-	if busy(status) || status >= http.StatusBadRequest && !x.effect.reads() {
-		x.settle(inspect.ObstacleStatus, strconv.Itoa(status))
-	} else if !x.effect.reads() {
-		x.settle("", "") // Nothing could be healed from here on, and a stream may last for hours.
+	if busy(status) || status >= http.StatusBadRequest && x.effect != effectNone {
+		x.settle(inspect.ObstacleStatus, status)
+	} else if x.effect != effectNone {
+		x.settle("", 0) // Nothing could be healed from here on, and a stream may last for hours.
 	}
 }
 
@@ -112,13 +114,13 @@ func (x *exchange) recovered(remedy inspect.Remedy) {
 	if x.retries.fruitless == 0 {
 		return
 	}
-	x.retries.progress(remedy == inspect.RemedyRange)
+	x.progress(remedy == inspect.RemedyRange)
 	x.faults = slices.DeleteFunc(x.faults, func(f fault) bool {
-		if f.blame == nil {
+		if f.shared == nil {
 			f.Evidence.Remedy = inspect.RemedyReconnect
 			x.report(f, "")
 		}
-		return f.blame == nil
+		return f.shared == nil
 	})
 	for i := len(x.faults) - 1; i >= 0 && x.faults[i].Evidence.Remedy == ""; i-- {
 		f := &x.faults[i]
@@ -127,12 +129,12 @@ func (x *exchange) recovered(remedy inspect.Remedy) {
 }
 
 // settle reports the open faults as healed or, if there is an obstacle, as not healed because of it.
-func (x *exchange) settle(obstacle inspect.Obstacle, detail string) {
+func (x *exchange) settle(obstacle inspect.Obstacle, status int) {
 	for _, f := range x.faults {
-		if detail != "" && f.blame != nil {
-			f.Evidence.Detail = detail
+		if status != 0 && f.shared != nil {
+			f.Evidence.Status = status
 		}
-		if f.blame == nil || f.blame.News(obstacle == "") {
+		if f.shared == nil || f.shared.IsNews(obstacle == "") {
 			x.report(f, obstacle)
 		}
 	}
@@ -141,52 +143,21 @@ func (x *exchange) settle(obstacle inspect.Obstacle, detail string) {
 
 func (x *exchange) report(f fault, obstacle inspect.Obstacle) {
 	e := &f.Evidence
-	f.Severity, f.Outcome = inspect.Error, outcomeOf(obstacle)
 	switch {
 	case obstacle == "":
-		f.Severity, e.Obstacle = inspect.Warning, ""
-	case f.blame != nil:
+		f.Fate, e.Obstacle = inspect.Spared, ""
+	case f.Kind == inspect.ServerError: // The client has that reply, and may well have expected it.
+		f.Fate, e.Remedy, e.Recovery, e.Tries = inspect.Unknown, "", 0, x.busyWaits+1
+	case f.shared != nil:
 		e.Obstacle, e.Remedy, e.Recovery = obstacle, "", 0
-	case x.Route.Plain && !x.sent && !x.Transparent:
-		e.ProxyStatus = diagnose.Status(f.Finding)
+	case x.route.Plain && !x.sent && !x.config.Transparent:
+		e.ProxyStatus = probe.Status(f.Fault)
 	}
 	switch {
 	case e.Obstacle == inspect.ObstacleNoProgress || e.Obstacle == inspect.ObstacleRetryTime:
 		x.retries.describe(e)
-	case e.Obstacle == inspect.ObstacleNeedsTunnel && e.Detail == http2.ErrCodeHTTP11Required.String():
-		f.Severity = inspect.Warning // The client gets the same code, and sends its request again over HTTP/1.1.
+	case e.Obstacle == inspect.ObstacleNeedsTunnel && x.wantsHTTP1:
+		f.Fate = inspect.Unknown // The client gets the same code, and sends its request again over HTTP/1.1.
 	}
-	x.Diagnoser.ReportTransfer(f.path, f.Finding)
+	x.config.Diagnoser.ReportTransfer(f.path, f.Fault)
 }
-
-func outcomeOf(obstacle inspect.Obstacle) inspect.Outcome {
-	switch obstacle {
-	case "":
-		return inspect.Healed
-	case inspect.ObstacleObserveOnly:
-		return ""
-	case inspect.ObstacleEffect, inspect.ObstacleConditional, inspect.ObstacleStream, inspect.ObstacleChanged, inspect.ObstacleNeedsTunnel:
-		return inspect.Unsafe
-	}
-	return inspect.Failed
-}
-
-// A mismatch is a second reply that cannot carry the first one on.
-type mismatch struct {
-	obstacle inspect.Obstacle
-	status   int // of the reply, for ObstacleStatus
-}
-
-func (m *mismatch) Error() string { return string(m.obstacle) }
-
-// passing reports whether the origin may answer properly in a moment.
-func (m *mismatch) passing() bool { return busy(m.status) }
-
-func (m *mismatch) detail() string {
-	if m.status == 0 {
-		return ""
-	}
-	return strconv.Itoa(m.status)
-}
-
-func busy(status int) bool { return status == http.StatusTooManyRequests || status/100 == 5 }

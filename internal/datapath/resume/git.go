@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/spool"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/upstream"
 )
 
@@ -35,12 +35,17 @@ var (
 	emptyProgress = bytes.Repeat([]byte("0005\x02"), 1600)
 )
 
+var gitFetch = protocol{
+	effect: effectNone, hold: (*exchange).holdPack,
+	claims: func(x *exchange) bool { return posts(x, "/git-upload-pack", "application/x-git-upload-pack-request") },
+}
+
 // holdPack gives reply its body. It fails if the reply broke before its pack began.
 func (x *exchange) holdPack(reply *Reply) error {
 	if reply.Header.Get("Content-Encoding") != "" || !x.call.ProtoAtLeast(1, 1) || closeDelimited(reply.Response) && reply.ProtoMinor == 0 {
 		return x.holdWhole(reply, nil) // No packet of ours could be put into it.
 	}
-	p := &pack{exchange: x, reply: reply, packets: bufio.NewReaderSize(nil, packetBuffer)}
+	p := &pack{x: x, reply: reply, packets: bufio.NewReaderSize(nil, packetBuffer)}
 	err := p.readPreamble()
 	if errors.Is(err, io.EOF) || errors.Is(err, errNotPackets) { // It is a round of negotiation, or has no bands.
 		return x.holdWhole(reply, append(p.preamble, p.buffered()...))
@@ -57,13 +62,13 @@ func (x *exchange) holdPack(reply *Reply) error {
 	if len(p.preamble) == 0 {
 		p.keepAlive = emptyProgress
 	}
-	x.Budget.Add(packetBuffer)
+	x.config.Budget.Add(packetBuffer)
 	return nil
 }
 
 // A pack is the body of a reply to git's fetch. Its gather has the exchange to itself until it has sent to done.
 type pack struct {
-	*exchange
+	x        *exchange
 	reply    *Reply
 	packets  *bufio.Reader
 	preamble []byte
@@ -86,7 +91,7 @@ type pack struct {
 
 // readPreamble reads the current attempt up to its first packet in a band.
 func (p *pack) readPreamble() error {
-	p.packets.Reset(p.attempt)
+	p.packets.Reset(p.x.attempt)
 	p.preamble = nil
 	for len(p.preamble) < preambleLimit {
 		packet, err := peekPacket(p.packets)
@@ -106,33 +111,39 @@ func (p *pack) buffered() []byte {
 
 // gather tries until it has the whole pack, or can hold no more of it.
 func (p *pack) gather() error {
-	for {
-		held := spool.New(p.Budget, heldLimit)
-		err := p.holdPackets(held)
-		switch {
-		case errors.Is(err, io.EOF):
-			p.rest = p.release(p.reply, held)
-		case errors.Is(err, spool.ErrFull) || errors.Is(err, errNotPackets):
-			p.rest = p.passOn(p.reply, held, p.buffered())
-		default:
-			held.Close()
-		}
-		if p.rest != nil {
-			p.recovered(inspect.RemedyResend)
-			return nil
-		}
-		for err != nil {
-			if final := p.recover(err, p.received.Swap(0), 0); final != nil {
-				return final
-			}
+	return p.x.fail(p.x.persist(nil, func() (err error) {
+		if p.x.attempt == nil {
 			p.tries.Add(1)
 			err = p.fetchAgain()
 		}
+		if err == nil {
+			err = p.holdAll()
+		}
+		if p.x.offset = p.received.Load(); err != nil {
+			p.received.Store(0)
+		}
+		return err
+	}))
+}
+
+// holdAll reads the current attempt's pack, and sets rest unless it breaks.
+func (p *pack) holdAll() error {
+	held := budget.NewSpool(p.x.config.Budget, heldLimit)
+	switch err := p.holdPackets(held); {
+	case errors.Is(err, io.EOF):
+		p.rest = p.x.release(p.reply, held)
+	case errors.Is(err, budget.ErrFull) || errors.Is(err, errNotPackets):
+		p.rest = p.x.passOn(p.reply, held, p.buffered())
+	default:
+		held.Close()
+		return err
 	}
+	p.x.recovered(inspect.RemedyResend)
+	return nil
 }
 
 // holdPackets holds the pack, and passes the origin's progress on.
-func (p *pack) holdPackets(held *spool.Spool) error {
+func (p *pack) holdPackets(held *budget.Spool) error {
 	for {
 		packet, err := peekPacket(p.packets)
 		if err != nil {
@@ -154,17 +165,17 @@ func (p *pack) holdPackets(held *spool.Spool) error {
 func (p *pack) tell(packet []byte) {
 	select {
 	case p.progress <- packet:
-	case <-p.ctx.Done():
+	case <-p.x.ctx.Done():
 	}
 }
 
 // fetchAgain sends the request again, and reads the new reply up to where the client stands.
 func (p *pack) fetchAgain() error {
-	if err := p.send(p.call.Request, 0, upstream.New); err != nil {
+	if err := p.x.send(p.x.call.Request, 0, upstream.New); err != nil {
 		return err
 	}
-	if status := p.attempt.reply.StatusCode; status != http.StatusOK {
-		return &mismatch{inspect.ObstacleStatus, status}
+	if reply := p.x.attempt.reply; reply.StatusCode != http.StatusOK {
+		return wrongStatus(reply)
 	}
 	given := p.preamble
 	defer func() { p.preamble = given }()
@@ -200,12 +211,12 @@ func (p *pack) Read(buffer []byte) (int, error) {
 }
 
 func (p *pack) begin() {
-	p.quiet = asksForNoProgress(p.upload.reader(), p.call.Header.Get("Content-Encoding"))
+	p.quiet = asksForNoProgress(p.x.upload.reader(), p.x.call.Header.Get("Content-Encoding"))
 	p.began, p.ticker = time.Now(), time.NewTicker(heartbeat)
 	p.progress, p.done = make(chan []byte), make(chan error, 1)
-	p.ctx, p.cancel = context.WithCancel(p.ctx)
-	context.AfterFunc(p.ctx, p.attempt.cancel)
-	p.Diagnoser.Tasks.Go(func() {
+	p.x.ctx, p.cancel = context.WithCancel(p.x.ctx)
+	context.AfterFunc(p.x.ctx, p.x.attempt.cancel)
+	p.x.config.Diagnoser.Tasks.Go(func() {
 		err := errGaveUp // as it is after a panic
 		defer func() { p.done <- err }()
 		err = p.gather()
@@ -234,7 +245,7 @@ func asksForNoProgress(request io.Reader, encoding string) bool {
 }
 
 func (p *pack) Close() error {
-	p.Budget.Add(-packetBuffer)
+	p.x.config.Budget.Add(-packetBuffer)
 	if p.done != nil {
 		p.ticker.Stop()
 		defer p.cancel()
@@ -246,7 +257,7 @@ func (p *pack) Close() error {
 	if p.rest != nil {
 		return p.rest.Close()
 	}
-	p.settle(inspect.ObstacleClientLeft, "")
-	p.close()
+	p.x.settle(inspect.ObstacleClientLeft, 0)
+	p.x.close()
 	return nil
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/tlsmedic/tlsmedic/internal/datapath/spool"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 )
 
 // heldLimit is the most of one reply or request that is held. A larger one passes unhealed.
@@ -13,9 +13,9 @@ const heldLimit = 4 << 30
 
 // holdWhole reads a reply that differs each time to its end, after start, so that the request can be sent again if it breaks.
 func (x *exchange) holdWhole(reply *Reply, start []byte) error {
-	held := spool.New(x.Budget, heldLimit)
-	buffer := x.Budget.Borrow(reply.ContentLength)
-	defer x.Budget.Return(buffer)
+	held := budget.NewSpool(x.config.Budget, heldLimit)
+	buffer := x.config.Budget.Borrow(reply.ContentLength)
+	defer x.config.Budget.Return(buffer)
 	var err error
 	for data := start; ; {
 		if held.Append(data) != nil {
@@ -38,25 +38,25 @@ func (x *exchange) holdWhole(reply *Reply, start []byte) error {
 // A heldBody gives the client what a spool holds, and then the end of the origin's reply.
 type heldBody struct {
 	io.Reader
-	held *spool.Spool
+	held *budget.Spool
 	rest *body
 }
 
 // release returns the body of a reply that has been held to its end.
-func (x *exchange) release(reply *Reply, held *spool.Spool) io.ReadCloser {
+func (x *exchange) release(reply *Reply, held *budget.Spool) io.ReadCloser {
 	return x.heldBody(reply, held, nil)
 }
 
 // passOn returns the body of a reply that can be held no further. Unheld is what did not fit.
-func (x *exchange) passOn(reply *Reply, held *spool.Spool, unheld []byte) io.ReadCloser {
+func (x *exchange) passOn(reply *Reply, held *budget.Spool, unheld []byte) io.ReadCloser {
 	x.unheld = true
 	return x.heldBody(reply, held, unheld)
 }
 
-func (x *exchange) heldBody(reply *Reply, held *spool.Spool, unheld []byte) io.ReadCloser {
+func (x *exchange) heldBody(reply *Reply, held *budget.Spool, unheld []byte) io.ReadCloser {
 	rest := x.newBody(reply)
-	rest.length = -1 // Its start has been read already.
-	return &heldBody{io.MultiReader(held.Reader(), bytes.NewReader(unheld), rest), held, rest}
+	rest.at.length = -1 // Its start has been read already.
+	return &heldBody{io.MultiReader(held.Drain(), bytes.NewReader(unheld), rest), held, rest}
 }
 
 func (b *heldBody) Close() error {

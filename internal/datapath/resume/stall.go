@@ -16,20 +16,28 @@ import (
 // hungAfter is how long a body must have been silent for its client's leaving to be the silence's doing.
 const hungAfter = 2 * time.Second
 
-// A stallWatch runs beside a read that waits. While its timer's function runs, that
-// has the body's state to itself, except for the waiting attempt's own.
+// A stallWatch runs beside a read that waits. Its timer's function shares nothing with the body but the waiting attempt.
 type stallWatch struct {
 	timer *time.Timer
 	armed bool
 	// since is when the read began to wait, in a body of known length.
 	since time.Time
-	// readEnded tells the function that the read is over, and it answers on outcome.
+	// race is set before the timer is. The function is told on readEnded that the read is over, and answers on outcome.
+	race      race
 	readEnded chan struct{}
-	outcome   chan standIn
+	outcome   chan spare
 }
 
-// A standIn is what came of the tries beside a stalled attempt.
-type standIn struct {
+// A race is a second way to the rest of a body, with an exchange and a copy of the cursor to itself.
+type race struct {
+	x        *exchange
+	at       cursor
+	stalled  *attempt
+	patience patience
+}
+
+// A spare is what came of the tries beside a stalled attempt.
+type spare struct {
 	tried bool
 	// attempt has brought data, and takes the stalled one's place. It is nil if none has.
 	attempt *attempt
@@ -40,104 +48,99 @@ type standIn struct {
 }
 
 func (b *body) watchForStall() {
-	w := &b.stall
-	w.armed = b.patience(b.length) != endless
-	if b.length > 0 {
+	w, x := &b.stall, b.x
+	w.race.at, w.race.stalled, w.race.patience = b.at, x.attempt, x.patience(b.at.length)
+	if w.armed = w.race.patience != endless; b.at.length > 0 {
 		w.since = time.Now()
 	}
 	switch {
 	case !w.armed:
 	case w.timer == nil:
-		w.readEnded, w.outcome = make(chan struct{}), make(chan standIn)
-		w.timer = time.AfterFunc(b.StallTimeout, b.raceStalled)
+		w.race.x, w.readEnded, w.outcome = x.beside(x.ctx, x.lease), make(chan struct{}), make(chan spare)
+		w.timer = time.AfterFunc(x.config.StallTimeout, w.run)
 	default:
-		w.timer.Reset(b.StallTimeout)
+		w.timer.Reset(x.config.StallTimeout)
 	}
 }
 
-// adoptStandIn ends the watch, and reports whether what the read has brought is void.
-func (b *body) adoptStandIn() bool {
-	w := &b.stall
-	var s standIn
+// adoptSpare ends the watch, and reports whether what the read has brought is void.
+func (b *body) adoptSpare() bool {
+	w, x := &b.stall, b.x
+	var s spare
 	if w.armed && !w.timer.Stop() {
 		w.readEnded <- struct{}{}
 		s = <-w.outcome
 	}
-	gaveUp := b.broken != nil && b.ctx.Err() != nil && (s.tried || b.length > 0 && time.Since(w.since) >= hungAfter)
+	gaveUp := b.broken != nil && x.ctx.Err() != nil && (s.tried || b.at.length > 0 && time.Since(w.since) >= hungAfter)
 	if s.attempt == nil && s.refusal == nil && !gaveUp {
 		return false
 	}
-	b.addFault(b.attempt, inspect.Symptom{Cause: inspect.CauseSilent}, b.given.length, b.length)
-	b.retries.fruitless++
-	b.attempt.slot.Retire()
-	b.endAttempt()
-	b.attempt, b.remedy, b.held, b.broken = s.attempt, s.remedy, s.data, nil
+	x.offset, x.total = b.at.given.length, b.at.length
+	x.addFault(x.attempt, inspect.Symptom{Cause: inspect.CauseSilent})
+	x.retries.fruitless++
+	x.attempt.slot.Retire()
+	x.endAttempt()
+	x.attempt, b.remedy, b.held, b.broken = s.attempt, s.remedy, s.data, nil
 	if s.refusal != nil {
 		b.broken = s.refusal
 	} else if s.attempt == nil {
-		b.broken = b.ctx.Err()
+		b.broken = x.ctx.Err()
 	}
 	return true
 }
 
-func (b *body) raceStalled() {
-	ctx, cancel := context.WithCancel(b.ctx)
-	stalled, over := b.attempt, make(chan struct{})
+func (w *stallWatch) run() {
+	r, over := w.race, make(chan struct{})
+	ctx, cancel := context.WithCancel(r.x.ctx)
 	go func() {
-		<-b.stall.readEnded
+		<-w.readEnded
 		cancel()
 		close(over)
 	}()
-	s := b.findStandIn(ctx, stalled)
+	r.x = r.x.beside(ctx, r.x.lease)
+	s := r.findSpare()
 	if s.attempt != nil || s.refusal != nil {
-		stalled.giveUp()
+		r.stalled.giveUp()
 	}
 	<-over
-	b.stall.outcome <- s
+	w.outcome <- s
 }
 
-// findStandIn tries, ever more patiently, until ctx ends or RetryTime has passed. Waiting on is always left.
-func (b *body) findStandIn(ctx context.Context, stalled *attempt) (s standIn) {
-	for b.patience(b.length) == midRecord && !stalled.stuck() {
-		if !sleep(ctx, b.StallTimeout/2) {
+// findSpare tries, ever more patiently, until the read ends or the policy gives up. Waiting on is always left.
+func (r *race) findSpare() (s spare) {
+	x := r.x
+	for r.patience == midRecord && !r.stalled.stuck() {
+		if !sleep(x.ctx, x.config.StallTimeout/2) {
 			return s
 		}
 	}
-	s.tried = true
-	b.Diagnoser.DropsLargePackets(b.pathOf(stalled.slot.Conn), stalled.slot.Address)
-	defer func(usual time.Duration) { b.stallAfter = usual }(b.stallAfter)
-	for began, pause := time.Now(), firstPause; ; pause *= 2 {
-		b.stallAfter *= 2
-		a, remedy, err := b.refetch(ctx)
-		if err == nil {
-			s.data, err = firstBytes(ctx, a)
+	x.config.Diagnoser.DropsLargePackets(x.pathOf(r.stalled.slot.Conn), r.stalled.slot.Address)
+	s.tried, x.stallAfter = true, 2*x.stallAfter
+	gaveUp := x.persist(nil, func() (err error) {
+		if s.remedy, err = r.at.refetch(x); err == nil {
+			s.data, err = firstBytes(x.attempt)
 		}
-		if err == nil {
-			s.attempt, s.remedy = a, remedy
-			return s
-		}
-		a.end()
-		if refusal, ok := errors.AsType[*mismatch](err); ok && !refusal.passing() {
-			if stalled.stuck() { // The path works, so the rest of that record will never come.
-				s.refusal = refusal
-			}
-			return s
-		}
-		if time.Since(began) > max(b.RetryTime, retryLimit*b.StallTimeout) || !sleep(ctx, pause) {
-			return s
+		return err
+	})
+	if gaveUp == nil && x.attempt.detach() {
+		s.attempt = x.attempt
+		return s
+	}
+	x.endAttempt()
+	if gaveUp != nil && r.stalled.stuck() { // If the path works, the rest of that record will never come.
+		if refusal, ok := errors.AsType[*mismatch](gaveUp.cause); ok && !refusal.passing {
+			s.refusal = refusal
 		}
 	}
+	s.data = nil
+	return s
 }
 
-// firstBytes waits until a brings data or the body's end. If it returns no error, ctx has no more hold on a.
-func firstBytes(ctx context.Context, a *attempt) ([]byte, error) {
-	stop := context.AfterFunc(ctx, a.cancel)
+// firstBytes waits until a brings data or the body's end.
+func firstBytes(a *attempt) ([]byte, error) {
 	data := make([]byte, budget.SmallBuffer)
 	n, err := a.readBody(data, limited)
-	switch {
-	case !stop() || ctx.Err() != nil:
-		return nil, ctx.Err()
-	case n > 0 || errors.Is(err, io.EOF):
+	if n > 0 || errors.Is(err, io.EOF) {
 		return data[:n], nil
 	}
 	return nil, err

@@ -1,25 +1,28 @@
 // Package resume sends a request to its origin and heals what is safe to heal.
 // The client gets the exact body of one version, or a prefix of it and an error.
-// docs/healing.md has the rules, and rule.go the one function that applies them.
+// docs/healing.md has the rules, policy.go applies them, and loop.go is the one retry loop.
 package resume
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net/http"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/ttl"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/upstream"
 )
 
-// Config is what all of a proxy's transports share.
+// Config is what a [Healer] needs.
 type Config struct {
-	Diagnoser *diagnose.Diagnoser
+	Diagnoser *probe.Diagnoser
 	Budget    *budget.Budget
 	// StallTimeout is how long a reply that can be fetched again may be silent before that is tried.
 	StallTimeout time.Duration
@@ -31,11 +34,23 @@ type Config struct {
 	Transparent bool
 }
 
+// A Healer holds what all of a proxy's transfers share.
+type Healer struct {
+	config  Config
+	budgets *ttl.Map[inspect.Target, *hostBudget]
+	uploads *ttl.Map[uploadKey, openUpload]
+}
+
+// NewHealer returns one that knows no host yet.
+func NewHealer(config Config) *Healer {
+	return &Healer{config, ttl.New[inspect.Target, *hostBudget](), ttl.New[uploadKey, openUpload]()}
+}
+
 // A Transport sends the requests of one client connection.
 type Transport struct {
-	*Config
-	Route dial.Route
-	Lease *upstream.Lease
+	Healer *Healer
+	Route  dial.Route
+	Lease  *upstream.Lease
 }
 
 // The errors of a transfer say little, because a finding has said the rest.
@@ -66,7 +81,7 @@ type Reply struct {
 }
 
 // RoundTrip sends a request. If that was never sent, or only to a parent that refused
-// it, the error is a [*diagnose.Failure], or another of the lease's.
+// it, the error is a [*probe.Failure], or another of the lease's.
 func (t *Transport) RoundTrip(call upstream.Call) (*Reply, error) {
 	x := newExchange(t, call)
 	need := upstream.Own
@@ -75,16 +90,17 @@ func (t *Transport) RoundTrip(call upstream.Call) (*Reply, error) {
 	} else if x.repeatable() {
 		need = upstream.Any
 	}
-	for ; ; need = upstream.New {
-		reply, err := x.try(need)
-		if err == nil {
-			return reply, nil
-		}
-		if err = x.recover(err, 0, 0); err != nil {
-			x.close()
-			return nil, err
-		}
+	var reply *Reply
+	err := x.fail(x.persist(nil, func() (err error) {
+		reply, err = x.try(need)
+		need = upstream.New
+		return err
+	}))
+	if err != nil {
+		x.close()
+		return nil, err
 	}
+	return reply, nil
 }
 
 // try sends the request, and reads as much of the reply as is held back from the client.
@@ -94,6 +110,9 @@ func (x *exchange) try(need upstream.Need) (*Reply, error) {
 		return nil, err
 	}
 	first := x.attempt.reply
+	if err := x.review(first); err != nil {
+		return nil, err
+	}
 	reply := &Reply{Response: new(*first), Expected: first.ContentLength, Path: x.pathOf(x.attempt.slot.Conn), Address: x.attempt.slot.Address}
 	reply.Header = first.Header.Clone()
 	if streams(first.Header) {
@@ -106,13 +125,11 @@ func (x *exchange) try(need upstream.Need) (*Reply, error) {
 	}
 
 	reply.Raw, _ = first.Body.(*upstream.Raw)
-	switch ordinary := !x.repeatable() || first.StatusCode != http.StatusOK; {
+	switch {
 	case reply.Raw != nil:
 		reply.Body = closer{x}
-	case x.effect == effectFetch && !ordinary:
-		err = x.holdPack(reply)
-	case x.effect == effectQuery && !ordinary:
-		err = x.holdWhole(reply, nil)
+	case x.protocol.hold != nil && x.repeatable() && first.StatusCode == http.StatusOK:
+		err = x.protocol.hold(x, reply)
 	default:
 		err = x.stream(reply)
 	}
@@ -126,10 +143,31 @@ func (x *exchange) try(need upstream.Need) (*Reply, error) {
 
 // sendRequest starts an attempt that stands for the client's request, and returns how it would heal a fault before it.
 func (x *exchange) sendRequest(need upstream.Need) (inspect.Remedy, error) {
-	if x.effect == effectLayer && x.reached != reachedNothing {
-		return x.resumeLayer()
+	if x.protocol.again != nil && x.reached != reachedNothing {
+		return x.protocol.again(x)
 	}
 	return inspect.RemedyResend, x.send(x.call.Request, 0, need)
+}
+
+// review refuses the head of a reply that another try should better.
+func (x *exchange) review(reply *http.Response) error {
+	if x.protocol.review != nil {
+		return x.protocol.review(x, reply)
+	}
+	notNow := []int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+	if x.route.Plain || !x.repeatable() || !slices.Contains(notNow, reply.StatusCode) {
+		return nil
+	}
+	now, refusal := time.Now(), wrongStatus(reply)
+	if x.busyWaits == 0 {
+		x.addBusyFault(now, reply.StatusCode)
+	}
+	pause, ok := whileBusy(x.busyWaits, now.Sub(x.busySince), refusal.retryAfter)
+	if !ok || x.retries.alike >= retryLimit || now.Sub(cmp.Or(x.retries.since, now))+pause > x.retries.limit || x.busyWaits > 0 && !x.payForRetry(now) {
+		return nil
+	}
+	x.busyWaits, refusal.retryAfter = x.busyWaits+1, pause
+	return refusal
 }
 
 // A closer is the body of a reply that has none to read.
@@ -138,7 +176,7 @@ type closer struct{ exchange *exchange }
 func (closer) Read([]byte) (int, error) { return 0, io.EOF }
 
 func (c closer) Close() error {
-	c.exchange.settle("", "")
+	c.exchange.settle("", 0)
 	c.exchange.close()
 	return nil
 }

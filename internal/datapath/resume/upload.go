@@ -8,7 +8,6 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/spool"
 )
 
 const (
@@ -25,10 +24,10 @@ func keepLimit(e effect, length int64) int64 {
 	switch {
 	case e == effectLayer && length <= heldLimit:
 		return heldLimit
-	case (e == effectReplace || e.reads()) && length <= putLimit:
+	case (e == effectReplace || e == effectNone || e == effectOnce) && length <= putLimit:
 		return putLimit
 	}
-	return spool.MemoryLimit // That covers what origins let a client send of a request that they then decline unseen.
+	return budget.SpoolMemory // That covers what origins let a client send of a request that they then decline unseen.
 }
 
 // An upload streams a request's body to one attempt after another, and keeps what it can for the next.
@@ -37,8 +36,8 @@ type upload struct {
 	length int64 // -1 if unknown
 
 	mu      sync.Mutex
-	kept    *spool.Spool // all that was read, unless that is more than its size
-	enough  bool         // no later attempt will need it
+	kept    *budget.Spool // all that was read, unless that is more than its size
+	enough  bool          // no later attempt will need it
 	read    int64
 	err     error // from source
 	current *replay
@@ -53,7 +52,7 @@ func newUpload(req *http.Request, e effect, b *budget.Budget) *upload {
 	if req.Body == nil {
 		return nil
 	}
-	return &upload{source: req.Body, length: req.ContentLength, kept: spool.New(b, keepLimit(e, req.ContentLength))}
+	return &upload{source: req.Body, length: req.ContentLength, kept: budget.NewSpool(b, keepLimit(e, req.ContentLength))}
 }
 
 // start returns the body, from offset on, for a new attempt.
@@ -174,7 +173,7 @@ func (u *upload) fetch() {
 
 // A replay is one attempt's view of an upload.
 type replay struct {
-	*upload
+	upload  *upload
 	offset  int64
 	closed  chan struct{}
 	closing sync.Once
@@ -196,19 +195,20 @@ func (r *replay) Read(p []byte) (int, error) {
 
 // take copies bytes that are at hand. If there are none yet, more closes when there may be.
 func (r *replay) take(p []byte) (n int, more <-chan struct{}, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch behind := r.read - r.offset; {
-	case r.current != r:
+	u := r.upload
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	switch behind := u.read - r.offset; {
+	case u.current != r:
 		return 0, nil, errSuperseded
-	case behind == 0 && r.err != nil:
-		return 0, nil, r.err
+	case behind == 0 && u.err != nil:
+		return 0, nil, u.err
 	case behind == 0:
-		return 0, r.startFetch(), nil
-	case behind <= int64(len(r.last)):
-		n = copy(p, r.last[int64(len(r.last))-behind:])
-	case r.read == r.kept.Size():
-		n, err = r.kept.ReadAt(p[:min(int64(len(p)), behind)], r.offset)
+		return 0, u.startFetch(), nil
+	case behind <= int64(len(u.last)):
+		n = copy(p, u.last[int64(len(u.last))-behind:])
+	case u.read == u.kept.Size():
+		n, err = u.kept.ReadAt(p[:min(int64(len(p)), behind)], r.offset)
 	default:
 		return 0, nil, errSuperseded
 	}

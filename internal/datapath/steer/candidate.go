@@ -12,11 +12,10 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsrecord"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/task"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/tlswire"
 )
 
 // flightSize holds a usual hello, or a server's whole answer to one.
@@ -127,23 +126,23 @@ func (c *candidate) symptom() inspect.Symptom {
 	case c.err != nil:
 		return dial.SymptomOf(c.err, c.connected)
 	case len(c.first) > 0 && c.spoke != nil:
-		return tlsrecord.ReadGreeting(c.first).Refusal
+		return tlswire.ReadGreeting(c.first).Refusal
 	case c.spoke != nil:
 		return inspect.Symptom{Cause: inspect.CauseSilent}
 	}
 	return inspect.Symptom{}
 }
 
-func (c *candidate) misleads() bool { return diagnose.Attempt{Seen: c.seen}.Misleads() }
+func (c *candidate) misleads() bool { return probe.Attempt{Seen: c.seen}.Misleads() }
 
 func (c *candidate) wrongName() bool { return c.seen != nil && c.seen.WrongName }
 
-func (c *candidate) attempt() diagnose.Attempt {
-	return diagnose.Attempt{Address: c.address, Answer: c.answer, Symptom: c.symptom(), Seen: c.seen, FromGateway: dial.GatewayFinding(c.err)}
+func (c *candidate) attempt() probe.Attempt {
+	return probe.Attempt{Address: c.address, Answer: c.answer, Symptom: c.symptom(), Seen: c.seen, FromGateway: dial.GatewayFault(c.err)}
 }
 
-func attemptsOf(candidates ...*candidate) []diagnose.Attempt {
-	attempts := make([]diagnose.Attempt, len(candidates))
+func attemptsOf(candidates ...*candidate) []probe.Attempt {
+	attempts := make([]probe.Attempt, len(candidates))
 	for i, c := range candidates {
 		attempts[i] = c.attempt()
 	}

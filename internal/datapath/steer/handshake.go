@@ -3,13 +3,12 @@ package steer
 import (
 	"context"
 	"net"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
 )
 
 // steerBudget leaves a client with a handshake timeout of 10 s, as Terraform has, time to finish.
@@ -28,8 +27,8 @@ type Handshake struct {
 	decrypt bool
 	// mistrust says that the first candidate had a wrong or expired certificate.
 	mistrust bool
-	// givenUp says that the connect was failed by [Steerer.GiveUp].
-	givenUp bool
+	// reported ends the wait for the fault of a connect that [Steerer.GiveUp] has failed. It is nil otherwise.
+	reported func()
 
 	// waiting guards the client's read deadline, which a server that speaks first cuts short.
 	waiting   sync.Mutex
@@ -42,7 +41,7 @@ func (s *Steerer) Begin(route dial.Route, client net.Conn, early []byte) *Handsh
 }
 
 // Connect connects to a server, unless there is one that suits the client already.
-// Its error is a [*ForbiddenError] or a [*diagnose.Failure].
+// Its error is a [*ForbiddenError] or a [*probe.Failure].
 func (h *Handshake) Connect(ctx context.Context) (err error) {
 	sel := h.selection
 	if h.chosen != nil && sel.noSteerReason == inspect.ObstacleOtherSNI && h.chosen.answer != sel.answer {
@@ -62,9 +61,9 @@ func (h *Handshake) Connect(ctx context.Context) (err error) {
 
 // Close closes the connection to the server, unless Steer has handed it on.
 func (h *Handshake) Close() {
-	if h.givenUp {
-		h.givenUp = false
-		h.selection.steerer.Diagnoser.Pending.Done()
+	if h.reported != nil {
+		h.reported()
+		h.reported = nil
 	}
 	if h.chosen != nil {
 		h.chosen.close()
@@ -74,7 +73,7 @@ func (h *Handshake) Close() {
 
 // A Choice is the server that a client's hello went to in the end.
 type Choice struct {
-	diagnose.Handshake
+	probe.Handshake
 	// Conn belongs to the caller. It has been sent all of the client's opening.
 	Conn net.Conn
 	// First holds the server's first bytes, which the client has not seen.
@@ -109,8 +108,8 @@ func (h *Handshake) Steer(ctx context.Context, decrypt bool) *Choice {
 	return choice
 }
 
-func (h *Handshake) subject() diagnose.Subject {
-	return diagnose.Subject{Path: h.selection.path, Address: h.chosen.address, Spec: h.opening.Spec, Hello: h.opening.Hello, Sent: h.opening.Sent}
+func (h *Handshake) subject() probe.Subject {
+	return probe.Subject{Path: h.selection.path, Address: h.chosen.address, Spec: h.opening.Spec, Hello: h.opening.Hello, Sent: h.opening.Sent}
 }
 
 // greet sends the client's bytes to c, with a probe beside a hello.
@@ -122,16 +121,12 @@ func (h *Handshake) greet(ctx context.Context, c *candidate) {
 		c.doubtsVerdict = true // The probe that is under way hangs too.
 	}
 	if c.doubtsVerdict {
-		prober.ForgetAddress(path, c.address)
+		prober.Contradicted(path, c.address)
 	}
 	if h.opening.Hello == nil || prober.Barred(path.Target) {
 		return
 	}
 	c.probe = prober.Of(path, c.address, spec, h.decrypt)
-	if h.decrypt && slices.Contains(spec.ALPN, "h2") && !c.probe.AskedForHTTP2() {
-		prober.Forget(c.probe)
-		c.probe = prober.Of(path, c.address, spec, h.decrypt)
-	}
 }
 
 // hold waits for the first candidate, and reports whether a better one should be looked for.
@@ -161,13 +156,12 @@ func (h *Handshake) hold(ctx context.Context) bool {
 }
 
 // search replaces the chosen candidate with a better one, or returns those at fault.
-func (h *Handshake) search(ctx context.Context, budget time.Duration) (culprits []diagnose.Attempt) {
+func (h *Handshake) search(ctx context.Context, budget time.Duration) (culprits []probe.Attempt) {
 	ctx, cancel := context.WithTimeout(ctx, budget)
 	defer cancel()
 	// A client may give up meanwhile, and its command end. The verdict must wait for the search all the same.
 	diagnoser := h.selection.steerer.Diagnoser
-	diagnoser.Pending.Add(1)
-	defer diagnoser.Pending.Done()
+	defer diagnoser.Expect()()
 	h.mistrust = h.chosen.misleads()
 	race := &search{selection: h.selection, goal: goalAnswer, decrypt: h.decrypt, first: h.chosen, try: h.replay}
 	winner := race.rescue(ctx)

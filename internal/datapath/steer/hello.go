@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsrecord"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/tlswire"
 	"github.com/tlsmedic/tlsmedic/internal/hostname"
 )
 
@@ -80,7 +80,7 @@ func (h *Handshake) noteHello(hello inspect.Hello) {
 	}
 	// A ChangeCipherSpec may follow a hello harmlessly. Anything else may be a request.
 	behind := o.Sent[hello.Size:]
-	o.EarlyData = hello.EarlyData || len(behind) > 0 && !slices.Equal(behind, []byte{tlsrecord.ChangeCipherSpec, 3, 3, 0, 1, 1})
+	o.EarlyData = hello.EarlyData || len(behind) > 0 && !slices.Equal(behind, []byte{tlswire.ChangeCipherSpec, 3, 3, 0, 1, 1})
 	switch {
 	case sel.noSteerReason != "":
 	case o.Spec.Name != sel.path.Target.Host:

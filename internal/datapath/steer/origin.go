@@ -8,10 +8,9 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsconn"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/tlswire"
 )
 
 // ownHandshakeBudget is long, since the client waits for a reply by then, not for a handshake.
@@ -22,7 +21,7 @@ type Offer struct{ HTTP2, PostQuantum, OnlyTLS13 bool }
 
 // An Origin is a connection that may carry a client's requests.
 type Origin struct {
-	// Conn is a [*tlsconn.Conn], unless the route is plain.
+	// Conn is a [*tlswire.Conn], unless the route is plain.
 	Conn    net.Conn
 	Path    dial.Path
 	Address netip.Addr // zero behind a parent
@@ -34,7 +33,7 @@ type Origin struct {
 }
 
 // Open returns a connection of the proxy's own, steered as a tunnel would be. Each is verified
-// afresh, whatever other handshakes have seen. Its error is a [*ForbiddenError] or a [*diagnose.Failure].
+// afresh, whatever other handshakes have seen. Its error is a [*ForbiddenError] or a [*probe.Failure].
 func (s *Steerer) Open(ctx context.Context, route dial.Route, offer Offer) (Origin, error) {
 	for _, proxy := range route.Parents {
 		path := route.Via(proxy)
@@ -43,7 +42,7 @@ func (s *Steerer) Open(ctx context.Context, route dial.Route, offer Offer) (Orig
 				r.Close()
 				break
 			}
-			return Origin{Conn: tlsconn.Over(r.Secured), Path: path, Address: r.Address, HTTP2: offer.HTTP2, Spare: true}, nil
+			return Origin{Conn: tlswire.Over(r.Secured), Path: path, Address: r.Address, HTTP2: offer.HTTP2, Spare: true}, nil
 		}
 	}
 	sel := s.newSelection(route)
@@ -68,7 +67,7 @@ func (s *Steerer) Open(ctx context.Context, route dial.Route, offer Offer) (Orig
 	}
 	race.conclude(winner)
 	s.history.noteChosen(sel.path, winner)
-	return Origin{Conn: tlsconn.Over(winner.secured), Path: sel.path, Address: winner.address, HTTP2: winner.seen.ALPN == "h2"}, nil
+	return Origin{Conn: tlswire.Over(winner.secured), Path: sel.path, Address: winner.address, HTTP2: winner.seen.ALPN == "h2"}, nil
 }
 
 // shakeHands connects c, unless it is connected, and runs a handshake of our own on it.
@@ -86,10 +85,10 @@ func (s *selection) shakeHands(ctx context.Context, c *candidate, spec inspect.P
 	c.connected, c.secured, c.seen, c.err = r.Connected, r.Secured, r.Seen, r.Err
 }
 
-func (s *selection) handshakeFailure(c *candidate, spec inspect.Probe) *diagnose.Failure {
+func (s *selection) handshakeFailure(c *candidate, spec inspect.Probe) *probe.Failure {
 	c.close()
-	s.steerer.Prober.ForgetAddress(s.path, c.address)
-	found := s.steerer.Diagnoser.Finding(s.path, c.attempt())
+	s.steerer.Prober.Contradicted(s.path, c.address)
+	found := s.steerer.Diagnoser.FaultOf(s.path, c.attempt())
 	if probe.Verified(c.seen) && !c.seen.Usable() {
 		found.Evidence.Cause, found.Evidence.Detail = inspect.CauseOther, "the server now asks for a client certificate, or for TLS below 1.2"
 		if c.seen.Diagnosis.Unsafe() {
@@ -97,6 +96,6 @@ func (s *selection) handshakeFailure(c *candidate, spec inspect.Probe) *diagnose
 		}
 	}
 	s.obstacle().Mark(&found)
-	s.steerer.Diagnoser.ExplainRefusal(diagnose.Subject{Path: s.path, Address: c.address, Spec: spec}, &found)
-	return &diagnose.Failure{Path: s.path, Finding: found, Result: diagnose.ResultOf(found)}
+	s.steerer.Diagnoser.ExplainRefusal(probe.Subject{Path: s.path, Address: c.address, Spec: spec}, &found)
+	return &probe.Failure{Path: s.path, Fault: found, Result: probe.ResultOf(found)}
 }

@@ -19,9 +19,8 @@ func (s *Steerer) GiveUp() {
 	s.slow.mu.Lock()
 	defer s.slow.mu.Unlock()
 	for h, cancel := range s.slow.cancels {
-		if !h.givenUp {
-			h.givenUp = true
-			s.Diagnoser.Pending.Add(1)
+		if h.reported == nil {
+			h.reported = s.Diagnoser.Expect()
 		}
 		cancel()
 	}

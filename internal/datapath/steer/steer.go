@@ -10,7 +10,6 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/task"
@@ -23,7 +22,7 @@ const connectBudget = 16 * time.Second
 type Config struct {
 	Dialer    *dial.Dialer
 	Prober    *probe.Prober
-	Diagnoser *diagnose.Diagnoser
+	Diagnoser *probe.Diagnoser
 	Tasks     *task.Group
 
 	Resolver *dnscheck.Resolver
@@ -70,12 +69,12 @@ func (s *Steerer) newSelection(route dial.Route) *selection {
 }
 
 // open returns a connected candidate, by the first of the route's ways that can be reached.
-// Its error is a [*ForbiddenError] or a [*diagnose.Failure].
+// Its error is a [*ForbiddenError] or a [*probe.Failure].
 func (s *selection) open(ctx context.Context, prepareProbe bool) (c *candidate, err error) {
 	for _, proxy := range s.path.Parents {
 		s.path.Parent, s.answer = proxy, nil
 		c, err = s.openPath(ctx, prepareProbe)
-		failed, _ := errors.AsType[*diagnose.Failure](err)
+		failed, _ := errors.AsType[*probe.Failure](err)
 		if failed == nil || ctx.Err() != nil || !s.steerer.Dialer.MayLeave(s.path) {
 			break
 		}
@@ -130,7 +129,7 @@ func (s *selection) objection(address netip.Addr) string {
 func (s *selection) resolve(ctx context.Context, lookup func(context.Context, string) dnscheck.Answer) dnscheck.Answer {
 	answer := lookup(ctx, s.path.Name())
 	if answer.Took > 0 {
-		s.path.Emit(inspect.Timing{Step: inspect.StepDNS, Duration: answer.Took})
+		s.path.Emit(inspect.Timing{Step: inspect.StepDNS, Target: s.path.Target, Duration: answer.Took})
 		s.steerer.Diagnoser.CrossCheck(s.path, answer)
 	}
 	return answer
@@ -147,7 +146,7 @@ func (s *selection) connectFirst(ctx context.Context, candidates []*candidate) (
 		if found.Evidence.Gateway == "" { // A gateway's own finding names its own obstacle.
 			s.obstacle().Mark(&found)
 		}
-		return nil, &diagnose.Failure{Path: s.path, Finding: found, Result: inspect.ResultConnectFailed, Challenges: dial.ChallengesOf(first.err)}
+		return nil, &probe.Failure{Path: s.path, Fault: found, Result: inspect.ResultConnectFailed, Challenges: dial.ChallengesOf(first.err)}
 	case winner == first:
 	case winner.answer == s.answer: // Any client would have done the same.
 		s.steerer.history.prefer(s.path, winner, first)
@@ -161,12 +160,12 @@ func (s *selection) connectFirst(ctx context.Context, candidates []*candidate) (
 // withoutAddress asks the reference resolver. Its address is used only if the
 // user's own resolver is down: "no such name" is an answer, and may be a policy.
 func (s *selection) withoutAddress(ctx context.Context) (*candidate, error) {
-	failure := &diagnose.Failure{Path: s.path, Finding: dnscheck.Failure(s.steerer.Resolver.Trace(s.steerer.Tasks.Context(), *s.answer)), Result: inspect.ResultDNSFailed}
+	failure := &probe.Failure{Path: s.path, Fault: dnscheck.Failure(s.steerer.Resolver.Trace(s.steerer.Tasks.Context(), *s.answer)), Result: inspect.ResultDNSFailed}
 	if s.steerer.Reference == nil {
 		return nil, failure
 	}
 	opinion := s.steerer.Reference.Lookup(ctx, s.path.Name())
-	failure.Finding = diagnose.WithOpinion(failure.Finding, opinion)
+	failure.Fault = probe.WithOpinion(failure.Fault, opinion)
 	down := s.answer.Failure == inspect.CauseResolverSilent || s.answer.Failure == inspect.CauseResolverError
 	if !down || s.noSteerReason != "" {
 		return nil, failure
@@ -176,8 +175,8 @@ func (s *selection) withoutAddress(ctx context.Context) (*candidate, error) {
 			s.connect(ctx, c)
 		}
 		if c.connected {
-			diagnose.MarkHealed(&failure.Finding, inspect.RemedyOtherAddress, c.address)
-			s.steerer.Diagnoser.Report(s.path, failure.Finding)
+			probe.MarkHealed(&failure.Fault, inspect.RemedyOtherAddress, c.address)
+			s.steerer.Diagnoser.Report(s.path, failure.Fault)
 			return c, nil
 		}
 	}
@@ -223,16 +222,16 @@ func (s *selection) mayMove(from, to netip.Addr) bool {
 }
 
 // obstacle says why a search found nothing.
-func (s *selection) obstacle() diagnose.Obstacle {
+func (s *selection) obstacle() probe.Obstacle {
 	switch {
 	case s.noSteerReason != "":
-		return diagnose.Obstacle{Reason: s.noSteerReason}
+		return probe.Obstacle{Reason: s.noSteerReason}
 	case !s.path.ResolvesHere():
-		return diagnose.Obstacle{Reason: inspect.ObstacleParent}
+		return probe.Obstacle{Reason: inspect.ObstacleParent}
 	case s.answer.Pinned():
-		return diagnose.Obstacle{Reason: inspect.ObstaclePinned}
+		return probe.Obstacle{Reason: inspect.ObstaclePinned}
 	case s.withheld.IsValid():
-		return diagnose.Obstacle{Reason: inspect.ObstacleWouldGoPublic, Withheld: s.withheld}
+		return probe.Obstacle{Reason: inspect.ObstacleWouldGoPublic, Withheld: s.withheld}
 	}
-	return diagnose.Obstacle{Reason: inspect.ObstacleNoBetterAddress}
+	return probe.Obstacle{Reason: inspect.ObstacleNoBetterAddress}
 }

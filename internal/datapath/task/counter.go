@@ -1,6 +1,9 @@
 package task
 
-import "sync"
+import (
+	"context"
+	"sync"
+)
 
 // A Counter is a WaitGroup that can be read, and waited for in a select. The zero value is ready to use.
 type Counter struct {
@@ -33,6 +36,16 @@ func (c *Counter) Zero() <-chan struct{} {
 	}
 	defer c.wake()
 	return c.zero
+}
+
+// Wait reports whether the count has reached zero before ctx has ended.
+func (c *Counter) Wait(ctx context.Context) bool {
+	select {
+	case <-c.Zero():
+		return true
+	case <-ctx.Done():
+		return c.Count() == 0
+	}
 }
 
 func (c *Counter) wake() {

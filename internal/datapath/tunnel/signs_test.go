@@ -4,12 +4,12 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsrecord"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel/relay"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/relay"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/tlswire"
 )
 
 func record(size int) []byte {
-	return append([]byte{tlsrecord.ApplicationData, 3, 3, byte(size >> 8), byte(size)}, make([]byte, size)...)
+	return append([]byte{tlswire.ApplicationData, 3, 3, byte(size >> 8), byte(size)}, make([]byte, size)...)
 }
 
 func TestOnWindowsAResetAloneIsNoDroppedDownload(t *testing.T) {
@@ -24,7 +24,7 @@ func TestOnWindowsAResetAloneIsNoDroppedDownload(t *testing.T) {
 		"an exit inside a record":       {slices.Concat(full, full[:900]), nil, true},
 		"an alert, and then a close":    {slices.Concat(full, record(900)), alert, true},
 	} {
-		var watch tlsrecord.Watch
+		var watch tlswire.Watch
 		watch.FromServer(record(900))
 		watch.FromClient(slices.Concat(record(53), record(200)))
 		watch.FromServer(c.server)

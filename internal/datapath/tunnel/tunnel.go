@@ -8,29 +8,30 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsrecord"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/diagnose"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/relay"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/socket"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/steer"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/task"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/tunnel/relay"
-	"github.com/tlsmedic/tlsmedic/internal/finding/experiment"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/tlswire"
+	"github.com/tlsmedic/tlsmedic/internal/diagnose/experiment"
 )
 
 // Tunnels runs a proxy's tunnels.
 type Tunnels struct {
-	*relay.Relay
-	diagnoser *diagnose.Diagnoser
+	relay     *relay.Relay
+	diagnoser *probe.Diagnoser
 }
 
-// New returns no tunnels yet. The caller must close it.
-func New(diagnoser *diagnose.Diagnoser) *Tunnels { return &Tunnels{relay.New(), diagnoser} }
+// New returns tunnels that run on a relay.
+func New(relay *relay.Relay, diagnoser *probe.Diagnoser) *Tunnels {
+	return &Tunnels{relay, diagnoser}
+}
 
 // GiveUp ends the tunnels whose clients have said goodbye, and waits until that is recorded. A server, or a
 // process that has inherited the socket, can keep one open for long. It is for a caller who knows that the clients have finished.
 func (ts *Tunnels) GiveUp() {
-	ts.Abort(func(tap relay.Tap) bool {
+	ts.relay.Abort(func(tap relay.Tap) bool {
 		t, watched := tap.(*tunnel)
 		return watched && t.watch.ClientLeft()
 	})
@@ -38,7 +39,7 @@ func (ts *Tunnels) GiveUp() {
 
 // EndIdle ends the tunnels whose servers have said nothing for so long.
 func (ts *Tunnels) EndIdle(quiet time.Duration) {
-	ts.Abort(func(tap relay.Tap) bool {
+	ts.relay.Abort(func(tap relay.Tap) bool {
 		t, watched := tap.(*tunnel)
 		return !watched || time.Since(t.serverSpoke) > quiet && time.Since(t.began) > quiet
 	})
@@ -46,19 +47,23 @@ func (ts *Tunnels) EndIdle(quiet time.Duration) {
 
 // A tunnel is the relay's tap on one client's bytes.
 type tunnel struct {
-	diagnoser *diagnose.Diagnoser
+	diagnoser *probe.Diagnoser
 	// subject is the handshake's, less the client's hello.
-	subject diagnose.Subject
+	subject probe.Subject
 	began   time.Time
 	done    func()
-	// undecrypted is the handshake's.
-	undecrypted inspect.Obstacle
+	// obstacle is the handshake's Undecrypted, and opaque says that its hello is for another name or protocol.
+	obstacle inspect.Obstacle
+	opaque   bool
+	// clientSpoke is when the client last did, and idle how long both had been silent before it began to.
+	clientSpoke time.Time
+	idle        time.Duration
 	// handshake is kept until its result is known.
-	handshake *diagnose.Handshake
+	handshake *probe.Handshake
 	plain     bool
 	// probe may say that the server asks for a client certificate.
 	probe          *probe.Probe
-	watch          tlsrecord.Watch
+	watch          tlswire.Watch
 	serverSpoke    time.Time
 	quietAtGoodbye time.Duration
 	// late counts the server's bytes since the client's goodbye, and leftUnread says that the client reset before there were any.
@@ -78,12 +83,12 @@ type tunnel struct {
 func (ts *Tunnels) Open(client net.Conn, sent []byte, server *steer.Choice, done func()) {
 	t := &tunnel{
 		diagnoser: ts.diagnoser, began: server.Began, done: done,
-		subject: diagnose.Subject{Path: server.Path, Address: server.Address, Spec: server.Spec},
-		plain:   server.Hello == nil, probe: server.Probe, undecrypted: server.Undecrypted,
+		subject: probe.Subject{Path: server.Path, Address: server.Address, Spec: server.Spec},
+		plain:   server.Hello == nil, probe: server.Probe, obstacle: server.Undecrypted, opaque: server.Opaque,
 		before: [2]int64{relay.Client: int64(len(sent)), relay.Server: int64(len(server.First))},
 	}
 	if t.plain {
-		server.Path.Emit(server.Record(inspect.ResultNotTLS, nil, tlsrecord.Greeting{}))
+		server.Path.Emit(server.Record(inspect.ResultNotTLS, nil, tlswire.Greeting{}))
 		t.foreign = experiment.Foreign(server.First)
 		t.awaitClient(sent)
 	} else {
@@ -100,7 +105,7 @@ func (ts *Tunnels) Open(client net.Conn, sent []byte, server *steer.Choice, done
 		t.Ended(relay.Ending{First: relay.Server, Broken: [2]bool{relay.Server: true}})
 		return
 	}
-	ts.Start(client, server.Conn, t)
+	ts.relay.Start(client, server.Conn, t)
 }
 
 func (t *tunnel) Saw(from relay.Side, data []byte) {
@@ -115,12 +120,14 @@ func (t *tunnel) Saw(from relay.Side, data []byte) {
 		t.watch.FromClient(data)
 		if t.watch.ClientAlerted() {
 			t.quietAtGoodbye = time.Since(t.serverSpoke)
+		} else if now := time.Now(); !t.serverSpoke.IsZero() {
+			t.idle, t.clientSpoke = max(t.idle, min(now.Sub(t.serverSpoke), now.Sub(t.clientSpoke))), now
 		}
 	default:
 		t.heard(len(data))
 		t.watch.FromServer(data)
 	}
-	if t.watch.Stage >= tlsrecord.Refused || t.watch.Greeting.Refusal.Cause != "" {
+	if t.watch.Stage >= tlswire.Refused || t.watch.Greeting.Refusal.Cause != "" {
 		t.concludeHandshake(relay.Ending{})
 	}
 }
@@ -132,7 +139,7 @@ func (t *tunnel) Missed(n int) {
 }
 
 func (t *tunnel) heard(n int) {
-	t.serverSpoke = time.Now()
+	t.serverSpoke, t.idle = time.Now(), 0
 	if t.watch.ClientLeft() {
 		t.late += n
 	}
@@ -140,7 +147,7 @@ func (t *tunnel) heard(n int) {
 
 // correct takes the client's close_notify for its leaving, since the server's answer to that may overtake the client's FIN.
 func (t *tunnel) correct(end relay.Ending) relay.Ending {
-	if t.watch.ClientAlerted() && (end.First == relay.Client || t.watch.BothAlerted() || t.watch.Interrupted(leastDownload)) {
+	if t.watch.ClientAlerted() && (end.First == relay.Client || t.watch.BothAlerted() || t.watch.Interrupted(inspect.LeastDownload)) {
 		end.First, end.Quiet = relay.Client, t.quietAtGoodbye
 	}
 	return end
@@ -155,7 +162,7 @@ func (t *tunnel) ClientDone(soFar relay.Ending) {
 		return
 	}
 	if t.packets.doubtful() {
-		t.diagnoser.Hung(t.subject, soFar.Quiet, t.watch.Waiting() || t.watch.Stage == tlsrecord.Started)
+		t.diagnoser.Hung(t.subject, soFar.Quiet, t.watch.Waiting() || t.watch.Stage == tlswire.Started)
 	}
 	if t.watch.Damage() == "" {
 		t.subject.Path.Emit(inspect.Departure{SoFar: t.transfer(soFar)})
@@ -182,9 +189,9 @@ func (t *tunnel) Ended(end relay.Ending) {
 }
 
 func (t *tunnel) transfer(end relay.Ending) inspect.Transfer {
-	now, seen, talking := time.Now(), t.probe.Seen(), t.watch.Stage == tlsrecord.Talking
+	now, seen, talking := time.Now(), t.probe.Seen(), t.watch.Stage == tlswire.Talking
 	transfer := inspect.Transfer{
-		Time: now, Target: t.subject.Path.Target, Address: diagnose.AddressText(t.subject.Address), Plain: t.plain, Obstacle: t.undecrypted,
+		Time: now, Target: t.subject.Path.Target, Address: probe.AddressText(t.subject.Address), Plain: t.plain, Obstacle: t.obstacle,
 		Sent: t.before[relay.Client] + end.Bytes[relay.Client], Received: t.before[relay.Server] + end.Bytes[relay.Server],
 		Dropped: talking && end.First == relay.Client && t.missedBytes(end),
 	}
@@ -192,6 +199,7 @@ func (t *tunnel) transfer(end relay.Ending) inspect.Transfer {
 		transfer.End = inspect.TunnelEnd{
 			ByServer: end.First == relay.Server, Age: now.Sub(t.began), Quiet: end.Quiet, Waiting: t.watch.Waiting(), Unseen: t.watch.Blind(),
 			Anonymous: seen != nil && seen.WantsClientCertificate && !t.watch.Identified,
+			Idle:      t.idle, Alerted: t.watch.ClientAlerted(), Objected: t.watch.Objected(), Undecrypted: undecryptable(seen, t.opaque),
 		}
 	}
 	transfer.End.Departed = t.departed
@@ -201,14 +209,14 @@ func (t *tunnel) transfer(end relay.Ending) inspect.Transfer {
 // missedBytes reports whether a client that left first did so before it had taken all that the server sent.
 func (t *tunnel) missedBytes(end relay.Ending) bool {
 	refused := end.Broken[relay.Client] && (t.leftUnread || max(t.late, end.Discarded[relay.Client]) > goodbyeSize)
-	return refused || t.watch.Interrupted(leastDownload)
+	return refused || t.watch.Interrupted(inspect.LeastDownload)
 }
 
 // turnedAway reports whether the server may have refused the client's certificate.
 // In TLS 1.3 that alert comes after the request, and looks like the one for a damaged upload.
 func (t *tunnel) turnedAway(end relay.Ending) bool {
 	seen, w := t.probe.Seen(), &t.watch
-	refused := w.Stage == tlsrecord.Talking || w.Stage == tlsrecord.Finished && !w.Identified
+	refused := w.Stage == tlswire.Talking || w.Stage == tlswire.Finished && !w.Identified
 	mayAsk := t.probe != nil && !t.probe.Done() || seen != nil && seen.WantsClientCertificate
 	return mayAsk && refused && !w.Answered() && w.Greeting.Refusal.Cause == "" &&
 		(w.ServerAlerted() || end.First == relay.Server && !w.SaidGoodbye()) && time.Since(t.began) < refusalWindow
@@ -220,9 +228,9 @@ func (t *tunnel) awaitClient(data []byte) {
 		return
 	}
 	if _, err := inspect.ParseHello(data); !errors.Is(err, inspect.ErrNotHello) {
-		t.diagnoser.ReportTransfer(t.subject.Path, inspect.Finding{
-			Kind: inspect.HandshakeFailed, Severity: inspect.Error, Confidence: inspect.Confirmed,
-			Evidence: inspect.Evidence{Address: diagnose.AddressText(t.subject.Address), Cause: inspect.CauseNotTLS, Diagnosis: t.foreign},
+		t.diagnoser.ReportTransfer(t.subject.Path, inspect.Fault{
+			Kind:     inspect.HandshakeFailed,
+			Evidence: inspect.Evidence{Address: probe.AddressText(t.subject.Address), Cause: inspect.CauseNotTLS, Diagnosis: t.foreign},
 		})
 	}
 	t.foreign = inspect.Diagnosis{}

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/tlsconn"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/socket"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/steer"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/tlswire"
 )
 
 // A Call is a request, and its client's part in it while it is under way.
@@ -35,11 +35,11 @@ type Conn struct {
 	Parent  *url.URL
 	Address netip.Addr
 	// Forwarder is set if it ends at a parent.
-	Forwarder *dial.Forwarder
-	Blame     *Blame
+	Forwarder   *dial.Forwarder
+	SharedFault *SharedFault
 
 	meter   *meter
-	secured *tlsconn.Conn // nil for plain HTTP
+	secured *tlswire.Conn // nil for plain HTTP
 	// One of these two speaks HTTP.
 	http1 *http1Conn
 	http2 *http2Conn
@@ -56,8 +56,8 @@ type Conn struct {
 
 // newConn speaks HTTP to origin. Each HTTP/2 stream may buffer window bytes.
 func newConn(origin steer.Origin, window int64, b *budget.Budget) (c *Conn, err error) {
-	c = &Conn{Parent: origin.Path.Parent, Address: origin.Address, Forwarder: origin.Forwarder, Blame: new(Blame), meter: &meter{Conn: origin.Conn, readEnded: make(chan struct{})}}
-	c.secured, _ = origin.Conn.(*tlsconn.Conn)
+	c = &Conn{Parent: origin.Path.Parent, Address: origin.Address, Forwarder: origin.Forwarder, SharedFault: new(SharedFault), meter: &meter{Conn: origin.Conn, readEnded: make(chan struct{})}}
+	c.secured, _ = origin.Conn.(*tlswire.Conn)
 	if c.secured != nil {
 		c.meter.release = c.secured.Batch(b)
 	}
@@ -133,11 +133,11 @@ func (c *Conn) Retire() {
 // Close ends the connection and every request on it.
 func (c *Conn) Close() { c.meter.Close() }
 
-// A Blame lets all the streams of a connection share one fault.
-type Blame struct{ reported, failed atomic.Bool }
+// A SharedFault lets all the streams of a connection share one fault.
+type SharedFault struct{ reported, failed atomic.Bool }
 
-// News reports whether a stream's fault deserves a finding: it is the first, or the first that was not healed.
-func (b *Blame) News(healed bool) bool {
+// IsNews reports whether a stream's fault deserves a finding: it is the first, or the first that was not healed.
+func (b *SharedFault) IsNews(healed bool) bool {
 	first := !b.reported.Swap(true)
 	return first && healed || !healed && !b.failed.Swap(true)
 }

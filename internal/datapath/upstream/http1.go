@@ -60,7 +60,7 @@ func (c *http1Conn) roundTrip(call Call) (*http.Response, error) {
 	}
 	reply, err := x.readHead(call)
 	if unparsed, ok := errors.AsType[*http1.UnparsedError](err); ok {
-		return x.handOver(unparsed), nil
+		return x.passRaw(unparsed), nil
 	} else if err != nil {
 		c.conn.Close()
 		return nil, err
@@ -177,7 +177,7 @@ type Raw struct {
 	exchange *http1Exchange
 }
 
-func (x *http1Exchange) handOver(unparsed *http1.UnparsedError) *http.Response {
+func (x *http1Exchange) passRaw(unparsed *http1.UnparsedError) *http.Response {
 	reply := &http.Response{Body: &Raw{io.MultiReader(strings.NewReader(unparsed.Bytes), x.reader), x}}
 	if errors.Is(unparsed, http1.ErrSwitched) {
 		reply.StatusCode = http.StatusSwitchingProtocols

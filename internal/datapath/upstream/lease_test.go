@@ -215,9 +215,9 @@ func TestQuietStreamLendsItsWindow(t *testing.T) {
 }
 
 func TestStreamsShareOneFaultUnlessOneFailsAfterAnotherHealed(t *testing.T) {
-	var blame Blame
+	var blame SharedFault
 	for i, step := range []struct{ healed, news bool }{{true, true}, {true, false}, {false, true}, {false, false}, {true, false}} {
-		if blame.News(step.healed) != step.news {
+		if blame.IsNews(step.healed) != step.news {
 			t.Errorf("step %d: want news %v", i, step.news)
 		}
 	}

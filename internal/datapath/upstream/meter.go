@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tlsmedic/tlsmedic/internal/datapath/conn/socket"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/socket"
 )
 
 // lastWordWait is how long a failed write waits for the reader to find out why. It leaves room for a busy machine.

@@ -13,9 +13,9 @@ import (
 	"sync/atomic"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/report/render"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 const (
@@ -53,7 +53,7 @@ func (s *scene) cloned(err error) error {
 	if err != nil {
 		s.failure(err)
 	} else {
-		s.success("cloned " + explain.Bytes(packSize) + ", and the pack's sum is right")
+		s.success("cloned " + words.Bytes(packSize) + ", and the pack's sum is right")
 	}
 	return err
 }

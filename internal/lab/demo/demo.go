@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/internal/lab"
-	"github.com/tlsmedic/tlsmedic/internal/style"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 // timeLimit is far above the second or so that an incident takes.
@@ -33,11 +33,11 @@ type incident struct {
 
 // Run plays every incident, and returns an error if one did not end as it should.
 func Run(ctx context.Context, w io.Writer, options Options) error {
-	return run(ctx, newPage(w, options), wrongCertificate(), damagedDownload(), damagedClone(), damagedDeploy(), rotatedToken())
+	return playAll(ctx, newPage(w, options), wrongCertificate(), damagedDownload(), damagedClone(), damagedDeploy(), rotatedToken())
 }
 
-func run(ctx context.Context, p *page, incidents ...incident) error {
-	p.paragraph("", p.paint(style.Bold, "tlsmedic demo:")+" five ways that a deploy fails, each without the proxy and then with it.")
+func playAll(ctx context.Context, p *page, incidents ...incident) error {
+	p.paragraph("", p.paint(words.Bold, "tlsmedic demo:")+" five ways that a deploy fails, each without the proxy and then with it.")
 	p.paragraph("", "The servers and the faults are staged on loopback. The TLS, the errors and the proxy are real.")
 	failed := 0
 	for i, incident := range incidents {

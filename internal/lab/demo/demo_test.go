@@ -14,7 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tlsmedic/tlsmedic/internal/lab"
-	"github.com/tlsmedic/tlsmedic/internal/style"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -63,7 +63,7 @@ func TestIncidentThatGoesWrongFailsTheDemo(t *testing.T) {
 		return i
 	}
 	var out strings.Builder
-	err := run(t.Context(), newPage(&out, Options{}), spoiled(damagedDownload()), wrongCertificate(), spoiled(rotatedToken()))
+	err := playAll(t.Context(), newPage(&out, Options{}), spoiled(damagedDownload()), wrongCertificate(), spoiled(rotatedToken()))
 	if err == nil || !strings.Contains(err.Error(), "2 of 3") || strings.Contains(out.String(), "Now try") {
 		t.Errorf("%v\n%s", err, &out)
 	}
@@ -81,7 +81,7 @@ func TestFoldHangsUnderTheLabelWhateverTheColour(t *testing.T) {
 	want := []string{"  Next    correct the", "          record", "          a.very.long.name.test"}
 	for _, color := range []bool{false, true} {
 		p := newPage(io.Discard, Options{Color: color})
-		got := p.fold("  "+p.paint(style.Faint, "Next   ")+" correct the record  a.very.long.name.test", 21)
+		got := p.fold("  "+p.paint(words.Faint, "Next   ")+" correct the record  a.very.long.name.test", 21)
 		for i := range got {
 			got[i] = regexp.MustCompile("\x1b.*?m").ReplaceAllString(got[i], "")
 		}

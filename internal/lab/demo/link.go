@@ -10,12 +10,11 @@ import (
 	"net/http"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/lab/rig"
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 	"github.com/tlsmedic/tlsmedic/internal/report/render"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
 
@@ -70,7 +69,7 @@ func playDamagedDeploy(ctx context.Context, s *scene) error {
 	if len(server.Requests()) != 1 || !found(r, inspect.DamagedPackets, true) {
 		return errors.New("the link should have healed the damage, with one request")
 	}
-	s.success("uploaded " + explain.Bytes(int64(len(archive))) + " once, and every byte is right")
+	s.success("uploaded " + words.Bytes(int64(len(archive))) + " once, and every byte is right")
 	s.quote(func(w io.Writer) error { return render.Verdict(w, r, s.color) })
 	return nil
 }
@@ -82,7 +81,7 @@ func (s *scene) linked(command func(*http.Client) error) (report.Report, error) 
 		return report.Report{}, err
 	}
 	gateway.Path.FlipEvery.Store(adapterFlips)
-	collector := collect.New(collect.Options{})
+	collector := report.NewCollector(report.CollectorOptions{})
 	p, err := rig.Start(s.Lab, gateway.Client(proxy.Config{Observers: []proxy.Observer{collector}}))
 	if err != nil {
 		return report.Report{}, errors.Join(err, gateway.Stop())

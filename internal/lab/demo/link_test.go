@@ -7,7 +7,7 @@ import (
 
 func TestLinkHealsTheDeploy(t *testing.T) {
 	var out strings.Builder
-	err := run(t.Context(), newPage(&out, Options{}), damagedDeploy())
+	err := playAll(t.Context(), newPage(&out, Options{}), damagedDeploy())
 	if text := strings.Join(strings.Fields(strings.ReplaceAll(out.String(), "│", "")), " "); err != nil || !strings.Contains(text, "damaged packets between here and the gateway") {
 		t.Errorf("%v\n%s", err, &out)
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tlsmedic/tlsmedic/internal/style"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 const (
@@ -33,7 +33,7 @@ func newPage(w io.Writer, options Options) *page {
 	return &page{w: w, color: options.Color, width: width, styles: regexp.MustCompile("\x1b\\[[0-9;]*m")}
 }
 
-func (p *page) paint(s style.Style, text string) string { return s.Paint(p.color, text) }
+func (p *page) paint(s words.Style, text string) string { return s.Paint(p.color, text) }
 
 func (p *page) line(text string) {
 	if p.err == nil {
@@ -42,7 +42,7 @@ func (p *page) line(text string) {
 }
 
 func (p *page) heading(title string) {
-	p.line("\n\n" + p.paint(style.Bold, title) + "\n")
+	p.line("\n\n" + p.paint(words.Bold, title) + "\n")
 }
 
 func (p *page) paragraph(lead, text string) {
@@ -57,13 +57,13 @@ func (p *page) attempt(how, remark string) {
 		remark = " (" + remark + ")"
 	}
 	p.line("")
-	p.paragraph(margin, p.paint(style.Bold, how)+remark)
+	p.paragraph(margin, p.paint(words.Bold, how)+remark)
 }
 
-func (p *page) success(text string) { p.paragraph(margin, p.paint(style.Green, "ok")+"     "+text) }
+func (p *page) success(text string) { p.paragraph(margin, p.paint(words.Green, "ok")+"     "+text) }
 
 func (p *page) failure(err error) {
-	p.paragraph(margin, p.paint(style.Red, "error")+"  "+strings.ReplaceAll(err.Error(), "\n", ": "))
+	p.paragraph(margin, p.paint(words.Red, "error")+"  "+strings.ReplaceAll(err.Error(), "\n", ": "))
 }
 
 // quote shows what tlsmedic itself prints, behind a bar.
@@ -76,7 +76,7 @@ func (p *page) quote(write func(io.Writer) error) {
 	p.line("")
 	for long := range strings.Lines(text.String()) {
 		for _, line := range p.fold(strings.TrimSuffix(long, "\n"), p.width-len(margin)-p.columns(bar)) {
-			p.line(margin + p.paint(style.Faint, bar) + line)
+			p.line(margin + p.paint(words.Faint, bar) + line)
 		}
 	}
 }

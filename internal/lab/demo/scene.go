@@ -9,16 +9,17 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/app/run"
 	"github.com/tlsmedic/tlsmedic/internal/credential"
-	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
-	"github.com/tlsmedic/tlsmedic/internal/finding/stderrscan"
+	"github.com/tlsmedic/tlsmedic/internal/diagnose/judge"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/lab/rig"
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 	"github.com/tlsmedic/tlsmedic/internal/report/render"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
 
@@ -38,20 +39,24 @@ func (s *scene) proxied(command func(*http.Client) error, intercept ...string) (
 	if s.key == nil {
 		s.key = []byte(rand.Text())
 	}
-	collector := collect.New(collect.Options{KeyID: credential.KeyID(s.key)})
-	stderr := new(stderrscan.Tracker)
-	p, err := rig.Start(s.Lab, proxy.Config{Observers: []proxy.Observer{collector, stderr}, FingerprintKey: s.key}, intercept...)
+	collector := report.NewCollector(report.CollectorOptions{KeyID: credential.KeyID(s.key)})
+	recorder := run.NewRecorder(collector.Observe, func(...judge.Lesson) {})
+	p, err := rig.Start(s.Lab, proxy.Config{Observers: []proxy.Observer{recorder}, FingerprintKey: s.key}, intercept...)
 	if err != nil {
 		return report.Report{}, err
 	}
 	client := &http.Client{Transport: p.Transport()}
 	err = command(client)
 	if err != nil {
-		fmt.Fprintln(stderr, err)
+		fmt.Fprintln(recorder.Listener(), err)
 	}
 	client.CloseIdleConnections()
 	err = errors.Join(err, p.Stop())
-	for _, finding := range stderr.Conclude(err != nil).Findings {
+	try := recorder.Take().Try
+	if try.Ended = time.Now(); err != nil {
+		try.ExitCode = 1
+	}
+	for _, finding := range judge.Judge(judge.Facts{Tries: []judge.Try{try}}, judge.Flags{}).ByTry[0] {
 		collector.Observe(finding)
 	}
 	return collector.Report(), err
@@ -94,7 +99,7 @@ func (s *scene) outcome(d download, err error) error {
 	if err != nil {
 		s.failure(err)
 	} else {
-		s.success("downloaded " + explain.Bytes(int64(len(d.want))) + ", and every byte is right")
+		s.success("downloaded " + words.Bytes(int64(len(d.want))) + ", and every byte is right")
 	}
 	return err
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/diff"
 	"github.com/tlsmedic/tlsmedic/internal/report/render"
 )
 
@@ -62,7 +61,7 @@ func playRotatedToken(ctx context.Context, s *scene) error {
 			return err
 		}
 	}
-	difference := diff.Compare(reports[0], reports[1])
+	difference := report.Compare(reports[0], reports[1])
 	if before, after := fingerprint(reports[0]), fingerprint(reports[1]); !difference.Changed() || before == "" || after == "" || before == after {
 		return errors.New("the reports should have shown that the registry's credential changed")
 	}

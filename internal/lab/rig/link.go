@@ -6,7 +6,7 @@ import (
 	"net/url"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/link"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/link"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )

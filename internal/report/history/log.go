@@ -94,7 +94,7 @@ func faultOf(record inspect.Record) (client string, fault bool) {
 	case inspect.Finding:
 		return r.Client, true
 	case inspect.Transfer:
-		return r.Client, report.DroppedDownload(&r)
+		return r.Client, r.DroppedDownload()
 	}
 	return "", false
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 )
 
 // rereadsPerSpan is how often a window starts afresh to let old records go: every five minutes for the last hour.
@@ -20,7 +19,7 @@ var errFailing = errors.New("the history cannot be written")
 // few seconds. After the first time, it reads only what has been added.
 type Windows struct {
 	log     *Log
-	options collect.Options
+	options report.CollectorOptions
 
 	mu     sync.Mutex
 	bySpan map[time.Duration]*window
@@ -28,14 +27,14 @@ type Windows struct {
 
 // A window is a collector that has read a history up to the end of newest.
 type window struct {
-	collector *collect.Collector
+	collector *report.Collector
 	reader    reader
 	expires   time.Time
 	newest    fs.FileInfo
 }
 
 // Windows returns a view of what l, and any other process, has written to the folder.
-func (l *Log) Windows(options collect.Options) *Windows {
+func (l *Log) Windows(options report.CollectorOptions) *Windows {
 	return &Windows{log: l, options: options, bySpan: map[time.Duration]*window{}}
 }
 
@@ -70,7 +69,7 @@ func (w *Windows) Report(span time.Duration) (report.Report, error) {
 func grew(was, is fs.FileInfo) bool { return os.SameFile(was, is) && is.Size() >= was.Size() }
 
 func (w *Windows) open(parts []part, now time.Time, span time.Duration) (*window, error) {
-	collector := collect.New(w.options)
+	collector := report.NewCollector(w.options)
 	if own := w.log.own.Load(); own != nil {
 		collector.SetRun(*own)
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 )
 
 func TestWindowFollowsTheHistory(t *testing.T) {
@@ -22,7 +21,7 @@ func TestWindowFollowsTheHistory(t *testing.T) {
 
 	l := open(t, dir)
 	defer l.Close()
-	windows := l.Windows(collect.Options{})
+	windows := l.Windows(report.CollectorOptions{})
 	want := func(span time.Duration, handshakes int) {
 		t.Helper()
 		must(t, l.flush())
@@ -48,7 +47,7 @@ func TestWindowAdmitsThatTheHistoryIsFailing(t *testing.T) {
 	must(t, os.WriteFile(dir, nil, 0o600))
 	l := Open(dir, func(error) {})
 	defer l.Close()
-	if _, err := l.Windows(collect.Options{}).Report(time.Hour); err == nil {
+	if _, err := l.Windows(report.CollectorOptions{}).Report(time.Hour); err == nil {
 		t.Error("a history that cannot be kept passes for an empty one")
 	}
 }
@@ -60,7 +59,7 @@ func TestRunsAreReadBackWithTheirFaults(t *testing.T) {
 	remote := fault
 	remote.Client = "10.0.0.7"
 
-	l, live := open(t, dir), collect.New(collect.Options{})
+	l, live := open(t, dir), report.NewCollector(report.CollectorOptions{})
 	for _, to := range []interface {
 		SetRun(report.Run)
 		Observe(inspect.Record)
@@ -75,7 +74,7 @@ func TestRunsAreReadBackWithTheirFaults(t *testing.T) {
 	}
 	must(t, l.Close())
 
-	stored := collect.New(collect.Options{})
+	stored := report.NewCollector(report.CollectorOptions{})
 	must(t, Read(dir, now, stored.ObserveFrom))
 	got, want := stored.Report(), live.Report()
 	if diff := cmp.Diff(want.ByAgent, got.ByAgent) + cmp.Diff(want.ByLabel, got.ByLabel) + cmp.Diff(want.Hosts, got.Hosts); diff != "" || len(got.ByAgent) != 4 {

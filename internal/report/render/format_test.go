@@ -14,7 +14,6 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 	"github.com/tlsmedic/tlsmedic/internal/report/reporttest"
 )
 
@@ -122,7 +121,7 @@ func TestEveryKindHasAPlaceInThePicture(t *testing.T) {
 }
 
 func crowd(hosts, findingsEach int) report.Report {
-	c := collect.New(collect.Options{MaxHosts: hosts})
+	c := report.NewCollector(report.CollectorOptions{MaxHosts: hosts})
 	for n := range hosts {
 		c.Observe(reporttest.Good(reporttest.Numbered(n), "10.0.0.1", n))
 		for _, kind := range inspect.Kinds()[:findingsEach] {

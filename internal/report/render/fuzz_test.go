@@ -8,8 +8,6 @@ import (
 	"unicode"
 
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/collect"
-	"github.com/tlsmedic/tlsmedic/internal/report/diff"
 	"github.com/tlsmedic/tlsmedic/internal/report/reporttest"
 )
 
@@ -32,7 +30,7 @@ func FuzzRead(f *testing.F) {
 		if err != nil {
 			return
 		}
-		merged := collect.New(collect.Options{MaxHosts: 3})
+		merged := report.NewCollector(report.CollectorOptions{MaxHosts: 3})
 		if merged.Merge(reporttest.Fleet()) == nil && merged.Merge(r) == nil {
 			write(t, merged.Report(), HTML)
 		}
@@ -46,7 +44,7 @@ func FuzzRead(f *testing.F) {
 		if counts, _ := elements(t, write(t, r, HTML)); counts["img"]+counts["script"] > 0 || markup.MatchString(codeBlocks.ReplaceAllString(markdown, "")) {
 			t.Errorf("markup got through: %v\n%s", counts, markdown)
 		}
-		if diff.Compare(r, r).Changed() {
+		if report.Compare(r, r).Changed() {
 			t.Errorf("it differs from itself:\n%s", difference(t, r, r))
 		}
 	})
@@ -55,7 +53,7 @@ func FuzzRead(f *testing.F) {
 func difference(t testing.TB, a, b report.Report) string {
 	t.Helper()
 	var out strings.Builder
-	if err := diff.Compare(a, b).Write(&out); err != nil {
+	if err := report.Compare(a, b).Write(&out); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()

@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/words"
 	"github.com/tlsmedic/tlsmedic/internal/sanitize"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 // These keep a report to a size that a CI service or a ticket will render.

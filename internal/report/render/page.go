@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/words"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 var (

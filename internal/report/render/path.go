@@ -7,9 +7,8 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/cloud"
-	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/words"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 // A stop is one box in the picture of a finding.
@@ -63,7 +62,7 @@ func networkStop(e *inspect.Evidence) stop {
 		if e.Cause == inspect.CauseTwoAlerts || e.Cause == inspect.CauseCommandSaid {
 			where = " broke within the first "
 		}
-		s.note(cmp.Or(string(e.Direction), "transfer")+where, explain.Bytes(e.Offset))
+		s.note(cmp.Or(string(e.Direction), "transfer")+where, words.Bytes(e.Offset))
 	}
 	s.note("parent proxy ", e.Parent)
 	s.note("gateway ", e.Gateway)

@@ -7,9 +7,8 @@ import (
 	"strings"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/words"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 // fleetRows bounds each table of agents, labels or runs. The JSON report has them all.
@@ -138,7 +137,7 @@ func hostTable(hosts []report.Host) table {
 	for _, h := range hosts {
 		t.Rows = append(t.Rows, tableRow{Health: h.Health, Cells: []string{
 			hostName(h), activity(h), protocol(h), words.Duration(h.Latency.Mean),
-			explain.Bytes(h.Received), words.FirstOf(h.Addresses), words.Date(h.Expiry), h.Issuer,
+			words.Bytes(h.Received), words.FirstOf(h.Addresses), words.Date(h.Expiry), h.Issuer,
 		}})
 	}
 	return t
@@ -148,7 +147,7 @@ func hostName(h report.Host) string {
 	if len(h.Holds) > 0 {
 		return h.Host + " (" + heldHosts(h) + ")"
 	}
-	return report.Name(h.Target)
+	return h.Target.Name()
 }
 
 func heldHosts(h report.Host) string {

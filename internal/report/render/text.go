@@ -6,8 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/words"
-	"github.com/tlsmedic/tlsmedic/internal/style"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 // columnLimit keeps one long name from widening every row. A longer cell pushes its own row out.
@@ -18,7 +17,7 @@ func (p printer) report(r report.Report) {
 	who, link := whoAndWhere(r)
 	for _, line := range []string{r.Period(), who, link} {
 		if line != "" {
-			p.printf("          %s\n", p.paint(style.Faint, words.Clean(line)))
+			p.printf("          %s\n", p.paint(words.Faint, words.Clean(line)))
 		}
 	}
 	p.findings(r)
@@ -40,7 +39,7 @@ func (p printer) table(t table) {
 		rows = append(rows, append([]string{row.Health.Word()}, row.Cells...))
 	}
 	align(rows)
-	p.printf("\n  %s\n", p.paint(style.Faint, strings.Join(head, "  ")))
+	p.printf("\n  %s\n", p.paint(words.Faint, strings.Join(head, "  ")))
 	for i, row := range rows[1:] {
 		row[0] = p.paint(styleOf(t.Rows[i].Health), row[0])
 		p.printf("  %s\n", words.Join("  ", append(row, t.Rows[i].URL)...))

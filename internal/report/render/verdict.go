@@ -7,8 +7,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/words"
-	"github.com/tlsmedic/tlsmedic/internal/style"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 const (
@@ -53,22 +52,22 @@ func newPrinter(w io.Writer, color bool) printer { return printer{bufio.NewWrite
 
 func (p printer) printf(format string, args ...any) { fmt.Fprintf(p.out, format, args...) }
 
-func (p printer) paint(s style.Style, text string) string { return s.Paint(p.color, text) }
+func (p printer) paint(s words.Style, text string) string { return s.Paint(p.color, text) }
 
-func styleOf(h report.Health) style.Style {
+func styleOf(h report.Health) words.Style {
 	switch h {
 	case report.Failed:
-		return style.Red
+		return words.Red
 	case report.Suspect:
-		return style.Yellow
+		return words.Yellow
 	case report.Healed:
-		return style.Green
+		return words.Green
 	}
-	return style.Faint
+	return words.Faint
 }
 
 func (p printer) headline(r report.Report) {
-	p.printf("%s %s\n", p.paint(style.Bold, "tlsmedic:"), words.Clean(r.Headline()))
+	p.printf("%s %s\n", p.paint(words.Bold, "tlsmedic:"), words.Clean(r.Headline()))
 }
 
 func (p printer) findings(r report.Report) {
@@ -82,13 +81,13 @@ func (p printer) findings(r report.Report) {
 }
 
 func (p printer) pattern(pattern report.Pattern) {
-	p.printf("\n  %s %s\n", p.paint(style.Yellow, "PATTERN"), words.Clean(pattern.Summary))
+	p.printf("\n  %s %s\n", p.paint(words.Yellow, "PATTERN"), words.Clean(pattern.Summary))
 }
 
 func (p printer) item(i report.Item, advise bool) {
-	p.printf("\n  %s %s  %s", p.paint(styleOf(i.Health), fmt.Sprintf("%-7s", i.Label())), p.paint(style.Bold, words.Clean(i.Name())), words.Clean(string(i.Kind)))
+	p.printf("\n  %s %s  %s", p.paint(styleOf(i.Health), fmt.Sprintf("%-7s", i.Label())), p.paint(words.Bold, words.Clean(i.Name())), words.Clean(string(i.Kind)))
 	if q := i.Qualifier(); q != "" {
-		p.printf("  %s", p.paint(style.Faint, "("+q+")"))
+		p.printf("  %s", p.paint(words.Faint, "("+q+")"))
 	}
 	p.printf("\n          %s\n", words.Clean(i.Sentence()))
 	p.detail("DNS", i.Route())
@@ -107,6 +106,6 @@ func workingSince(i report.Item) string {
 
 func (p printer) detail(label, value string) {
 	if value != "" {
-		p.printf("          %s %s\n", p.paint(style.Faint, fmt.Sprintf("%-7s", label)), words.Clean(value))
+		p.printf("          %s %s\n", p.paint(words.Faint, fmt.Sprintf("%-7s", label)), words.Clean(value))
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/words"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 // featuredLimit is how many findings stand in each section above the hosts. Every finding is also in its host's row.

@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/words"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 // cardLimit keeps a page quick. Past it, each host shows only its worst findings.
@@ -50,7 +49,7 @@ func newHostView(h report.Host, cards int) hostView {
 	shown := items[:min(len(items), cards)]
 	return hostView{
 		Tone: toneOf(h), ID: h.HostPort(), Name: hostName(h), Terms: searchTerms(h), Overflowed: h.IsOther() && h.Partial,
-		Activity: activity(h), Protocol: protocol(h), Latency: words.Duration(h.Latency.Mean), Traffic: explain.Bytes(h.Received),
+		Activity: activity(h), Protocol: protocol(h), Latency: words.Duration(h.Latency.Mean), Traffic: words.Bytes(h.Received),
 		Facts: hostFacts(h), Cards: newCards("row", shown), More: len(items) - len(shown),
 	}
 }
@@ -81,7 +80,7 @@ func hostFacts(h report.Host) (facts []fact) {
 	if h.Latency.Max > 0 {
 		add("Handshake", words.Duration(h.Latency.Mean)+" on average, "+words.Duration(h.Latency.Max)+" at most")
 	}
-	add("Traffic", explain.Bytes(h.Received)+" received, "+explain.Bytes(h.Sent)+" sent")
+	add("Traffic", words.Bytes(h.Received)+" received, "+words.Bytes(h.Sent)+" sent")
 	add("Dropped", faultCounts(report.Faults{}, h.Dropped))
 	if h.Intercepted {
 		add("Mode", "intercepted")

@@ -11,7 +11,6 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 )
 
 // Some hosts.
@@ -87,12 +86,12 @@ func Minted(host, call string, second int) inspect.Credential {
 
 // Collect makes a report of records.
 func Collect(records ...inspect.Record) report.Report {
-	return CollectWith(collect.Options{KeyID: "key1"}, records...)
+	return CollectWith(report.CollectorOptions{KeyID: "key1"}, records...)
 }
 
 // CollectWith makes a report of records, under options.
-func CollectWith(options collect.Options, records ...inspect.Record) report.Report {
-	c := collect.New(options)
+func CollectWith(options report.CollectorOptions, records ...inspect.Record) report.Report {
+	c := report.NewCollector(options)
 	for _, r := range records {
 		c.Observe(r)
 	}
@@ -149,7 +148,7 @@ func Build(agent string, number int, faults ...inspect.Record) report.Report {
 		ID: id, Agent: agent, Machine: "vm-" + agent, Source: "10.1.0.9", ExitCode: new(0),
 		Build: report.Build{Service: "github", Pipeline: "shop/infra", ID: id, URL: "https://github.com/shop/infra/actions/runs/" + id},
 	}
-	c := collect.New(collect.Options{})
+	c := report.NewCollector(report.CollectorOptions{})
 	c.Observe(Good(Assets, "185.199.108.133", number))
 	for _, fault := range faults {
 		c.Observe(fault)
@@ -163,7 +162,7 @@ func Build(agent string, number int, faults ...inspect.Record) report.Report {
 
 // Fleet merges seven builds on six agents. The three agents of the pool "west" have damaged links.
 func Fleet() report.Report {
-	c := collect.New(collect.Options{})
+	c := report.NewCollector(report.CollectorOptions{})
 	add := func(pool string, r report.Report) {
 		r.Runs[0].Labels = map[string]string{"pool": pool}
 		_ = c.Merge(r) // the runs differ

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tlsmedic/tlsmedic/internal/datapath/dial/parent"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/parent"
 )
 
 const (

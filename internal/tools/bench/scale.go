@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 // The smaller size of each pair. The larger is ten times as much.
@@ -104,7 +104,7 @@ func (b *bench) tenfoldDaemons(ctx context.Context, title string, modes []mode, 
 }
 
 func (b *bench) size(ctx context.Context, modes []mode) ([]string, error) {
-	label := func(mib int) string { return explain.Bytes(int64(mib) << 20) }
+	label := func(mib int) string { return words.Bytes(int64(mib) << 20) }
 	return b.tenfoldDaemons(ctx, "one download", modes, baseMiB, label, func(p *process, mib int) (span, error) {
 		return p.during(func() error { return b.visit(ctx, p, originHost, int64(mib)<<20) })
 	})

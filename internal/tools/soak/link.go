@@ -14,7 +14,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/lab/rig"
-	"github.com/tlsmedic/tlsmedic/internal/report/collect"
+	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
 
@@ -44,7 +44,7 @@ func soakLink(out io.Writer, posts int, seed uint64) error {
 		return err
 	}
 	gateway.Path.FlipEvery.Store(linkFlipEvery)
-	collector := collect.New(collect.Options{})
+	collector := report.NewCollector(report.CollectorOptions{})
 	client, err := rig.Start(l, gateway.Client(proxy.Config{Observers: []proxy.Observer{collector}}))
 	if err != nil {
 		return errors.Join(err, gateway.Stop())

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/lab/rig"
-	"github.com/tlsmedic/tlsmedic/internal/report/collect"
+	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/metrics"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
@@ -45,7 +45,7 @@ func run(out io.Writer, requests int, seed uint64) error {
 			intercepted = append(intercepted, lane.host)
 		}
 	}
-	collector := collect.New(collect.Options{})
+	collector := report.NewCollector(report.CollectorOptions{})
 	p, err := rig.Start(l, proxy.Config{
 		Observers:      []proxy.Observer{collector, metrics.New(metrics.Options{})},
 		FingerprintKey: []byte("soak"),

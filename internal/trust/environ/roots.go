@@ -211,3 +211,9 @@ func readRoots(path string) (roots trust.Roots) {
 	}
 	return roots
 }
+
+// TrustVariables names those that are set and that replace some client's roots, or returns "".
+func (e Env) TrustVariables() string {
+	replacing := []string{"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT", "npm_config_cafile", "CARGO_HTTP_CAINFO", "SSL_CERT_FILE"}
+	return strings.Join(slices.DeleteFunc(replacing, func(name string) bool { return e.Get(name) == "" }), " or ")
+}

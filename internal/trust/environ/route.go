@@ -17,9 +17,10 @@ var (
 // nodeVariable makes recent versions of Node read the common variables.
 const nodeVariable = "NODE_USE_ENV_PROXY"
 
-// directHosts are this machine and the clouds' metadata services, which refuse proxies and hand out credentials.
-var directHosts = []string{
-	"localhost", "127.0.0.1", "::1", "127.0.0.0/8",
+// directHosts are this machine and the clouds' metadata services, which refuse proxies.
+var directHosts = append([]string{"localhost", "127.0.0.1", "::1", "127.0.0.0/8"}, metadataHosts...)
+
+var metadataHosts = []string{
 	"169.254.169.254", "metadata.google.internal", // all clouds; Google's name for it
 	"169.254.170.2", "169.254.170.23", "fd00:ec2::254", "fd00:ec2::23", // ECS, EKS Pod Identity, AWS on IPv6
 	"168.63.129.16",   // Azure's host
@@ -111,3 +112,6 @@ func (p Plan) Beneath(descendant, user Env) Env {
 	}
 	return descendant
 }
+
+// IsMetadataService reports whether a host is a cloud's, which hands out credentials.
+func IsMetadataService(host string) bool { return slices.Contains(metadataHosts, host) }

@@ -146,3 +146,9 @@ func TestRenewSwapsTheCAUnderAnOpenShell(t *testing.T) {
 		}
 	}
 }
+
+func TestTrustVariablesAreThoseThatReplaceRoots(t *testing.T) {
+	if got := (Env{"AWS_CA_BUNDLE=old.pem", "PIP_CERT=old.pem", "NODE_EXTRA_CA_CERTS=adds.pem"}).TrustVariables(); got != "AWS_CA_BUNDLE or PIP_CERT" {
+		t.Error(got)
+	}
+}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
-	"github.com/tlsmedic/tlsmedic/internal/trust/systemstore"
 )
 
 // Settings say which CA is wanted.
@@ -24,13 +23,13 @@ type Settings struct {
 	AssumeTrusted bool
 
 	// system and goos stand in for this machine's in tests.
-	system systemstore.Store
+	system Store
 	goos   string
 }
 
-func (s Settings) withDefaults(mode systemstore.Mode) Settings {
+func (s Settings) withDefaults(mode Mode) Settings {
 	if s.system == nil {
-		s.system, s.goos = systemstore.Open(mode), runtime.GOOS
+		s.system, s.goos = OpenStore(mode), runtime.GOOS
 	}
 	return s
 }
@@ -56,7 +55,7 @@ func (c *CA) Close() error { return c.close() }
 
 // ForRun returns the lasting CA if the system trusts it, or else one whose key stays in memory.
 func ForRun(s Settings) (*CA, error) {
-	s = s.withDefaults(systemstore.Unattended)
+	s = s.withDefaults(Unattended)
 	c := &CA{close: func() error { return nil }}
 	if s.TrustCA {
 		if err := s.removeAbandoned(); err != nil {
@@ -79,7 +78,7 @@ func ForRun(s Settings) (*CA, error) {
 
 // ForServe returns the lasting CA, and brings the bundle of open shells up to date with it.
 func ForServe(s Settings) (*CA, error) {
-	s = s.withDefaults(systemstore.Unattended)
+	s = s.withDefaults(Unattended)
 	scope := s.Scope
 	if trusted := s.trusted(); trusted != nil {
 		scope = trusted.Scope()

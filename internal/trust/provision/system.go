@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/internal/trust/ca"
-	"github.com/tlsmedic/tlsmedic/internal/trust/systemstore"
 )
 
 // Trusted is what [Trust] did.
@@ -28,7 +27,7 @@ var ErrNoHosts = errors.New("no hosts are named")
 // Trust puts the lasting CA for the scope into the system's store. With the zero
 // scope that is the newest of the state folder, provided that it is for a list of hosts.
 func Trust(s Settings) (Trusted, error) {
-	s = s.withDefaults(systemstore.Interactive)
+	s = s.withDefaults(Interactive)
 	store := s.store()
 	store.NeedCRL = s.goos == "windows"
 	earlier := store.List()
@@ -72,7 +71,7 @@ func Trust(s Settings) (Trusted, error) {
 
 // Distrust takes every root of tlsmedic's out of the system's store, and returns them.
 func Distrust(s Settings) ([]*x509.Certificate, error) {
-	s = s.withDefaults(systemstore.Interactive)
+	s = s.withDefaults(Interactive)
 	roots := s.system.List()
 	if err := s.remove(roots); err != nil {
 		return nil, fmt.Errorf("cannot remove the CA from the system's store: %w", err)

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"runtime"
 	"syscall"
+
+	"golang.org/x/term"
 )
 
 // The exit codes that shells use.
@@ -23,7 +25,7 @@ type Command struct {
 	Args                  []string
 	Env                   []string
 	Stdin, Stdout, Stderr *os.File
-	// Watch, if not nil, gets a copy of what the command writes to Stderr, which becomes a pipe.
+	// Watch, if not nil, gets a copy of what the command writes to Stderr, which becomes a pipe, and to a Stdout that shares it.
 	Watch io.Writer
 	// Omit, if not nil, matches lines that are left out of a watched stderr.
 	Omit *regexp.Regexp
@@ -54,6 +56,9 @@ func (s *Signals) Run(c Command) Result {
 	t, err := newTee(c.Stderr, c.Stderr, c.Watch, c.Omit)
 	if err != nil {
 		return s.run(c) // with no pipe to be had, the command still runs
+	}
+	if shares(c.Stdout, c.Stderr) && !term.IsTerminal(int(c.Stdout.Fd())) { // One pipe keeps their lines in order.
+		c.Stdout = t.input
 	}
 	c.Stderr = t.input
 	result := s.run(c)

@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/tlsmedic/tlsmedic/internal/datapath/spool"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 )
 
 const (
@@ -24,7 +24,7 @@ type Input struct {
 	// offset is where a file began, and is -1 for anything else.
 	offset int64
 	// kept is nil unless source is a pipe or a socket. lost says that it lacks some of what was read.
-	kept *spool.Spool
+	kept *budget.Spool
 	lost bool
 }
 

@@ -6,38 +6,56 @@ import (
 	"sync"
 
 	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
-	"github.com/tlsmedic/tlsmedic/internal/datapath/spool"
+	"golang.org/x/term"
 )
 
 // streamLimit is the most of stdin or stdout that is kept. It also ends the hold on an endless stream, as of yes(1).
 const streamLimit = 1 << 30
 
-func newSpool() *spool.Spool { return spool.New(budget.ForProcess(), streamLimit) }
+func newSpool() *budget.Spool { return budget.NewSpool(budget.ForProcess(), streamLimit) }
 
 // A Hold keeps one try's stdout back until it is known to be the last, so that a file or a pipe gets the bytes of only one.
 type Hold struct {
 	out *os.File
-	tee *tee
+	// device says that out keeps nothing, as /dev/null.
+	device bool
+	tee    *tee
 
 	mu   sync.Mutex
-	kept *spool.Spool
+	kept *budget.Spool
 	// Bytes pass on once it is live, and are dropped once it is discarded.
 	live, discarded bool
 	// failure is the first error of out.
 	failure error
 }
 
-// HoldBack returns nil for a log, which passes live: a terminal or another device, or a stream that stderr shares.
-func HoldBack(stdout, stderr *os.File) *Hold {
+// Capture passes stdout through a pipe, and shows it to watch. With hold, it is kept back too, unless it is a device.
+// It returns nil for a log, which passes live: a terminal, or a stream that stderr shares.
+func Capture(stdout, stderr *os.File, watch io.Writer, hold bool) *Hold {
 	info, err := stdout.Stat()
-	if other, _ := stderr.Stat(); err != nil || info.Mode()&os.ModeCharDevice != 0 || sameStream(stdout, stderr, info, other) {
+	if err != nil || term.IsTerminal(int(stdout.Fd())) || shares(stdout, stderr) {
 		return nil
 	}
-	h := &Hold{out: stdout, kept: newSpool()}
-	if h.tee, err = newTee(stdout, h, io.Discard, nil); err != nil {
+	h := &Hold{out: stdout, kept: newSpool(), device: info.Mode()&os.ModeCharDevice != 0}
+	h.live = !hold || h.device
+	if h.tee, err = newTee(stdout, h, watch, nil); err != nil {
 		h.live = true // With no pipe to be had, the command still runs once.
 	}
 	return h
+}
+
+// shares reports whether two files are one stream, as after 2>&1.
+func shares(a, b *os.File) bool {
+	aInfo, aErr := a.Stat()
+	bInfo, bErr := b.Stat()
+	return aErr == nil && bErr == nil && sameStream(a, b, aInfo, bInfo)
+}
+
+// Finish returns once all that the command wrote has been seen.
+func (h *Hold) Finish() {
+	if h != nil && h.tee != nil {
+		h.tee.finish()
+	}
 }
 
 // Input is what the command is to write to.
@@ -64,21 +82,20 @@ func (h *Hold) Write(data []byte) (int, error) {
 func (h *Hold) goLive() {
 	if !h.live {
 		h.live = true
-		_, h.failure = io.Copy(h.out, h.kept.Reader())
+		_, h.failure = io.Copy(h.out, h.kept.Drain())
 		h.kept.Close()
 	}
 }
 
 // Discard drops all that the try has written, and will write. It reports false if some has passed on already.
 func (h *Hold) Discard() bool {
-	if h == nil {
+	if h == nil || h.device {
 		return true
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.discarded = !h.live; h.discarded {
 		h.kept.Close()
-		h.tee.input.Close()
 	}
 	return h.discarded
 }
@@ -89,11 +106,8 @@ func (h *Hold) Release() error {
 		return nil
 	}
 	h.mu.Lock()
-	h.goLive()
-	h.mu.Unlock()
-	h.tee.finish()
-	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.goLive()
 	if readerLeft(h.failure) {
 		return nil
 	}

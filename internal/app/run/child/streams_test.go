@@ -63,15 +63,16 @@ func TestOnlyTheLastTrysStdoutPasses(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer out.Close()
-	if HoldBack(out, out) != nil {
+	if Capture(out, out, io.Discard, true) != nil {
 		t.Error("a log is held back")
 	}
-	first, last, data := HoldBack(out, os.Stderr), HoldBack(out, os.Stderr), lab.Bytes(1, 3<<20)
+	first, last, data := Capture(out, os.Stderr, io.Discard, true), Capture(out, os.Stderr, io.Discard, true), lab.Bytes(1, 3<<20)
 	_, _ = first.Input().Write(data[5:])
-	if !first.Discard() {
+	if first.Finish(); !first.Discard() {
 		t.Error("it has passed on already")
 	}
 	_, _ = last.Input().Write(data)
+	last.Finish()
 	err = last.Release()
 	if got, _ := os.ReadFile(path); err != nil || !bytes.Equal(got, data) {
 		t.Errorf("%d bytes, %v", len(got), err)

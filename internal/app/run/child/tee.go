@@ -16,10 +16,9 @@ const lingerTime = 100 * time.Millisecond
 type tee struct {
 	input, output *os.File
 	out           io.Writer
-	// file is where out leads, for whoever carries on after this process.
-	file  *os.File
-	watch io.Writer
-	omit  *regexp.Regexp
+	keeper        keeper
+	watch         io.Writer
+	omit          *regexp.Regexp
 	// passing is held while bytes are on their way out.
 	passing sync.Mutex
 	// midLine says that the last byte did not end a line.
@@ -28,12 +27,14 @@ type tee struct {
 	stopped chan error
 }
 
+// newTee needs the file that out leads to, for whoever carries on after this process.
 func newTee(file *os.File, out, watch io.Writer, omit *regexp.Regexp) (*tee, error) {
 	output, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	t := &tee{input: input, output: output, file: file, out: out, watch: watch, omit: omit, stopped: make(chan error, 1)}
+	t := &tee{input: input, output: output, out: out, watch: watch, omit: omit, stopped: make(chan error, 1)}
+	t.keeper = newKeeper(output, file)
 	go t.copy()
 	return t, nil
 }
@@ -42,9 +43,12 @@ func (t *tee) copy() {
 	buffer := make([]byte, 64<<10)
 	var err error
 	for err == nil {
-		err = t.pass(buffer)
+		if err = t.keeper.await(t.output); err == nil {
+			err = t.pass(buffer)
+		}
 	}
 	if readerLeft(err) {
+		t.keeper.dismiss()
 		t.output.Close() // so that the command learns of it, as it would have
 	}
 	t.stopped <- err
@@ -79,6 +83,7 @@ func (t *tee) finish() {
 	t.input.Close()
 	select {
 	case <-t.stopped:
+		t.keeper.dismiss()
 		t.output.Close()
 	case <-time.After(lingerTime):
 		t.abandon()

@@ -36,3 +36,10 @@ func sameStream(a, b *os.File, aInfo, bInfo os.FileInfo) bool {
 	same, _, _ := compareHandles.Call(a.Fd(), b.Fd())
 	return uint32(same) != 0
 }
+
+// A keeper has nothing to do here, where the command ends with this process.
+type keeper struct{}
+
+func newKeeper(_, _ *os.File) keeper { return keeper{} }
+func (keeper) await(*os.File) error  { return nil }
+func (keeper) dismiss()              {}

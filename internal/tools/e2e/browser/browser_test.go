@@ -17,10 +17,8 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/app/admin"
-	"github.com/tlsmedic/tlsmedic/internal/finding/explain"
+	"github.com/tlsmedic/tlsmedic/internal/app/serve"
 	"github.com/tlsmedic/tlsmedic/internal/report"
-	"github.com/tlsmedic/tlsmedic/internal/report/collect"
 	"github.com/tlsmedic/tlsmedic/internal/tools/e2e"
 )
 
@@ -31,7 +29,7 @@ const patience = 2 * time.Minute
 
 // A site is an admin listener whose records the test supplies.
 type site struct {
-	*collect.Collector
+	*report.Collector
 	URL string
 	// down makes it drop every connection, as if the proxy had gone.
 	down atomic.Bool
@@ -42,8 +40,8 @@ type site struct {
 // newSite also makes the test parallel, since each mostly waits for the page to refresh.
 func newSite(t *testing.T) *site {
 	t.Parallel()
-	s := &site{Collector: collect.New(collect.Options{})}
-	handler := admin.Handler(admin.Config{Report: s.Report, History: func(time.Duration) (report.Report, error) { return s.Report(), nil }})
+	s := &site{Collector: report.NewCollector(report.CollectorOptions{})}
+	handler := serve.AdminHandler(serve.Admin{Report: s.Report, History: func(time.Duration) (report.Report, error) { return s.Report(), nil }})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if s.down.Load() {
 			panic(http.ErrAbortHandler)

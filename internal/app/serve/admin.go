@@ -1,0 +1,95 @@
+package serve
+
+import (
+	"fmt"
+	"net/http"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/internal/hostname"
+	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/report/render"
+)
+
+// This file is the read-only listener: metrics, probes, the JSON report and a live page.
+
+// Admin says what a [AdminHandler] serves.
+type Admin struct {
+	// Metrics serves /metrics. Nil means that there are none.
+	Metrics http.Handler
+	// Report returns the report of all that this process has seen.
+	Report func() report.Report
+	// History returns the report of the past span. Nil means that the page shows Report, as it does after an error.
+	History func(span time.Duration) (report.Report, error)
+	// Proxy is the proxy's URL, for the steps on an empty page.
+	Proxy string
+	// Ready reports whether the proxy takes new clients. Nil means always.
+	Ready func() bool
+	// Hosts are the names that it answers to, beside localhost and IP literals.
+	Hosts []string
+}
+
+// AdminHandler returns the admin listener's handler.
+func AdminHandler(config Admin) http.Handler {
+	mux := http.NewServeMux()
+	if config.Metrics != nil {
+		mux.Handle("GET /metrics", config.Metrics)
+	}
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", config.ready)
+	mux.HandleFunc("GET /api/v1/report", config.serveJSON)
+	mux.HandleFunc("GET /{$}", config.servePage)
+	return guard(mux, config.names(), render.Page{Script: liveScript}.Policy()+"; frame-ancestors 'none'")
+}
+
+func (c Admin) ready(w http.ResponseWriter, _ *http.Request) {
+	if c.Ready != nil && !c.Ready() {
+		http.Error(w, "not ready", http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ready")
+}
+
+func (c Admin) names() []string {
+	names := []string{"localhost"}
+	for _, typed := range c.Hosts {
+		if name, _, err := hostname.Parse(typed); err == nil {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// guard refuses names that are not ours. Otherwise any web page could point
+// its own name at this address, and read the report as its own (DNS rebinding).
+func guard(next http.Handler, names []string, policy string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", policy)
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Cross-Origin-Resource-Policy", "same-origin")
+		header.Set("Referrer-Policy", "no-referrer")
+		header.Set("Cache-Control", "no-store")
+		switch {
+		case r.Method == http.MethodConnect || r.URL.IsAbs():
+			http.Error(w, "This is tlsmedic's admin listener. Point HTTPS_PROXY at the --listen address.", http.StatusBadRequest)
+		case !ours(r.Host, names):
+			http.Error(w, "This listener answers to localhost and IP addresses. To use another name, give it to --admin-host.", http.StatusForbidden)
+		default:
+			next.ServeHTTP(w, r)
+		}
+	}
+}
+
+func ours(authority string, names []string) bool {
+	if authority == "" {
+		return true // an HTTP/1.0 health check, which no browser can send
+	}
+	host, _, err := hostname.Split(authority)
+	if err != nil {
+		return false
+	}
+	_, err = netip.ParseAddr(host)
+	return err == nil || slices.Contains(names, host)
+}

@@ -1,8 +1,0 @@
-//go:build !unix
-
-package tuning
-
-import "time"
-
-// cpuTime is not measured here, so the number of threads stays Go's own.
-func cpuTime() (time.Duration, bool) { return 0, false }

@@ -1,0 +1,167 @@
+package link
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/quic-go/quic-go"
+	"github.com/quic-go/quic-go/http3"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+)
+
+const (
+	// A heartbeat shows the gateway the client's new address. Unlike QUIC's own
+	// keep-alive, it is large enough for a gateway that has restarted to answer with a reset.
+	heartbeatPeriod = time.Second
+	heartbeatSize   = 64
+	// silentBeats is how many may go unanswered before new tunnels take a new connection.
+	silentBeats = 3
+	// damageBeats is how many make one finding of the damaged packets.
+	damageBeats = 5
+	// leaveTimeout bounds the wait for the gateway's last reports.
+	leaveTimeout = time.Second
+)
+
+// run watches the session until it has ended, or ctx has, and then frees it.
+func (s *session) run(ctx context.Context) {
+	defer s.closeSocket()
+	err := s.watch(ctx)
+	s.retire()
+	s.hangUp()
+	// Only now is it sure how the connection ended: quic-go fails its streams first, and says why later.
+	if lost := causeOfLoss(cmp.Or(err, context.Cause(s.conn.Context()))); lost != "" {
+		s.recordCut(lost)
+	}
+	s.fellSilent()
+	s.recordDamage()
+}
+
+// watch sends heartbeats and takes reports, up to the gateway's last. Its error is errPortClosed.
+func (s *session) watch(ctx context.Context) error {
+	reports, err := s.askForReports(ctx)
+	if err != nil {
+		return nil // Either ctx has ended, or the connection has, which keeps its own error.
+	}
+	var reader sync.WaitGroup
+	reader.Go(func() {
+		defer s.retire() // New tunnels would get no findings.
+		s.readReports(reports)
+	})
+	if err = s.keepAlive(ctx, reports); err != nil {
+		s.hangUp()
+	}
+	s.retire()
+	reports.Close()
+	defer time.AfterFunc(leaveTimeout, s.hangUp).Stop()
+	reader.Wait()
+	return err
+}
+
+// hangUp returns once the connection has ended, by this call or before it.
+func (s *session) hangUp() { _ = s.conn.CloseWithError(noError, "") }
+
+func (s *session) askForReports(ctx context.Context) (*http3.RequestStream, error) {
+	stream, err := s.http.OpenRequestStream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	address := &url.URL{Scheme: "https", Host: "tlsmedic.invalid", Path: reportPath}
+	// For a POST, quic-go would announce an empty body, and the first heartbeat would be one byte too many.
+	return stream, stream.SendRequestHeader(&http.Request{Method: http.MethodGet, URL: address})
+}
+
+func (s *session) readReports(stream *http3.RequestStream) {
+	if _, err := stream.ReadResponse(); err != nil {
+		return
+	}
+	lines := bufio.NewScanner(stream)
+	lines.Buffer(nil, reportLimit)
+	for lines.Scan() {
+		r := parseReport(lines.Bytes(), s.gateway)
+		damageOf(s.conn).Add(r.Damaged)
+		if r.Finding != nil {
+			s.emit(*r.fault())
+		}
+		if r.Draining {
+			s.retire()
+		}
+	}
+}
+
+// keepAlive returns when the connection has ended or is no longer needed, or with errPortClosed.
+func (s *session) keepAlive(ctx context.Context, heartbeats *http3.RequestStream) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.conn.Context(), cancel)() // It also ends a look at the port, which would hold up the findings.
+	tick := time.NewTicker(heartbeatPeriod)
+	defer tick.Stop()
+	var received uint64
+	for beat, unanswered := 1, 0; ; beat++ {
+		select {
+		case <-ctx.Done():
+		case <-s.idle:
+		case <-tick.C:
+			unanswered++
+			if now := s.conn.ConnectionStats().PacketsReceived; now != received {
+				received, unanswered = now, 0
+			}
+			_ = heartbeats.TryWriteAll(make([]byte, heartbeatSize)) // If the queue is full, other packets are on their way.
+			if unanswered > 0 && portClosed(ctx, s.address) {
+				return errPortClosed
+			}
+			if unanswered == silentBeats {
+				s.retire()
+				s.fellSilent()
+			}
+			if beat%damageBeats == 0 {
+				s.recordDamage()
+			}
+			continue
+		}
+		return nil
+	}
+}
+
+// causeOfLoss names the error that ended a connection. It returns "" if this end hung up by choice.
+func causeOfLoss(err error) inspect.Cause {
+	hangUp, hungUp := errors.AsType[*quic.ApplicationError](err)
+	switch {
+	case hungUp && !hangUp.Remote && hangUp.ErrorCode == noError:
+		return ""
+	case hungUp, errors.Is(err, errPortClosed), errors.As(err, new(*quic.StatelessResetError)):
+		return inspect.CauseLinkRestarted
+	}
+	return inspect.CauseLinkSilent
+}
+
+// recordDamage emits the packets that were damaged since it last did, in either direction.
+func (s *session) recordDamage() {
+	if packets := damageOf(s.conn).Swap(0); packets > 0 {
+		s.record(inspect.Fault{
+			Target: s.gateway, Kind: inspect.DamagedPackets, Fate: inspect.Spared,
+			Evidence: inspect.Evidence{Remedy: inspect.RemedyLink, Packets: int(packets)},
+		})
+	}
+}
+
+// recordCut emits a finding for each target that had a tunnel when the connection was lost. Only its client knows whether that still mattered.
+func (s *session) recordCut(cause inspect.Cause) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for target := range s.established {
+		s.record(inspect.Fault{Target: target, Kind: inspect.ConnectionLost, Fate: inspect.Unknown, Evidence: inspect.Evidence{Cause: cause}})
+	}
+}
+
+func (s *session) record(f inspect.Fault) {
+	f.Time = time.Now()
+	f.Evidence.Gateway = s.gateway.HostPort()
+	s.emit(f)
+}

@@ -1,0 +1,176 @@
+package report
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/words"
+)
+
+// This file says what changed between two reports.
+
+// A Difference is what changed between two reports. Counts and timings are no change.
+type Difference struct {
+	hosts []hostChanges
+	// caveats say what could not be compared.
+	caveats []string
+	// unsourced says that a new credential has no known minting call. Then mints lists the later run's.
+	unsourced bool
+	mints     string
+}
+
+type hostChanges struct {
+	name    string
+	changes []change
+}
+
+// A change is one line: something gone ("-"), new ("+") or altered ("~").
+type change struct{ sign, subject, what string }
+
+// Compare compares an earlier report with a later one.
+func Compare(a, b Report) Difference {
+	var d Difference
+	sameKey, fullA, fullB := a.KeyID == b.KeyID, slices.ContainsFunc(a.Hosts, Host.IsOther), slices.ContainsFunc(b.Hosts, Host.IsOther)
+	if !sameKey && (hasCredentials(a) || hasCredentials(b)) {
+		d.caveats = append(d.caveats, keyCaveat(a.KeyID, b.KeyID))
+	}
+	if fullA || fullB {
+		d.caveats = append(d.caveats, `Hosts that share the row "other" cannot be compared. Raise --max-hosts.`)
+	}
+	before, after := index(a), index(b)
+	all := maps.Clone(before)
+	maps.Copy(all, after)
+	for _, h := range slices.SortedFunc(maps.Values(all), ByName) {
+		was, inA := before[h.Target]
+		is, inB := after[h.Target]
+		var changes []change
+		switch {
+		case inA && inB:
+			changes = d.compareHost(was, is, sameKey)
+		case inA && (!fullB || was.Health != OK):
+			changes = onlyIn(was, "-", "first")
+		case inB && (!fullA || is.Health != OK):
+			changes = onlyIn(is, "+", "second")
+		}
+		if len(changes) > 0 {
+			d.hosts = append(d.hosts, hostChanges{h.Target.Name(), changes})
+		}
+	}
+	if d.unsourced {
+		d.mints = mintingCalls(b)
+	}
+	return d
+}
+
+func onlyIn(h Host, sign, which string) []change {
+	return slices.Concat([]change{{sign, "host", "only in the " + which + " report"}},
+		findingSet(h).less(nil, sign, "finding"), credentialSet(h).less(nil, sign, "credential"))
+}
+
+func mintingCalls(r Report) string {
+	var calls []string
+	for _, h := range r.Hosts {
+		if len(h.Minted) > 0 {
+			calls = append(calls, words.Breakdown(h.Minted)+" at "+h.Target.Name())
+		}
+	}
+	return strings.Join(calls, "; ")
+}
+
+func keyCaveat(a, b string) string {
+	if a == "" || b == "" {
+		return "Credentials cannot be compared: one report has no fingerprints. Give both runs the same --intercept."
+	}
+	return "Credentials cannot be compared: the reports were made with different keys (" + a + " and " + b +
+		"). Give both runs the same TLSMEDIC_FINGERPRINT_KEY or --state-dir."
+}
+
+func hasCredentials(r Report) bool {
+	return slices.ContainsFunc(r.Hosts, func(h Host) bool { return len(h.Credentials) > 0 })
+}
+
+func index(r Report) map[inspect.Target]Host {
+	hosts := make(map[inspect.Target]Host, len(r.Hosts))
+	for _, h := range r.Hosts {
+		if !h.IsOther() {
+			hosts[h.Target] = h
+		}
+	}
+	return hosts
+}
+
+func (d *Difference) compareHost(a, b Host, sameKey bool) (changes []change) {
+	if a.Health != b.Health {
+		changes = append(changes, change{"~", "health", string(a.Health) + " → " + string(b.Health)})
+	}
+	changes = slices.Concat(changes,
+		compareSeen("address", a.Addresses, b.Addresses),
+		compareSeen("issuer", append([]string{a.Issuer}, a.Issuers...), append([]string{b.Issuer}, b.Issuers...)),
+		compare("finding", findingSet(a), findingSet(b)))
+	switch {
+	case !sameKey:
+	case a.Intercepted == b.Intercepted:
+		known := credentialSet(a)
+		changes = append(changes, compare("credential", known, credentialSet(b))...)
+		d.unsourced = d.unsourced || slices.ContainsFunc(b.Credentials, func(c Credential) bool {
+			return known[c.ID()] == "" && c.MintedBy.Call == ""
+		})
+	case len(a.Credentials)+len(b.Credentials) > 0:
+		d.caveats = append(d.caveats, "Credentials for "+a.Target.Name()+" cannot be compared: only one run intercepted it.")
+	}
+	if a.Partial || b.Partial {
+		d.caveats = append(d.caveats, "Some addresses, issuers or credentials of "+a.Target.Name()+" cannot be compared: there were too many to list.")
+	}
+	return changes
+}
+
+// Changed reports whether anything that could be compared is different.
+func (d Difference) Changed() bool { return len(d.hosts) > 0 }
+
+// Write lists the changes by host, and then what could not be compared.
+func (d Difference) Write(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	fmt.Fprintf(out, "%s\n", words.Clean(d.headline()))
+	for _, h := range d.hosts {
+		fmt.Fprintf(out, "\n%s\n", words.Clean(h.name))
+		for _, c := range h.changes {
+			fmt.Fprintf(out, "  %s %-10s  %s\n", c.sign, c.subject, words.Clean(c.what))
+		}
+	}
+	if d.mints != "" {
+		fmt.Fprintf(out, "\nCalls that minted a credential in the second run: %s.\n", words.Clean(d.mints))
+	}
+	for _, caveat := range d.caveats {
+		fmt.Fprintf(out, "\n%s\n", words.Clean(caveat))
+	}
+	return out.Flush()
+}
+
+// headline names the hosts that were shown a new credential, since that is the usual question.
+func (d Difference) headline() string {
+	if !d.Changed() {
+		if len(d.caveats) > 0 {
+			return "No change in what could be compared."
+		}
+		return "No change."
+	}
+	var rotated []string
+	for _, h := range d.hosts {
+		has := func(sign string) bool {
+			return slices.ContainsFunc(h.changes, func(c change) bool { return c.sign == sign && c.subject == "credential" })
+		}
+		if has("-") && has("+") {
+			rotated = append(rotated, h.name)
+		}
+	}
+	line := words.Count(len(d.hosts), "host") + " changed."
+	if len(rotated) > 0 {
+		line += " The credential changed for " + words.FirstOf(rotated) + "."
+	}
+	return line
+}

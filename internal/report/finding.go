@@ -1,0 +1,105 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/diagnose/judge"
+)
+
+const (
+	// storiesPerKind bounds a host's findings of one kind. Those with further addresses or causes join the last.
+	storiesPerKind = 8
+	// findingLimit bounds a host's findings, even in a history that names kinds of its own.
+	findingLimit = 128
+)
+
+func findingOf(f *inspect.Finding) Finding {
+	one := Finding{
+		Kind: f.Kind, Severity: f.Severity, Confidence: f.Confidence,
+		Count: f.Occurrences(), Healed: FaultsOf(f).Healed,
+		Summary: f.Summary, Advice: f.Advice, Command: f.Command, Evidence: f.Evidence,
+	}
+	one.Note(f.Time)
+	return one
+}
+
+// file merges f, which is about host, into the finding that tells the same story, or adds it.
+func (r *row) file(f Finding, host string) {
+	if r.shared {
+		f.About = host
+	}
+	var match *Finding
+	ofKind := 0
+	for i := range r.Findings {
+		known := &r.Findings[i]
+		if known.Kind != f.Kind {
+			continue
+		}
+		ofKind++
+		if known.Story().Fits(f.Story()) || ofKind == storiesPerKind {
+			match = known
+			break
+		}
+	}
+	switch {
+	case match != nil:
+		merge(match, f)
+		recount(match, r.Target)
+	case len(r.Findings) < findingLimit:
+		r.Findings = append(r.Findings, f)
+	}
+}
+
+// recount rewords a finding whose sentence holds its own count.
+func recount(f *Finding, target inspect.Target) {
+	if f.Evidence.Packets == 0 {
+		return
+	}
+	f.Evidence.Packets = f.Count
+	f.Summary = judge.Alone(inspect.Fault{Target: target, Kind: f.Kind, Fate: inspect.Spared, Evidence: f.Evidence}).Summary
+}
+
+// merge adds up the counts, and keeps the text of the worse fault: the graver,
+// then the diagnosed, the confirmed, the unhealed, the one that took a rerun, and of equals the later.
+func merge(f *Finding, next Finding) {
+	was := *f
+	if cmp.Or(
+		cmp.Compare(Gravity(next.Severity), Gravity(was.Severity)),
+		prefer(next.Evidence.Reason != "", was.Evidence.Reason != ""),
+		prefer(next.Confidence == inspect.Confirmed, was.Confidence == inspect.Confirmed),
+		prefer(next.Healed < next.Count, was.Healed < was.Count),
+		prefer(next.Rerun(), was.Rerun()),
+		next.Last.Compare(was.Last),
+	) >= 0 {
+		*f = next
+	}
+	f.Count, f.Healed = was.Count+next.Count, was.Healed+next.Healed
+	f.Agents = union(was.Agents, next.Agents)
+	f.Cover(was.Seen)
+	f.Cover(next.Seen)
+	if was.Confidence == inspect.Confirmed || next.Confidence == inspect.Confirmed {
+		f.Confidence = inspect.Confirmed
+	}
+}
+
+// union returns a sorted, bounded set. It writes to neither list, since reports share them.
+func union(a, b []string) []string {
+	if !slices.ContainsFunc(b, func(name string) bool { return !slices.Contains(a, name) }) {
+		return a
+	}
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+	return all[:min(len(all), listLimit)]
+}
+
+// prefer compares booleans, with true the greater.
+func prefer(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}
