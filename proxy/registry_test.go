@@ -133,7 +133,7 @@ func TestRepeatedPUTThatIsRefusedIsNotCalledHealed(t *testing.T) {
 	if resp := w.wantBody(request(http.MethodPut, w.URL(site, "/"), archive), nil); resp.StatusCode != http.StatusNotFound {
 		t.Error(resp.Status)
 	}
-	if f := w.wantFindings(want{outcome: inspect.Failed, obstacle: inspect.ObstacleStatus})[0]; f.Evidence.Detail != "404" {
+	if f := w.wantFindings(want{outcome: inspect.Failed, obstacle: inspect.ObstacleStatus})[0]; f.Evidence.Status != http.StatusNotFound {
 		t.Errorf("%+v", f.Evidence)
 	}
 }

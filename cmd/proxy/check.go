@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -16,34 +17,44 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/app/checkup"
+	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
 	"github.com/tlsmedic/tlsmedic/internal/hostname"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/report/render"
+	"github.com/tlsmedic/tlsmedic/internal/words"
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
 
 const (
 	httpsPort = 443
+	// widestColumn keeps one long name from widening every line.
+	widestColumn = 40
 	// roundPause spreads the rounds of --repeat out, so that they meet more of a pool and burden nobody.
 	roundPause = 200 * time.Millisecond
 )
 
 func newCheckCommand() *cobra.Command {
 	var (
-		upstream upstreamFlags
-		keyLog   keyLogFlag
-		format   render.Format
-		rounds   int
+		flags  upstreamFlags
+		keyLog keyLogFlag
+		format render.Format
+		rounds int
 	)
 	cmd := &cobra.Command{
-		Use:   "check [flags] TARGET...",
-		Short: "Diagnose a host now: its DNS chain, then every address",
+		Use:   "check [flags] [TARGET...]",
+		Short: "Diagnose a host, the hosts of a preset, or this machine",
 		Long: `Check looks each target up and shakes hands with every address. Where that fails,
 it changes one thing at a time to find out why, and where clients differ it says
 which will fail. It sends no request. A target is a host, host:port or a pasted
-URL, of which only the host and the port are used. It exits with 1 if it finds
-an error.`,
+URL, of which only the host and the port are used. A preset stands for its
+fixed hosts, which get one line each. With no target it looks at this machine,
+and contacts nothing but its own resolvers and parent. It exits with 1 if it
+finds an error.
+
+Presets: ` + strings.Join(pattern.Presets(), ", ") + ".",
 		Example: `  tlsmedic check acct.blob.core.windows.net
+  tlsmedic check
+  tlsmedic check downloads git-hosts
   tlsmedic check --reference-dns 1.1.1.1 --repeat 20 registry.terraform.io
   tlsmedic check --format json vault.example.com:8200`,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -52,27 +63,39 @@ an error.`,
 			if err != nil {
 				return err
 			}
-			config, err := upstream.config()
+			u, err := flags.load(netip.AddrPort{})
 			if err != nil {
 				return err
+			}
+			out, config := cmd.OutOrStdout(), u.config
+			if len(args) == 0 {
+				return checkMachine(cmd.Context(), out, format, u)
 			}
 			closeKeyLog, err := keyLog.open(&config)
 			if err != nil {
 				return err
 			}
 			defer closeKeyLog()
-			summaries, found := check(cmd.Context(), config, targets, rounds)
-			if err := writeCheck(cmd.OutOrStdout(), format, summaries, found); err != nil || !hasError(found) {
+			done := func(*checkup.Summary) {}
+			brief := format == render.Text && slices.ContainsFunc(splitTargets(args), func(entry string) bool { return pattern.FixedHosts(entry) != nil })
+			if brief {
+				done = progress(out, targets)
+			}
+			summaries, found := check(cmd.Context(), config, targets, rounds, done)
+			if brief {
+				summaries = nil
+			}
+			if err := writeCheck(out, format, summaries, found); err != nil || !hasError(found) {
 				return err
 			}
 			return exitCode(codeFailure)
 		},
 	}
-	flags := cmd.Flags()
-	flags.Var(single(&format, "FORMAT", "text", parseCheckFormat), "format", "text or json")
-	flags.Var(single(&rounds, "N", "1", atLeast(1)), "repeat", "look this many times, to catch a fault that comes and goes")
-	upstream.register(flags)
-	keyLog.register(flags)
+	set := cmd.Flags()
+	set.Var(single(&format, "FORMAT", "text", parseCheckFormat), "format", "text or json")
+	set.Var(single(&rounds, "N", "1", atLeast(1)), "repeat", "look this many times, to catch a fault that comes and goes")
+	flags.register(set)
+	keyLog.register(set)
 	offer(cmd, "format", "text", "json")
 	return cmd
 }
@@ -84,16 +107,27 @@ func parseCheckFormat(typed string) (render.Format, error) {
 	return "", errors.New("give text or json")
 }
 
+func splitTargets(args []string) (entries []string) {
+	for _, arg := range args {
+		if strings.ContainsAny(arg, "/?@") { // A URL may hold commas and spaces of its own.
+			entries = append(entries, arg)
+		} else {
+			entries = append(entries, strings.Fields(strings.ReplaceAll(arg, ",", " "))...)
+		}
+	}
+	return entries
+}
+
 func parseTargets(args []string) (targets []inspect.Target, err error) {
-	for i, arg := range args {
-		entries := []string{arg}
-		if !strings.ContainsAny(arg, "/?@") { // A URL may hold commas and spaces of its own.
-			entries = strings.Fields(strings.ReplaceAll(arg, ",", " "))
+	for i, typed := range splitTargets(args) {
+		entries := pattern.FixedHosts(typed)
+		if entries == nil {
+			entries = []string{typed}
 		}
 		for _, entry := range entries {
 			host, port, err := hostname.Parse(entry)
 			if err != nil {
-				return nil, usageError("target %d: %w; give a host, host:port or URL", i+1, err)
+				return nil, usageError("target %d: %w; give a host, host:port, URL or preset", i+1, err)
 			}
 			if hostname.Absolute(hostname.Authority(entry)) {
 				host += "."
@@ -103,14 +137,31 @@ func parseTargets(args []string) (targets []inspect.Target, err error) {
 			}
 		}
 	}
-	if len(targets) == 0 {
+	if len(targets) == 0 && len(args) > 0 {
 		return nil, usageError("check needs a target, as in: tlsmedic check acct.blob.core.windows.net")
 	}
 	return targets, nil
 }
 
+// progress returns what writes a line for each target as soon as it is done.
+func progress(w io.Writer, targets []inspect.Target) func(*checkup.Summary) {
+	width, done := 0, 0
+	for _, target := range targets {
+		width = max(width, min(len(target.Name()), widestColumn))
+	}
+	fmt.Fprintf(w, "Checking %s.\n", words.Count(len(targets), "host"))
+	var mu sync.Mutex
+	return func(s *checkup.Summary) {
+		mu.Lock()
+		defer mu.Unlock()
+		done++
+		fmt.Fprintf(w, "%2d/%d  ", done, len(targets))
+		_ = s.Line().Write(w, width, useColor(w)) // The findings meet the same error.
+	}
+}
+
 // check examines the targets side by side.
-func check(ctx context.Context, config proxy.Config, targets []inspect.Target, rounds int) ([]*checkup.Summary, report.Report) {
+func check(ctx context.Context, config proxy.Config, targets []inspect.Target, rounds int, done func(*checkup.Summary)) ([]*checkup.Summary, report.Report) {
 	collector := report.NewCollector(report.CollectorOptions{MaxHosts: len(targets)})
 	config.Observers = []proxy.Observer{collector}
 	server := proxy.New(config)
@@ -125,6 +176,7 @@ func check(ctx context.Context, config proxy.Config, targets []inspect.Target, r
 				}
 				summaries[i].Add(server.Check(ctx, target))
 			}
+			done(summaries[i])
 		})
 	}
 	all.Wait()
@@ -134,9 +186,7 @@ func check(ctx context.Context, config proxy.Config, targets []inspect.Target, r
 
 func writeCheck(w io.Writer, format render.Format, summaries []*checkup.Summary, found report.Report) error {
 	if format == render.JSON {
-		out := json.NewEncoder(w)
-		out.SetIndent("", "  ")
-		return out.Encode(struct {
+		return writeJSON(w, struct {
 			report.Report
 			Checks []*checkup.Summary `json:"checks"`
 		}{found, summaries})
@@ -156,4 +206,10 @@ func hasError(r report.Report) bool {
 	return slices.ContainsFunc(r.Hosts, func(host report.Host) bool {
 		return slices.ContainsFunc(host.Findings, func(f report.Finding) bool { return f.Severity == inspect.Error })
 	})
+}
+
+func writeJSON[T any](w io.Writer, value T) error {
+	out := json.NewEncoder(w)
+	out.SetIndent("", "  ")
+	return out.Encode(value)
 }

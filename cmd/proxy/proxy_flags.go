@@ -40,7 +40,7 @@ type proxyFlags struct {
 
 func (f *proxyFlags) register(cmd *cobra.Command, logLevel string) {
 	flags := cmd.Flags()
-	flags.Var(value{kind: "HOSTS", set: f.intercept.Add}, "intercept", `decrypt and heal these: "auto", names, *.suffix, a preset or "all"`)
+	flags.Var(value{kind: "HOSTS", set: f.intercept.Add}, "intercept", `decrypt and heal "auto", "deploy", names, *.suffix, a preset or "all"`)
 	flags.Var(repeated(&f.intercept.Except, "HOSTS", pattern.Parse), "no-intercept", "never decrypt these")
 	registerAssumeTrusted(flags, &f.trust)
 	flags.Var(repeated(&f.noProbe, "HOSTS", pattern.Parse), "no-probe", "make no handshake of our own with these")
@@ -56,7 +56,7 @@ func (f *proxyFlags) register(cmd *cobra.Command, logLevel string) {
 	flags.Var(single(&f.logLevel, "LEVEL", logLevel, parseLogLevel), "log-level", "debug, info, warn or error")
 	flags.Var(single(&f.logFormat, "FORMAT", "", parseLogFormat), "log-format", "console or json (default: console on a terminal)")
 	f.keyLog.register(flags)
-	offer(cmd, "intercept", append(pattern.Presets(), "auto", "all")...)
+	offer(cmd, "intercept", append(pattern.Presets(), "auto", "deploy", "all")...)
 	offer(cmd, "log-level", "debug", "info", "warn", "error")
 	offer(cmd, "log-format", "console", "json")
 }
@@ -101,7 +101,7 @@ func (f *proxyFlags) load(self netip.AddrPort) (upstream, error) {
 
 func (f *proxyFlags) settings(u upstream, log *logging.Log) app.Settings {
 	intercept := f.intercept
-	intercept.Auto = intercept.Auto && !f.observeOnly
+	intercept.Auto, intercept.Deploy = intercept.Auto && !f.observeOnly, intercept.Deploy && !f.observeOnly
 	return app.Settings{
 		Proxy:     u.config,
 		Intercept: intercept,

@@ -39,12 +39,13 @@ By default nothing is decrypted: tlsmedic steers past addresses that serve the
 wrong certificate, and diagnoses the rest. A damaged transfer can be healed only
 if its host is decrypted. "--intercept auto" does that for the downloads of
 Terraform, OpenTofu and Pulumi, and for any host once it has shown damage;
---rerun gives the command another try when it has. TLSMEDIC_DISABLE=1 runs the
-command untouched.
+--rerun gives the command another try when it has. "--intercept deploy" decrypts
+all that those three tools themselves connect to, from the first byte: use it,
+and no --rerun, for an apply. TLSMEDIC_DISABLE=1 runs the command untouched.
 
 Presets for --intercept: ` + strings.Join(pattern.Presets(), ", ") + ".",
 		Example: `  tlsmedic run --intercept auto --rerun 3 -- terraform init
-  tlsmedic run -- pulumi up
+  tlsmedic run --intercept deploy -- pulumi up
   tlsmedic run --intercept package-registries --quiet --report tls.html -- npm ci`,
 		RunE: f.run,
 	}
@@ -52,7 +53,7 @@ Presets for --intercept: ` + strings.Join(pattern.Presets(), ", ") + ".",
 	// What follows the command's name is the command's, even with no "--".
 	flags.SetInterspersed(false)
 	flags.Var(repeated(&f.outputs.Reports, "FILE", parseReports), "report", "write a report: .json, .md, .html or .txt")
-	flags.Var(single(&f.reruns, "N", "", atLeast(0)), "rerun", "run the command up to N more times if a TLS fault failed it")
+	flags.Var(single(&f.reruns, "N", "", atLeast(0)), "rerun", "run the command up to N more times if the network failed it")
 	flags.BoolVar(&f.quiet, "quiet", false, "write nothing to stderr unless the command fails")
 	flags.Var(single(&f.outputs.MetricsFile, "FILE", "", parsePath), "metrics-file", "write Prometheus metrics for a textfile collector")
 	flags.Var(single(&f.outputs.PushURL, "URL", "", run.CheckPushURL), "push-url", "send the metrics to this Pushgateway")
@@ -135,7 +136,7 @@ func (f *runFlags) runBehindProxy(cmd *cobra.Command, job run.Job) error {
 	job.Watch, job.Heir = job.Reruns > 0 || !isTerminal(os.Stderr), heir
 	job.Outputs = f.outputs
 	job.Outputs.Color = useColor(os.Stderr)
-	job.Line = typedLine(cmd.Flags(), job.Args)
+	job.Line, job.Inputs = typedLine(cmd.Flags(), job.Args), os.Getenv(config.TemplateVariable) != ""
 	return ended(job.Run(listener))
 }
 

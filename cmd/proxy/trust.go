@@ -49,8 +49,8 @@ func (f *trustFlags) change(cmd *cobra.Command, _ []string) error {
 	if f.remove {
 		return distrust(cmd.OutOrStdout(), settings)
 	}
-	if f.intercept.Auto && !settings.Scope.All {
-		return usageError(`"auto" may come to decrypt any host, and a lasting root for every host needs the word itself: --intercept all`)
+	if f.intercept.AnyHost() && !settings.Scope.All {
+		return usageError(`"auto" and "deploy" may come to decrypt any host, and a lasting root for every host needs the word itself: --intercept all`)
 	}
 	trusted, err := provision.Trust(settings)
 	if errors.Is(err, provision.ErrNoHosts) {

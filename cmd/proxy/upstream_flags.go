@@ -87,12 +87,6 @@ func (u upstream) through(proxyURL string) (egress.Parents, error) {
 	return routes.Func(), err
 }
 
-// config returns the settings of a proxy that listens nowhere.
-func (f *upstreamFlags) config() (proxy.Config, error) {
-	u, err := f.load(netip.AddrPort{})
-	return u.config, err
-}
-
 // load reads the files that the flags name, for a proxy that listens on self.
 func (f *upstreamFlags) load(self netip.AddrPort) (upstream, error) {
 	roots, err := readCAFiles(f.caFiles)

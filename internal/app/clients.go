@@ -30,6 +30,7 @@ type Clients struct {
 	authority *x509.Certificate
 	hosts     *HostMemory
 
+	unknown sync.Once
 	reading sync.Mutex
 	trusts  *lru.Cache[string, clientTrust]
 }
@@ -118,16 +119,21 @@ func (cs *Clients) detour(client *process.Client, port uint16, req *http.Request
 func (cs *Clients) decrypt(client *process.Client, port uint16, target inspect.Target) (*x509.CertPool, bool) {
 	ground := cs.Ground(target)
 	// A daemon's client may have been given the CA by hand, in a way that cannot be seen.
-	assumed := ground != config.Download && (cs.Command == nil || cs.Command.AllHaveCA())
+	assumed := ground != config.DeployTool && (cs.Command == nil || cs.Command.AllHaveCA())
 	if assumed && cs.Command == nil && !environ.HandedOut(cs.settings.StateDir) {
 		return nil, true
 	}
 	p := client.Process()
-	if p == nil || p.Env == nil {
-		return nil, assumed
+	if p == nil && cs.settings.Intercept.Deploy && !assumed {
+		cs.unknown.Do(func() {
+			cs.settings.Log.Warn(`the system does not tell which program a client is, so "deploy" leaves it tunnelled; name its hosts in --intercept`)
+		})
 	}
-	if ground == config.Download && !config.IsDeployTool(p.Program) {
-		return nil, false
+	switch {
+	case p == nil, ground == config.DeployTool && !config.IsDeployTool(p.Program):
+		return nil, assumed
+	case p.Env == nil: // Where only the system's store counts, the CA's own check decides.
+		return nil, assumed || cs.Command != nil && config.IsDeployTool(p.Program)
 	}
 	if trust := cs.read(environ.TrustOf(p, target)); trust.hasCA {
 		return trust.pool, true

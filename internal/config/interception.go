@@ -17,26 +17,32 @@ type Interception struct {
 	Hosts pattern.List
 	// Auto also allows any host that has shown damage, and the "downloads" preset for the tools that it is about.
 	Auto bool
+	// Deploy allows any host for Terraform, OpenTofu and Pulumi themselves.
+	Deploy bool
 	// Except wins over the rest.
 	Except pattern.List
 }
 
-// Add takes one value of --intercept: host patterns, among which may be "auto".
+// Add takes one value of --intercept: host patterns, among which may be "auto" and "deploy".
 func (i *Interception) Add(typed string) error {
 	list, err := pattern.Parse(typed)
 	if err != nil {
 		return err
 	}
 	list, auto := list.Cut("auto")
+	list, deploy := list.Cut("deploy")
 	if _, err := list.Scope(); err != nil {
 		return err
 	}
-	i.Hosts, i.Auto = slices.Concat(i.Hosts, list), i.Auto || auto
+	i.Hosts, i.Auto, i.Deploy = slices.Concat(i.Hosts, list), i.Auto || auto, i.Deploy || deploy
 	return nil
 }
 
 // Enabled reports whether any host may be decrypted.
-func (i Interception) Enabled() bool { return i.Auto || len(i.Hosts) > 0 }
+func (i Interception) Enabled() bool { return i.AnyHost() || len(i.Hosts) > 0 }
+
+// AnyHost reports whether hosts that are not listed may come to be decrypted.
+func (i Interception) AnyHost() bool { return i.Auto || i.Deploy }
 
 // A Ground is why a host may be decrypted.
 type Ground int
@@ -44,8 +50,8 @@ type Ground int
 // The grounds.
 const (
 	NoGround Ground = iota
-	// Download holds for Terraform, OpenTofu and Pulumi themselves, which do not try a download again.
-	Download
+	// DeployTool holds only for Terraform, OpenTofu and Pulumi themselves, which try neither a download nor a write of their state again.
+	DeployTool
 	Damaged
 	Listed
 )
@@ -63,8 +69,8 @@ func (i Interception) GroundFor(target inspect.Target, damaged bool) Ground {
 		return Listed
 	case i.Auto && damaged:
 		return Damaged
-	case i.Auto && downloads().Match(target):
-		return Download
+	case i.Deploy, i.Auto && downloads().Match(target):
+		return DeployTool
 	}
 	return NoGround
 }
@@ -77,7 +83,7 @@ func IsDeployTool(program string) bool { return deployTools.MatchString(program)
 
 // Scope returns what the CA must be able to sign for.
 func (i Interception) Scope() ca.Scope {
-	if i.Auto {
+	if i.AnyHost() {
 		return ca.Scope{All: true}
 	}
 	scope, _ := i.Hosts.Scope() // Add has checked it.

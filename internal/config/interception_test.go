@@ -13,9 +13,12 @@ func TestGroundFor(t *testing.T) {
 		damaged     bool
 		want        Ground
 	}{
-		{"auto", "releases.hashicorp.com", false, Download},
+		{"auto", "releases.hashicorp.com", false, DeployTool},
 		{"auto", "releases.hashicorp.com", true, Damaged},
 		{"auto,downloads", "releases.hashicorp.com", false, Listed},
+		{"deploy", "a.test", true, DeployTool},
+		{"auto,deploy,b.test", "a.test", true, Damaged},
+		{"deploy", "pinned.test", false, NoGround},
 		{"auto", "a.test", false, NoGround},
 		{"auto", "auto", false, NoGround},
 		{"'AUTO', b.test", "a.test", true, Damaged},

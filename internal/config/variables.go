@@ -12,6 +12,8 @@ const prefix = "TLSMEDIC_"
 const (
 	// DisableVariable takes tlsmedic out of a pipeline without editing it.
 	DisableVariable = prefix + "DISABLE"
+	// TemplateVariable is set by the CI templates, whose users set inputs and not flags.
+	TemplateVariable = prefix + "TEMPLATE"
 	// KeyVariable may hold the key of credential fingerprints.
 	KeyVariable = prefix + "FINGERPRINT_KEY"
 )
@@ -34,7 +36,7 @@ type Stray struct {
 
 // Strays returns those in environ that are not empty and stand for none of the flags.
 func Strays(environ, flags []string, ignoreCase bool) []Stray {
-	known := []string{DisableVariable, KeyVariable}
+	known := []string{DisableVariable, KeyVariable, TemplateVariable}
 	for _, flag := range flags {
 		known = append(known, VariableOf(flag))
 	}

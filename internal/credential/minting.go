@@ -13,6 +13,8 @@ type call struct {
 	domains []string
 	// ending is how the path ends, in lower case.
 	ending string
+	// label, if not empty, must be one of the host's.
+	label string
 	// post says that only a POST counts.
 	post bool
 }
@@ -35,6 +37,9 @@ var calls = []call{
 	{kind: "google", domains: []string{"sts.googleapis.com"}, ending: "/oauthtoken"},
 	{kind: "google", ending: ":generateaccesstoken", post: true},
 	{kind: "google", ending: ":generateidtoken", post: true},
+	{kind: "aws-sso", domains: awsDomains, label: "sso", ending: "/federation/credentials"},
+	{kind: "aws-sso", domains: awsDomains, label: "oidc", ending: "/token", post: true},
+	{kind: "codeartifact", domains: awsDomains, label: "codeartifact", ending: "/v1/authorization-token", post: true},
 	{kind: "docker-hub", domains: []string{"auth.docker.io"}, ending: "/token"},
 	{kind: "github-oidc", ending: "/idtoken"},
 	{kind: "azure-pipelines-oidc", ending: "/oidctoken"},
@@ -54,6 +59,9 @@ func Minting(host string, r *http.Request) string {
 	if isSTS(host) && stsMints(r) {
 		return "sts"
 	}
+	if r.Method == http.MethodGet && strings.Contains(host, ".s3express-") && r.URL.Query().Has("session") && under(host, awsDomains) {
+		return "s3-express"
+	}
 	path := strings.TrimRight(r.URL.Path, "/")
 	for i := range calls {
 		if calls[i].matches(host, r.Method, path) {
@@ -69,6 +77,7 @@ func Minting(host string, r *http.Request) string {
 
 func (c *call) matches(host, method, path string) bool {
 	return len(path) >= len(c.ending) && strings.EqualFold(path[len(path)-len(c.ending):], c.ending) &&
+		(c.label == "" || strings.Contains("."+strings.ReplaceAll(host, "-fips.", "."), "."+c.label+".")) &&
 		(!c.post || method == http.MethodPost) &&
 		(c.domains == nil || under(host, c.domains))
 }

@@ -116,3 +116,19 @@ func FuzzMintingKeepsTheBody(f *testing.F) {
 		}
 	})
 }
+
+func TestAWSCallsBesideSTS(t *testing.T) {
+	for line, want := range map[string]string{
+		"GET https://portal.sso.eu-west-1.amazonaws.com/federation/credentials?role_name=a": "aws-sso",
+		"POST https://oidc.eu-west-1.amazonaws.com/token":                                   "aws-sso",
+		"POST https://codeartifact.eu-west-1.amazonaws.com/v1/authorization-token?domain=a": "codeartifact",
+		"GET https://b--usw2-az1--x-s3.s3express-usw2-az1.us-west-2.amazonaws.com/?session": "s3-express",
+		"GET https://b.s3.amazonaws.com/?session":                                           "",
+		"POST https://b.s3.amazonaws.com/token":                                             "",
+	} {
+		method, target, _ := strings.Cut(line, " ")
+		if r := httptest.NewRequest(method, target, nil); Minting(r.Host, r) != want {
+			t.Errorf("%s: want %q", line, want)
+		}
+	}
+}

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// restFactor keeps sampling under a fiftieth of one core, however many processes and sockets there are.
-	restFactor = 50
+	// restFactor keeps sampling to a fiftieth of one core. A sample that is slow only because the machine is busy must not blind it for long.
+	restFactor  = 50
+	longestRest = 500 * time.Millisecond
 	// sampleLimit bounds each list of a sample.
 	sampleLimit = 256
 )
@@ -70,7 +71,7 @@ func (f Family) Sample(ctx context.Context) Sample {
 		for pid, destinations := range sockets.newConnections(descendants) {
 			sample.add(pid, destinations)
 		}
-		rest = max(samplePeriod, restFactor*time.Since(began))
+		rest = min(max(samplePeriod, restFactor*time.Since(began)), longestRest)
 	}
 }
 

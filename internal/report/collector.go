@@ -55,7 +55,7 @@ func NewCollector(options CollectorOptions) *Collector {
 	if options.MaxHosts <= 0 {
 		options.MaxHosts = defaultMaxHosts
 	}
-	return &Collector{options: options, rows: map[inspect.Target]*row{}, runs: newRunTable(cmp.Or(options.MaxRuns, defaultMaxRuns))}
+	return &Collector{options: options, rows: map[inspect.Target]*row{}, runs: newRunTable(cmp.Or(options.MaxRuns, defaultMaxRuns), options.MaxHosts)}
 }
 
 // SetRun says whose records [Collector.Observe] is given. Call it again when the command has ended.
@@ -97,7 +97,7 @@ func (c *Collector) ObserveFrom(run *Run, record inspect.Record) {
 	}
 }
 
-func (c *Collector) addHandshake(run *Run, h *inspect.Handshake) {
+func (c *Collector) addHandshake(run *runEntry, h *inspect.Handshake) {
 	health := OK
 	if h.Result.Failed() {
 		health = Failed
@@ -106,19 +106,31 @@ func (c *Collector) addHandshake(run *Run, h *inspect.Handshake) {
 	if row.addHandshake(h); h.Result.Failed() && run.passed() {
 		row.Outlived++
 	}
+	if v := run.visit(h.Target, h.Result.Failed()); h.Result == inspect.ResultOK {
+		v.succeed(h.Time, 1)
+	} else if h.Result.Failed() && !run.passed() {
+		v.fail(h.Time, 0)
+	}
 	c.timeline.AddHandshake(h)
 	run.Note(h.Time)
 }
 
-func (c *Collector) addTransfer(run *Run, t *inspect.Transfer) {
+func (c *Collector) addTransfer(run *runEntry, t *inspect.Transfer) {
 	c.row(t.Target, t.Time, OK).addTransfer(t)
 	run.Note(t.Time)
 	if t.DroppedDownload() {
 		run.Dropped++
+		return
 	}
+	run.visit(t.Target, false)
+	v := c.courseOf(run).visit(t.Target, false)
+	if t.Plain && t.Received > 0 {
+		v.succeed(t.Time, 1)
+	}
+	v.carry(t.Sent + t.Received)
 }
 
-func (c *Collector) addFinding(run *Run, f *inspect.Finding) {
+func (c *Collector) addFinding(run *runEntry, f *inspect.Finding) {
 	one := findingOf(f)
 	if run.Who() != "" {
 		one.Agents = []string{run.Who()}
@@ -126,11 +138,20 @@ func (c *Collector) addFinding(run *Run, f *inspect.Finding) {
 	row := c.row(f.Target, f.Time, one.Health())
 	row.file(one, f.Host)
 	if one.Health() == Failed {
-		row.recovery.fail(f.Time, f.Evidence.Offset)
+		c.courseOf(run).visit(f.Target, true).fail(f.Time, f.Evidence.Offset)
 	}
 	c.timeline.AddFinding(f)
 	run.Note(f.Time)
 	addFaults(run, f.Kind, FaultsOf(f), one.Seen)
+	run.visit(f.Target, true).addFaults(f.Kind, FaultsOf(f), one.Seen)
+}
+
+// courseOf returns the entry that follows whether a run's hosts recover. A handshake does not name its client, so a daemon's direct clients share the daemon's.
+func (c *Collector) courseOf(run *runEntry) *runEntry {
+	if run.ID == "" && run.ExitCode == nil {
+		return &c.runs.own
+	}
+	return run
 }
 
 // row returns the row that takes a record of target's, which by itself has this health.
@@ -188,6 +209,10 @@ func (c *Collector) overflow() *row {
 func (c *Collector) Report() Report {
 	r := c.snapshot()
 	r.Assess()
+	r.Runs = slices.DeleteFunc(r.Runs, func(run Run) bool { return run.ID == "" && run.Who() == "" && run.ExitCode == nil }) // It is this proxy's, and has no name.
+	if len(r.Runs) == 0 {
+		r.Runs = nil
+	}
 	return r
 }
 
@@ -207,10 +232,6 @@ func (c *Collector) snapshot() Report {
 		h := row.snapshot()
 		if c.mixedKeys {
 			h.Credentials = nil
-		}
-		// A command's report tells what happened to it. Only a longer watch can say that a host is mended.
-		if c.runs.own.ExitCode != nil {
-			h.Recovered = time.Time{}
 		}
 		if c.runs.own.passed() {
 			_, h.Outlived = h.handshakes()

@@ -14,6 +14,9 @@ import (
 
 // This file says what changed between two reports.
 
+// namedHosts is how many a caveat names.
+const namedHosts = 5
+
 // A Difference is what changed between two reports. Counts and timings are no change.
 type Difference struct {
 	hosts []hostChanges
@@ -43,6 +46,7 @@ func Compare(a, b Report) Difference {
 		d.caveats = append(d.caveats, `Hosts that share the row "other" cannot be compared. Raise --max-hosts.`)
 	}
 	before, after := index(a), index(b)
+	var tunnelled []string
 	all := maps.Clone(before)
 	maps.Copy(all, after)
 	for _, h := range slices.SortedFunc(maps.Values(all), ByName) {
@@ -52,6 +56,9 @@ func Compare(a, b Report) Difference {
 		switch {
 		case inA && inB:
 			changes = d.compareHost(was, is, sameKey)
+			if h.Handshakes[inspect.ResultOK] > 0 && (!was.Intercepted || !is.Intercepted) {
+				tunnelled = append(tunnelled, h.Host)
+			}
 		case inA && (!fullB || was.Health != OK):
 			changes = onlyIn(was, "-", "first")
 		case inB && (!fullA || is.Health != OK):
@@ -60,6 +67,13 @@ func Compare(a, b Report) Difference {
 		if len(changes) > 0 {
 			d.hosts = append(d.hosts, hostChanges{h.Target.Name(), changes})
 		}
+	}
+	if tunnelled = slices.Compact(tunnelled); len(tunnelled) > 0 {
+		flag := strings.Join(tunnelled, ",")
+		if len(tunnelled) > namedHosts {
+			flag = "all"
+		}
+		d.caveats = append(d.caveats, "No credentials could be seen in the tunnels to "+words.List(tunnelled, namedHosts)+". To compare them, give both runs --intercept "+flag)
 	}
 	if d.unsourced {
 		d.mints = mintingCalls(b)

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// storiesPerKind bounds a host's findings of one kind. Those with further addresses or causes join the last.
-	storiesPerKind = 8
+	// findingsPerKind bounds a host's findings of one kind. Those with further addresses or causes join the last.
+	findingsPerKind = 8
 	// findingLimit bounds a host's findings, even in a history that names kinds of its own.
 	findingLimit = 128
 )
@@ -25,7 +25,7 @@ func findingOf(f *inspect.Finding) Finding {
 	return one
 }
 
-// file merges f, which is about host, into the finding that tells the same story, or adds it.
+// file merges f, which is about host, into the finding that has the same key, or adds it.
 func (r *row) file(f Finding, host string) {
 	if r.shared {
 		f.About = host
@@ -38,7 +38,7 @@ func (r *row) file(f Finding, host string) {
 			continue
 		}
 		ofKind++
-		if known.Story().Fits(f.Story()) || ofKind == storiesPerKind {
+		if known.Key().Fits(f.Key()) || ofKind == findingsPerKind {
 			match = known
 			break
 		}
@@ -86,11 +86,11 @@ func merge(f *Finding, next Finding) {
 
 // union returns a sorted, bounded set. It writes to neither list, since reports share them.
 func union(a, b []string) []string {
-	if !slices.ContainsFunc(b, func(name string) bool { return !slices.Contains(a, name) }) {
+	if !slices.ContainsFunc(b, func(name string) bool { _, known := slices.BinarySearch(a, name); return !known }) {
 		return a
 	}
 	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
-	return all[:min(len(all), listLimit)]
+	return all[:min(len(all), defaultMaxRuns)]
 }
 
 // prefer compares booleans, with true the greater.

@@ -2,13 +2,11 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
-	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
 const (
@@ -62,59 +60,6 @@ func groupRuns(runs []Run, namesOf func(Run) []string) []Group {
 }
 
 func agentOf(r Run) []string { return []string{cmp.Or(r.Who(), unknownAgent)} }
-
-// agentPatterns finds the kinds of fault that struck again and again, and spared a good part of the agents.
-func agentPatterns(runs []Run, agents, labels []Group) (patterns []Pattern) {
-	var kinds []inspect.Kind
-	for _, agent := range agents {
-		kinds = append(kinds, agent.Kinds...)
-	}
-	slices.Sort(kinds)
-	for _, kind := range slices.Compact(kinds) {
-		var hit []string
-		for _, agent := range agents {
-			if slices.Contains(agent.Kinds, kind) {
-				hit = append(hit, agent.Name)
-			}
-		}
-		var all Faults
-		for _, r := range runs {
-			all = all.Plus(r.Faults[kind])
-		}
-		tooFew := len(agents) < 3 || all.Failed+all.Suspect+all.Healed < 2
-		if tooFew || 4*len(hit) > 3*len(agents) || slices.Contains(hit, unknownAgent) {
-			continue
-		}
-		slices.Sort(hit)
-		p := Pattern{Kind: kind, Severity: inspect.Warning, Agents: hit}
-		if all.Failed > 0 {
-			p.Severity = inspect.Error
-		}
-		p.Summary = fmt.Sprintf("%s was seen only on %d of %s: %s.", kind, len(hit), words.Count(len(agents), "agent"), words.List(hit, namedAgents))
-		if label := setsApart(runs, labels, hit); label != "" {
-			p.Summary += " No other agent has the label " + label + "."
-		}
-		patterns = append(patterns, p)
-	}
-	return patterns
-}
-
-// setsApart returns a label that all these agents have and no other does, or "".
-func setsApart(runs []Run, labels []Group, agents []string) string {
-	holders := map[string][]string{}
-	for _, r := range runs {
-		for _, label := range r.LabelList() {
-			holders[label] = append(holders[label], r.Who())
-		}
-	}
-	for _, label := range labels {
-		slices.Sort(holders[label.Name])
-		if slices.Equal(slices.Compact(holders[label.Name]), agents) {
-			return label.Name
-		}
-	}
-	return ""
-}
 
 // LabelList gives the labels as "key=value", in order.
 func (r Run) LabelList() (labels []string) {

@@ -2,7 +2,6 @@ package report
 
 import (
 	"slices"
-	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 )
@@ -103,26 +102,28 @@ func Gravity(s inspect.Severity) int {
 // Assess fills in what follows from the hosts' counts and findings: their health
 // and order, the period, the groups of runs and the patterns.
 func (r *Report) Assess() {
+	courses, agents := courses(r.Runs), r.Runs
+	if slices.ContainsFunc(r.Runs, func(run Run) bool { return run.ExitCode != nil }) {
+		agents = slices.DeleteFunc(slices.Clone(r.Runs), Run.direct)
+		r.Direct = groupRuns(slices.DeleteFunc(slices.Clone(r.Runs), func(run Run) bool { return !run.direct() || len(run.Faults)+run.Dropped == 0 }), agentOf)
+	}
 	if len(r.Runs) > 1 {
-		r.ByAgent, r.ByLabel = groupRuns(r.Runs, agentOf), groupRuns(r.Runs, Run.LabelList)
+		r.ByAgent, r.ByLabel, r.ByFault = groupRuns(agents, agentOf), groupRuns(agents, Run.LabelList), spreadsOf(agents, courses)
+	} else if len(r.Runs) == 1 {
+		r.Runs[0].Visits = nil
 	}
-	r.Patterns = agentPatterns(r.Runs, r.ByAgent, r.ByLabel)
-	// One agent's success says nothing of a fault that lies with another.
-	tiedToAgent := func(f Finding) bool {
-		return f.Health() == Failed && (f.brokeTransfer() || slices.ContainsFunc(r.Patterns, func(p Pattern) bool { return p.Kind == f.Kind }))
-	}
+	r.Patterns = agentPatterns(r.ByFault)
 	for i := range r.Hosts {
 		h := &r.Hosts[i]
-		h.Health = h.worst()
-		if h.Health != Failed || len(r.ByAgent) > 1 && slices.ContainsFunc(h.Findings, tiedToAgent) {
-			h.Recovered = time.Time{}
+		if h.Health = h.worst(); h.Health == Failed {
+			h.Recovered = recoveredSince(courses[h.Target])
 		}
 		slices.SortStableFunc(h.Findings, func(a, b Finding) int { return a.Health().Order() - b.Health().Order() })
 		r.Cover(h.Seen)
 	}
 	slices.SortFunc(r.Hosts, ByName)
 	where := "the agent"
-	if len(r.ByAgent) <= 1 {
+	if len(r.ByAgent)+len(r.Direct) <= 1 {
 		where = "this machine"
 		r.forgetAgents()
 	}

@@ -22,6 +22,12 @@ func (c *Collector) Merge(r Report) error {
 	if len(r.Runs) == 0 {
 		r.Runs = []Run{r.AsRun()}
 	}
+	if len(r.Runs) == 1 {
+		r.Runs = []Run{r.Runs[0]}
+		for i := range r.Hosts {
+			r.Runs[0].Visits = append(r.Runs[0].Visits, visitOf(&r.Hosts[i]))
+		}
+	}
 	if err := c.checkNew(r.Runs); err != nil {
 		return err
 	}
@@ -29,6 +35,13 @@ func (c *Collector) Merge(r Report) error {
 		entry := c.runs.of(&run)
 		entry.Cover(run.Seen)
 		entry.Dropped += run.Dropped
+		for _, v := range run.Visits {
+			own := entry.visit(v.Target, len(v.Faults) > 0)
+			own.then(v.Course)
+			for kind, faults := range v.Faults {
+				own.addFaults(kind, faults, v.FaultsSeen)
+			}
+		}
 		for kind, faults := range run.Faults {
 			addFaults(entry, kind, faults, run.FaultsSeen)
 		}
@@ -117,7 +130,6 @@ func (r *row) merge(h *Host, agent string) {
 		r.fileCredential(c)
 	}
 	r.mergeSession(h, latest)
-	r.mergeRecovery(h)
 }
 
 func (r *row) mergeSession(h *Host, latest bool) {
@@ -128,25 +140,6 @@ func (r *row) mergeSession(h *Host, latest bool) {
 	if good > 0 {
 		r.addLatency(good, duration(h.Latency.Mean)*time.Duration(good), duration(h.Latency.Min), duration(h.Latency.Max))
 	}
-}
-
-func (r *row) mergeRecovery(h *Host) {
-	working := h.First
-	if h.Health == Failed {
-		if h.Recovered.IsZero() {
-			r.recovery.fail(h.Last, 0)
-			for _, f := range h.Findings {
-				if f.Health() == Failed {
-					r.recovery.fail(h.Last, f.Evidence.Offset)
-				}
-			}
-			return
-		}
-		working = h.Recovered
-		r.recovery.fail(working.Add(-time.Nanosecond), 0)
-	}
-	r.recovery.succeed(working, h.Handshakes[inspect.ResultOK])
-	r.recovery.carry(h.Sent + h.Received)
 }
 
 func duration(ms float64) time.Duration {

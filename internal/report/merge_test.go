@@ -65,7 +65,7 @@ func TestARunCountsOnce(t *testing.T) {
 }
 
 func TestAReportOfTheFirstReleaseIsMerged(t *testing.T) {
-	file, err := os.Open("../testdata/v1.json")
+	file, err := os.Open("testdata/v1.json")
 	if err != nil {
 		t.Fatal(err)
 	}

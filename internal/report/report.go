@@ -28,6 +28,9 @@ type Report struct {
 	// ByAgent and ByLabel add up the runs, if there are several. They have the worst first.
 	ByAgent []Group `json:"by_agent,omitempty"`
 	ByLabel []Group `json:"by_label,omitempty"`
+	// ByFault says whom each fault has fallen on. Direct holds a daemon's own clients, which are no agents where there are runs.
+	ByFault []Spread `json:"by_fault,omitempty"`
+	Direct  []Group  `json:"direct_clients,omitempty"`
 	// Hosts is in order of name and port, with "other" last.
 	Hosts    []Host   `json:"hosts"`
 	Timeline Timeline `json:"timeline,omitzero"`
@@ -117,7 +120,7 @@ type Finding struct {
 	Advice     string             `json:"advice"`
 	// Command starts on the advice, in a shell of the system that saw the fault.
 	Command string `json:"command,omitempty"`
-	// Agents names some of those that met it, where a report covers more than its own machine.
+	// Agents names those that met it, where a report covers more than its own machine.
 	Agents []string `json:"agents,omitempty"`
 	Seen
 	// About is the host that the text speaks of. It is set only under "other".
@@ -125,25 +128,25 @@ type Finding struct {
 	Evidence inspect.Evidence `json:"evidence"`
 }
 
-// A Story is what the faults of one finding have in common.
-type Story struct {
+// A FindingKey is what the faults of one finding have in common.
+type FindingKey struct {
 	Kind    inspect.Kind
 	Address string
 	Cause   inspect.Cause
 	Reason  inspect.Reason
 }
 
-// Fits reports whether two stories are one. Not every fault is followed by experiments, so one with no reason fits any.
-func (s Story) Fits(other Story) bool {
+// Fits reports whether two keys are of one finding. Not every fault is followed by experiments, so one with no reason fits any.
+func (s FindingKey) Fits(other FindingKey) bool {
 	if s.Reason == "" || other.Reason == "" {
 		s.Reason = other.Reason
 	}
 	return s == other
 }
 
-// Story leaves out the cause of a broken transfer, which is only the way in which it showed.
-func (f *Finding) Story() Story {
-	s := Story{Kind: f.Kind, Address: f.Evidence.Address, Reason: f.Evidence.Reason}
+// Key leaves out the cause of a broken transfer, which is only the way in which it showed.
+func (f *Finding) Key() FindingKey {
+	s := FindingKey{Kind: f.Kind, Address: f.Evidence.Address, Reason: f.Evidence.Reason}
 	if !f.brokeTransfer() {
 		s.Cause = f.Evidence.Cause
 	}

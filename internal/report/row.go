@@ -27,7 +27,6 @@ type row struct {
 	place     *list.Element // in the collector's troubled list, or else its healthy one
 	troubled  bool
 	lastFault time.Time
-	recovery  recovery
 
 	timed                   int
 	total, fastest, slowest time.Duration
@@ -46,9 +45,6 @@ func (r *row) addHandshake(h *inspect.Handshake) {
 			r.Session = inspect.Session{}
 		}
 		r.addLatency(1, h.Duration, h.Duration, h.Duration)
-		r.recovery.succeed(h.Time, 1)
-	} else if h.Result.Failed() {
-		r.recovery.fail(h.Time, 0)
 	}
 	if h.Result == inspect.ResultOK || r.timed == 0 {
 		r.updateSession(&h.Session)
@@ -89,12 +85,6 @@ func (r *row) addTransfer(t *inspect.Transfer) {
 		return
 	}
 	r.list(&r.Addresses, t.Address)
-	if t.Plain && t.Received > 0 {
-		r.recovery.succeed(t.Time, 1)
-	}
-	if !t.DroppedDownload() {
-		r.recovery.carry(t.Sent + t.Received)
-	}
 }
 
 // hold notes that a host is counted in this row.
@@ -144,9 +134,6 @@ func tally[K comparable](counts *map[K]int, key K, n int) {
 func (r *row) snapshot() Host {
 	h := r.Host
 	h.Holds = maps.Clone(r.Holds)
-	if !r.shared {
-		h.Recovered = r.recovery.recovered()
-	}
 	h.Handshakes = make(map[inspect.Result]int, len(r.Handshakes))
 	maps.Copy(h.Handshakes, r.Handshakes)
 	h.Findings = append([]Finding{}, r.Findings...)

@@ -41,6 +41,8 @@ type Tally struct {
 	FaultsSeen Seen                    `json:"faults_seen,omitzero"`
 	// Dropped counts the downloads that clients left half-way.
 	Dropped int `json:"dropped_downloads,omitempty"`
+	// Visits are left out where the report has only this run, since its hosts say the same.
+	Visits []Visit `json:"visits,omitempty"`
 }
 
 // AsRun tallies a report that names no run, as those of the first release do not. Its ID is a hash of the hosts.
@@ -131,6 +133,9 @@ func (t Tally) Total() (all Faults) {
 
 // Who names the agent as well as the run can. It is empty for a report that predates runs.
 func (r Run) Who() string { return cmp.Or(r.Agent, r.Machine, r.Source) }
+
+// direct reports whether the run is a daemon's, or stands for one of its clients.
+func (r Run) direct() bool { return r.ExitCode == nil && r.Who() != "" }
 
 func (r Run) passed() bool { return r.ExitCode != nil && *r.ExitCode == 0 }
 func (r Run) failed() bool { return r.ExitCode != nil && *r.ExitCode != 0 }

@@ -13,10 +13,37 @@ import (
 // A runTable counts faults by who met them.
 type runTable struct {
 	// own takes the records of clients on this machine. It is reported only once named.
-	own   Run
+	own   runEntry
 	named bool
 	// others holds the latest runs that were handed over or merged, and the clients on other machines.
-	others *simplelru.LRU[runKey, *Run]
+	others *simplelru.LRU[runKey, *runEntry]
+}
+
+// visitLimit is more hosts than a build goes to.
+const visitLimit = 128
+
+// A runEntry is a run that is still growing.
+type runEntry struct {
+	Run
+	// visits holds limit hosts, and as many more that have a fault.
+	visits map[inspect.Target]*Visit
+	limit  int
+	// spare takes what does not fit.
+	spare Visit
+}
+
+func (e *runEntry) visit(target inspect.Target, fault bool) *Visit {
+	if v := e.visits[target]; v != nil {
+		return v
+	}
+	if len(e.visits) >= 2*e.limit || !fault && len(e.visits) >= e.limit {
+		return &e.spare
+	}
+	if e.visits == nil {
+		e.visits = map[inspect.Target]*Visit{}
+	}
+	e.visits[target] = &Visit{Target: target}
+	return e.visits[target]
 }
 
 // A runKey is a run's ID or, for one that has none, its agent.
@@ -29,21 +56,21 @@ func keyOf(run *Run) runKey {
 	return runKey{agent: run.Who()}
 }
 
-func newRunTable(limit int) runTable {
-	others, _ := simplelru.NewLRU[runKey, *Run](limit, nil) // fails only for a size below 1
-	return runTable{others: others}
+func newRunTable(limit, hosts int) runTable {
+	others, _ := simplelru.NewLRU[runKey, *runEntry](limit, nil) // fails only for a size below 1
+	return runTable{others: others, own: runEntry{limit: hosts}}
 }
 
 func (t *runTable) setOwn(run Run) {
 	run.Seen, run.Tally = t.own.Seen, t.own.Tally
-	t.own, t.named = run, true
+	t.own.Run, t.named = run, true
 }
 
 // of returns the entry of another's run, which starts with no faults.
-func (t *runTable) of(run *Run) *Run {
+func (t *runTable) of(run *Run) *runEntry {
 	entry, known := t.others.Get(keyOf(run))
 	if !known {
-		entry = new(*run)
+		entry = &runEntry{Run: *run, limit: visitLimit}
 		entry.Tally = Tally{}
 		t.others.Add(keyOf(run), entry)
 	}
@@ -51,7 +78,7 @@ func (t *runTable) of(run *Run) *Run {
 }
 
 // owner returns the entry that a record counts for, given the run that handed it over, if any, and its client's address.
-func (t *runTable) owner(run *Run, client string) *Run {
+func (t *runTable) owner(run *Run, client string) *runEntry {
 	if run != nil {
 		return t.of(run)
 	}
@@ -61,7 +88,7 @@ func (t *runTable) owner(run *Run, client string) *Run {
 	return &t.own
 }
 
-func addFaults(run *Run, kind inspect.Kind, faults Faults, seen Seen) {
+func addFaults(run *runEntry, kind inspect.Kind, faults Faults, seen Seen) {
 	if faults == (Faults{}) {
 		return
 	}
@@ -76,15 +103,28 @@ func addFaults(run *Run, kind inspect.Kind, faults Faults, seen Seen) {
 
 func (t *runTable) snapshot() (runs []Run) {
 	entries := t.others.Values()
-	// A daemon that only passes on the traffic of others is no agent.
-	if t.named && (len(entries) == 0 || len(t.own.Faults) > 0 || t.own.Dropped > 0) {
+	if len(entries) == 0 || t.named && (len(t.own.Faults) > 0 || t.own.Dropped > 0) || t.own.hasFailed() {
 		entries = append(entries, &t.own)
 	}
 	for _, entry := range entries {
-		run := *entry
+		run := entry.Run
 		run.Faults = maps.Clone(entry.Faults)
+		for _, v := range entry.visits {
+			run.Visits = append(run.Visits, *v)
+			run.Visits[len(run.Visits)-1].Faults = maps.Clone(v.Faults)
+		}
+		slices.SortFunc(run.Visits, func(a, b Visit) int { return ByName(Host{Target: a.Target}, Host{Target: b.Target}) })
 		runs = append(runs, run)
 	}
 	slices.SortStableFunc(runs, func(a, b Run) int { return cmp.Or(a.First.Compare(b.First), cmp.Compare(a.ID, b.ID)) })
 	return runs
+}
+
+func (e *runEntry) hasFailed() bool {
+	for _, v := range e.visits {
+		if !v.Failed.IsZero() {
+			return true
+		}
+	}
+	return false
 }

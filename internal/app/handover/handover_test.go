@@ -160,9 +160,9 @@ func TestWhatOnlyTheParentKnowsOutlivesARunThatNeverHandsOver(t *testing.T) {
 }
 
 func TestParentDoesNotCountPlainHTTPAgain(t *testing.T) {
-	var traffic Tally
-	traffic.Observe(inspect.Transfer{Target: files, Plain: true})
 	for behind, want := range map[bool]int{true: 0, false: 2} {
+		var traffic Tally
+		traffic.Observe(inspect.Transfer{Target: files, Plain: true})
 		d, run := newDaemon(), runWith(1)
 		if behind {
 			d.ObserverOf(run.ID).Observe(inspect.Handshake{Target: inspect.Target{Host: "other.test", Port: 443}})

@@ -46,8 +46,8 @@ func vetRun(run *report.Run) error {
 	if len(run.Labels) > config.LabelLimit {
 		return errors.New("the run has too many labels")
 	}
-	run.Account = inspect.Account{}           // Its advice would be the sender's.
-	run.Seen, run.Faults = report.Seen{}, nil // The collector works these out.
+	run.Account = inspect.Account{}                     // Its advice would be the sender's.
+	run.Seen, run.Tally = report.Seen{}, report.Tally{} // The collector works these out.
 	sanitize.Fields(run)
 	run.Machine, run.Agent, run.Source = sanitize.Text(run.Machine), sanitize.Text(run.Agent), address(run.Source)
 	for key, value := range run.Labels {

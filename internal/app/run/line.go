@@ -139,7 +139,9 @@ func (l Line) with(c judge.Change, auto bool) Line {
 	if c.TrustCA {
 		l = l.set(Flag{Name: "trust-ca", Value: "true", Switch: true})
 	}
-	if len(c.Decrypt) > 0 && !auto {
+	if c.Deploy {
+		l = l.extend("intercept", "deploy")
+	} else if len(c.Decrypt) > 0 && !auto {
 		l = l.extend("intercept", "auto")
 	}
 	if len(c.Decrypt) > 0 {

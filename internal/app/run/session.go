@@ -60,7 +60,7 @@ type session struct {
 func ownVariables() []environ.Change {
 	var changes []environ.Change
 	for _, name := range []string{
-		config.KeyVariable, "TLSMEDIC_KEY_LOG_FILE",
+		config.KeyVariable, config.TemplateVariable, "TLSMEDIC_KEY_LOG_FILE",
 		"TLSMEDIC_UPSTREAM_PROXY", "TLSMEDIC_UPSTREAM_PAC", "TLSMEDIC_UPSTREAM_AUTH_FILE", "TLSMEDIC_LINK_KEY_FILE",
 		"TLSMEDIC_NO_PROXY", "TLSMEDIC_FALLBACK_DIRECT",
 		"TLSMEDIC_RERUN", "TLSMEDIC_REPORT", "TLSMEDIC_METRICS_FILE", "TLSMEDIC_PUSH_URL", "TLSMEDIC_REPORT_TO",

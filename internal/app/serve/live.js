@@ -13,14 +13,25 @@ const byId = (id) => document.getElementById(id);
 let paused = false;
 let etag = "";
 
+const main = document.querySelector("main");
+let latest = main;
+
 function show(html) {
-  const fresh = new DOMParser().parseFromString(html, "text/html");
-  document.title = fresh.title;
-  postponed = false;
-  keepingPlace(() => {
-    patch(document.querySelector("main"), fresh.querySelector("main"));
-    filter();
-  });
+  const page = new DOMParser().parseFromString(html, "text/html");
+  document.title = page.title;
+  latest = page.querySelector("main");
+  // Until there is a finding to read, the top of the page has nothing to lose.
+  const reading = scrollY > 0 || !getSelection().isCollapsed || main.querySelector("section > article, details[open]");
+  if (!reading || !byId("rows")) return showAll();
+  const { findings, held } = patchQuietly(main, latest);
+  Object.assign(byId("news"), { textContent: findings ? `${findings} new` : "Update", hidden: !held && !findings });
+  filter();
+}
+
+function showAll() {
+  patchAll(main, latest);
+  byId("news").hidden = true;
+  filter();
 }
 
 // hostOf takes the host from a pasted URL or "host/path", and leaves any other word as it is.
@@ -38,6 +49,7 @@ const matches = (row, word) => (healths.includes(word) ? row.dataset.health === 
 
 function filter() {
   if (!byId("filter")) return;
+  sessionStorage.filter = byId("filter").value; // Another range is another page.
   const words = byId("filter").value.toLowerCase().split(/[\s"']+/).filter(Boolean).map(hostOf);
   const rows = [...document.querySelectorAll("#rows > details")];
   for (const row of rows) row.hidden = !words.every((word) => matches(row, word));
@@ -72,7 +84,7 @@ async function get(url, timeout, headers) {
 }
 
 async function refresh() {
-  const reply = await get(location.pathname + location.search, pageTimeout, etag && !postponed ? { "If-None-Match": etag } : {});
+  const reply = await get(location.pathname + location.search, pageTimeout, etag ? { "If-None-Match": etag } : {});
   if (reply.status === 304) return;
   show(await reply.text());
   etag = reply.headers.get("ETag");
@@ -105,6 +117,9 @@ document.addEventListener("keydown", (event) => {
     box.focus();
   }
 });
+byId("news").addEventListener("click", showAll);
+if (byId("filter")) byId("filter").value = sessionStorage.filter ?? "";
+showAll();
 showState();
 repeat(refresh);
 repeat(() => get("healthz", healthTimeout));

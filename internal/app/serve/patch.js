@@ -1,21 +1,12 @@
-// Brings the page up to date with a fresh copy, and keeps the reader's place:
-// what is selected stays as it is, and what is being read stays where it is.
+// Brings the page up to date with a fresh copy. Nothing moves under the reader:
+// what would shift anything is held back until they ask for it.
 "use strict";
-
-// postponed says that a patch left something stale because it was selected.
-let postponed = false;
-
-function isSelected(node) {
-  const selection = getSelection();
-  return !selection.isCollapsed && selection.getRangeAt(0).intersectsNode(node);
-}
 
 // patch makes a node like its fresh counterpart, less the attributes that the reader sets.
 function patch(node, fresh) {
   if (node.isEqualNode(fresh) || node.classList?.contains("copy")) return;
   if (node.nodeType !== Node.ELEMENT_NODE) {
-    if (isSelected(node)) postponed = true;
-    else node.nodeValue = fresh.nodeValue;
+    node.nodeValue = fresh.nodeValue;
     return;
   }
   for (const name of node.getAttributeNames()) {
@@ -24,66 +15,53 @@ function patch(node, fresh) {
   for (const { name, value } of fresh.attributes) {
     if (node.getAttribute(name) !== value) node.setAttribute(name, value);
   }
-  arrange(node, pairChildren(node, fresh));
-}
-
-// pairChildren returns the children that parent should have. It reuses the old
-// one with the same id or, where there is no id, the next one of the same tag.
-function pairChildren(parent, fresh) {
+  // Each child is paired with the old one of the same id or, where there is no id, the next of the same tag.
   const keyOf = (child) => (child.id ? "id " + child.id : child.nodeName);
-  const old = Map.groupBy(parent.childNodes, keyOf);
-  return [...fresh.childNodes].map((child) => {
+  const old = Map.groupBy(node.childNodes, keyOf);
+  const wanted = [...fresh.childNodes].map((child) => {
     const match = old.get(keyOf(child))?.shift();
     if (match) patch(match, child);
-    return match ?? child;
+    return match ?? child.cloneNode(true);
   });
+  for (const unused of [...old.values()].flat()) unused.remove();
+  wanted.forEach((child, at) => node.childNodes[at] !== child && node.insertBefore(child, node.childNodes[at] ?? null));
 }
 
-// arrange gives parent these children. Moving a node would end its selection, so the others move around one that is selected.
-function arrange(parent, wanted) {
-  const keep = new Set(wanted);
-  const selected = new Set([...parent.childNodes].filter(isSelected));
-  for (const child of [...parent.childNodes].filter((child) => !keep.has(child))) {
-    if (selected.has(child)) postponed = true;
-    else child.remove();
-  }
-  let next = parent.firstChild;
-  for (const child of wanted) {
-    while (next && !keep.has(next)) next = next.nextSibling;
-    if (child === next || selected.has(child)) next = child.nextSibling;
-    else parent.insertBefore(child, next);
-  }
-}
-
-function inView(elements) {
-  return elements
-    .filter(Boolean)
-    .map((element) => ({ element, box: element.getBoundingClientRect() }))
-    .filter(({ box }) => box.height > 0 && box.bottom > 0 && box.top < innerHeight);
-}
-
-// readingPlaces returns what the reader has in hand, or else all that is in view.
-// At the top of the page the latter is nothing, so that news comes into view.
-function readingPlaces() {
+function isSelected(node) {
   const selection = getSelection();
-  const start = selection.isCollapsed ? null : selection.getRangeAt(0).startContainer;
-  const inHand = inView([start?.nodeType === Node.TEXT_NODE ? start.parentElement : start, document.querySelector("main .command:hover")]);
-  if (inHand.length > 0 || scrollY === 0) return inHand.slice(0, 1);
-  return inView([...document.querySelectorAll("main :is(article, details, tr)[id]")]);
+  return !selection.isCollapsed && selection.getRangeAt(0).intersectsNode(node);
 }
 
-// keepingPlace runs change, and scrolls so that it moves as little as it can under the reader's eyes.
-function keepingPlace(change) {
-  const places = readingPlaces();
-  const focused = document.activeElement;
-  change();
-  // A row loses focus when a change of health moves it.
-  if (focused !== document.activeElement && focused.isConnected) focused.focus({ preventScroll: true });
-  // The median leaves out the odd row that has gone elsewhere.
-  const shifts = places
-    .filter(({ element }) => element.isConnected)
-    .map(({ element, box }) => element.getBoundingClientRect().top - box.top)
-    .sort((a, b) => a - b);
-  const shift = shifts[Math.floor(shifts.length / 2)];
-  if (shift) scrollBy(0, shift);
+// patchInPlace patches an element if that moves nothing, and reports whether it is up to date.
+function patchInPlace(element, fresh) {
+  const current = fresh.cloneNode(true);
+  for (const name of ["open", "hidden"]) current.toggleAttribute(name, element.hasAttribute(name));
+  if (element.isEqualNode(current)) return true;
+  if (isSelected(element)) return false;
+  const [before, { height }] = [element.cloneNode(true), element.getBoundingClientRect()];
+  patch(element, fresh);
+  if (element.getBoundingClientRect().height === height) return true;
+  patch(element, before);
+  return false;
+}
+
+const pieces = "#overview, #notices, #timeline, .pattern, section > article, tr[id], #rows > details";
+
+// patchQuietly does what it can without moving anything. It returns how many findings are held back, and whether anything is.
+function patchQuietly(main, fresh) {
+  const ids = (root) => [...root.querySelectorAll(pieces)].map((piece) => piece.id).join();
+  let held = false;
+  for (const piece of fresh.querySelectorAll(pieces)) {
+    const shown = document.getElementById(piece.id);
+    if (shown) held = !patchInPlace(shown, piece) || held;
+    else if (piece.matches("details")) document.getElementById("no-match")?.before(piece.cloneNode(true)); // Nothing lies below the hosts.
+  }
+  const cards = (root) => new Set([...root.querySelectorAll("#rows article:not(.ok)")].map((card) => card.id));
+  return { findings: [...cards(fresh)].filter((id) => !main.announced.has(id)).length, held: held || ids(main) !== ids(fresh) };
+}
+
+// patchAll shows all that is fresh.
+function patchAll(main, fresh) {
+  patch(main, fresh);
+  main.announced = new Set([...main.querySelectorAll("#rows article")].map((card) => card.id));
 }

@@ -127,7 +127,7 @@ func (s Service) register() (withdraw func()) {
 	self := environ.Daemon{Proxy: AddressOf(s.Listener), Started: time.Now(), AssumeTrusted: s.Trust.AssumeTrusted, Way: s.Way, Decrypts: environ.DecryptsNothing}
 	if len(s.Intercept.Hosts) > 0 {
 		self.Decrypts = environ.DecryptsHosts
-	} else if s.Intercept.Auto {
+	} else if s.Intercept.AnyHost() {
 		self.Decrypts = environ.DecryptsAuto
 	}
 	if s.Admin != nil {

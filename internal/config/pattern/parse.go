@@ -85,7 +85,7 @@ func standsAlone(entry string) bool {
 }
 
 func isKeyword(entry string) bool {
-	return strings.EqualFold(entry, "all") || strings.EqualFold(entry, "auto") || preset(entry) != nil
+	return strings.EqualFold(entry, "all") || strings.EqualFold(entry, "auto") || strings.EqualFold(entry, "deploy") || preset(entry) != nil
 }
 
 func parseEntry(entry string) (List, error) {

@@ -1,10 +1,18 @@
 package pattern
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Presets lists the words that stand for several hosts.
 func Presets() []string {
 	return []string{"downloads", "package-registries", "image-registries", "git-hosts"}
+}
+
+// FixedHosts returns those of a preset's patterns that name one host, or nil if word is no preset.
+func FixedHosts(word string) []string {
+	return slices.DeleteFunc(preset(word), func(pattern string) bool { return strings.HasPrefix(pattern, "*") })
 }
 
 // preset returns the patterns that a word stands for, or nil.
@@ -16,30 +24,30 @@ func preset(word string) []string {
 	case "downloads":
 		// github.com only redirects to these, and also carries git credentials.
 		return []string{
-			"registry.terraform.io", "releases.hashicorp.com", "registry.opentofu.org", "get.pulumi.com",
+			"registry.terraform.io", "releases.hashicorp.com", "registry.opentofu.org", "get.opentofu.org", "get.pulumi.com",
 			"release-assets.githubusercontent.com", "objects.githubusercontent.com", "github-releases.githubusercontent.com",
 		}
 	case "package-registries":
 		return []string{
-			"*.npmjs.org", "*.npmjs.com", "registry.yarnpkg.com", "repo.yarnpkg.com",
+			"registry.npmjs.org", "*.npmjs.org", "*.npmjs.com", "registry.yarnpkg.com", "repo.yarnpkg.com",
 			"pypi.org", "files.pythonhosted.org", "*.anaconda.org", "repo.anaconda.com",
-			"repo.maven.apache.org", "repo1.maven.org", "maven.google.com",
-			"services.gradle.org", "plugins.gradle.org", "plugins-artifacts.gradle.org",
-			"*.golang.org",
+			"repo.maven.apache.org", "repo1.maven.org", "maven.google.com", "dl.google.com",
+			"services.gradle.org", "downloads.gradle.org", "plugins.gradle.org", "plugins-artifacts.gradle.org",
+			"proxy.golang.org", "sum.golang.org", "*.golang.org",
 			"index.crates.io", "static.crates.io", "static.rust-lang.org",
-			"api.nuget.org", "dist.nuget.org",
+			"api.nuget.org", "globalcdn.nuget.org", "dist.nuget.org",
 			"rubygems.org", "index.rubygems.org", "repo.packagist.org", "pub.dev",
-			"*.pkg.github.com", "github-registry-files.githubusercontent.com", "pkg-containers.githubusercontent.com",
+			"*.pkg.github.com", "github-registry-files.githubusercontent.com", "pkg-npm.githubusercontent.com", "pkg-containers.githubusercontent.com",
 			"pkgs.dev.azure.com", "*.pkgs.visualstudio.com", "*.vsblob.vsassets.io",
 		}
 	case "image-registries":
 		return []string{
-			"registry-1.docker.io", "production.cloudflare.docker.com", "production.cloudfront.docker.com",
+			"registry-1.docker.io", "index.docker.io", "production.cloudflare.docker.com", "production.cloudfront.docker.com",
 			"docker-images-prod.6aa30f8b08e16409b46e0173d6de2f56.r2.cloudflarestorage.com",
 			"ghcr.io", "pkg-containers.githubusercontent.com",
 			"quay.io", "*.quay.io", "registry.redhat.io", "registry.access.redhat.com",
 			"mcr.microsoft.com", "*.data.mcr.microsoft.com", "*.azurecr.io",
-			"gcr.io", "*.gcr.io", "*.pkg.dev", "registry.k8s.io", "public.ecr.aws",
+			"gcr.io", "*.gcr.io", "*.pkg.dev", "registry.k8s.io", "cdn.registry.k8s.io", "public.ecr.aws",
 			"registry.gitlab.com", "cdn.registry.gitlab-static.net",
 		}
 	case "git-hosts":

@@ -27,8 +27,10 @@ type Probe struct {
 	key     key
 	offered []string // ALPN
 	done    chan struct{}
-	// seen is set once done closes. It is nil if no certificate was.
-	seen *inspect.Sighting
+	try     int
+	// These are set once done closes. Seen is nil if no certificate was, and broke says that no refusal is why.
+	seen  *inspect.Sighting
+	broke bool
 }
 
 // ClientAccepted notes that a client was content with a certificate that may not verify here.

@@ -112,7 +112,29 @@ func (p *Prober) Of(path dial.Path, address netip.Addr, spec inspect.Probe, keep
 	if probe, ok := p.recent.Get(key); ok && (!keep || probe.AskedForHTTP2() || !slices.Contains(spec.ALPN, "h2")) {
 		return probe
 	}
-	probe := &Probe{Began: time.Now(), key: key, offered: spec.ALPN, done: make(chan struct{})}
+	return p.start(key, path, spec, keep, 1)
+}
+
+// probeTries lets a link that breaks one handshake in five still get a verdict, and costs a server that always hangs up little.
+const probeTries = 4
+
+// Again returns a probe in the place of one that has shown no certificate, because it broke or hangs. That says nothing of the
+// server. It returns nil if the server has answered, or has had its tries.
+func (p *Prober) Again(path dial.Path, spec inspect.Probe, lost *Probe) *Probe {
+	p.starting.Lock()
+	defer p.starting.Unlock()
+	if current, ok := p.recent.Get(lost.key); ok && current != lost {
+		return current
+	}
+	if lost.try == probeTries || lost.Done() && !lost.broke {
+		return nil
+	}
+	return p.start(lost.key, path, spec, true, lost.try+1)
+}
+
+// start needs p.starting.
+func (p *Prober) start(key key, path dial.Path, spec inspect.Probe, keep bool, try int) *Probe {
+	probe := &Probe{Began: time.Now(), key: key, offered: spec.ALPN, try: try, done: make(chan struct{})}
 	p.recent.Put(key, probe, 2*Budget)
 	p.Tasks.Go(func() { p.complete(probe, path, spec, keep) })
 	return probe
@@ -125,6 +147,10 @@ func (p *Prober) complete(probe *Probe, path dial.Path, spec inspect.Probe, keep
 	defer cancel()
 	result := p.Run(ctx, path, probe.key.address, p.takePrepared(ctx, probe.key), spec)
 	probe.seen = result.Seen
+	if result.Err != nil {
+		symptom := dial.SymptomOf(result.Err, result.Connected)
+		probe.broke = symptom.Cause != inspect.CauseServerAlert && symptom.Cause != inspect.CauseParentBadLogin
+	}
 	path.Emit(inspect.Timing{Step: inspect.StepProbe, Target: path.Target, Duration: time.Since(probe.Began)})
 	p.renew(probe, verdictLife(result))
 	if Verified(result.Seen) {

@@ -141,6 +141,7 @@ func (h *Handshake) hold(ctx context.Context) bool {
 	select {
 	case <-c.spoke:
 		c.awaitVerdict(ctx)
+		h.insistOnVerdict(ctx, c)
 	case <-timer.C:
 		late = true
 	}
@@ -153,6 +154,19 @@ func (h *Handshake) hold(ctx context.Context) bool {
 		return false
 	}
 	return c.misleads() && !sel.steerer.Prober.Tolerated(sel.path)
+}
+
+// insistOnVerdict is for a client that is to be decrypted, and without a verdict would be left to the damage that has broken the probe.
+func (h *Handshake) insistOnVerdict(ctx context.Context, c *candidate) {
+	ctx, cancel := context.WithDeadline(ctx, h.began.Add(steerBudget))
+	defer cancel()
+	for h.decrypt && c.seen == nil && c.probe != nil && c.symptom().Cause == "" && ctx.Err() == nil {
+		again := h.selection.steerer.Prober.Again(h.selection.path, h.opening.Spec, c.probe)
+		if again == nil {
+			return
+		}
+		c.probe, c.seen = again, again.Hold(ctx)
+	}
 }
 
 // search replaces the chosen candidate with a better one, or returns those at fault.
@@ -187,6 +201,7 @@ func (h *Handshake) replay(ctx context.Context, c *candidate) {
 		h.greet(ctx, c)
 	}
 	c.awaitVerdict(ctx)
+	h.insistOnVerdict(ctx, c)
 	if c.seen == nil && (h.mistrust || c.needsProof()) && c.symptom().Cause == "" {
 		c.seen = c.probe.Wait(ctx) // Failing open is of no use where only a verified address will do.
 	}

@@ -117,7 +117,7 @@ func TestGreeting(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 	for data, want := range map[string]inspect.Symptom{
-		string(record(Alert, 2, 40)):  {Cause: inspect.CauseServerAlert, Detail: "handshake failure"},
+		string(record(Alert, 2, 40)):  {Cause: inspect.CauseServerAlert, Alert: 40, Detail: "handshake failure"},
 		string(record(Alert, 1, 112)): {},
 		"HTTP/1.1 400":                {Cause: inspect.CauseNotTLS},
 		"\x16":                        {},

@@ -79,6 +79,6 @@ var parentRows = []row{
 	{kind: inspect.DamagedPackets, when: func(f finding) bool { return f.Packets == 1 }, says: "1 damaged packet between here and the gateway {host} was sent again"},
 	{
 		kind: inspect.DamagedPackets, says: "{packets} damaged packets between here and the gateway {host} were sent again", command: stopOffload,
-		advice: "Nothing is needed now. The fault lies on that stretch: suspect a VPN, a virtual adapter, or the network card's checksum offload.",
+		advice: "Nothing is needed now. The fault lies on that stretch, most often in a VPN, a virtual adapter, or the network card's checksum offload.",
 	},
 }

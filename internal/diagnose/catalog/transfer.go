@@ -12,7 +12,7 @@ const (
 	theConnection = "The connection to {server}"
 	// firstSteps start the advice on a broken transfer.
 	firstSteps  = "[spared:Nothing is needed now.] {decrypt} "
-	suspectPath = firstSteps + "Something on the path alters bytes: suspect a VPN, a firewall, or the network card's offloading."
+	suspectPath = firstSteps + "Something on the path alters bytes: most often a VPN, a firewall, or the network card's offloading."
 	// anyCure is that of a transfer which broke by chance.
 	anyCure = Reconnect | Rerun | Decrypt
 )

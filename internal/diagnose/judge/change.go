@@ -14,6 +14,8 @@ const hostLimit = 5
 type Change struct {
 	// Decrypt lists the hosts that were damaged in a tunnel, and Tunnel those that decrypting broke.
 	Decrypt, Tunnel []string
+	// Deploy says that a deploy tool met such damage in a command that is not safe to repeat.
+	Deploy bool
 	// Heal says that --observe-only held a remedy back.
 	Heal bool
 	// TrustCA says that a damaged host was tunnelled because its client reads only the system's trust store.
@@ -48,6 +50,7 @@ func changeFor(c *trial, flags Flags, repeatable bool) (change Change) {
 		}
 	}
 	change.Decrypt = slices.DeleteFunc(change.Decrypt, func(host string) bool { return slices.Contains(change.Tunnel, host) })
+	change.Deploy = len(change.Decrypt) > 0 && !repeatable && !flags.Intercept.Deploy && deployToolOf(c.try, flags) != ""
 	return change
 }
 

@@ -180,16 +180,16 @@ func TestChangeAndAdviceKnowTheFlagsInForce(t *testing.T) {
 		facts          []fact
 		change, advice string
 	}{
-		"no flags":             {flags("", "", "git", "clone"), []fact{damage}, "{[a.test] [] false false true}", "Add --intercept auto"},
-		"under a template":     {Flags{Inputs: true}, []fact{damage}, "{[a.test] [] false false false}", "Set the input intercept"},
-		"auto":                 {flags("auto", ""), []fact{damage}, "{[a.test] [] false false false}", "auto decrypts a.test"},
-		"an exception":         {flags("auto", "a.test"), []fact{damage}, "{[] [] false false false}", "kept from being decrypted"},
-		"listed, and its own":  {flags("a.test", ""), []fact{damage}, "{[] [] false false false}", "roots or a protocol of its own"},
-		"a private CA":         {flags("", ""), []fact{tunnel("a", large, dropped, unverified)}, "{[] [] false false false}", "does not verify here"},
-		"only observing":       {Flags{}, []fact{unhealed(inspect.ObstacleObserveOnly)}, "{[] [] true false false}", "Without --observe-only"},
-		"the system's store":   {Flags{}, []fact{unhealed(inspect.ObstacleUntrustedCA)}, "{[] [] false true false}", "tlsmedic trust"},
-		"a client's own key":   {Flags{}, []fact{unhealed(inspect.ObstacleNeedsTunnel)}, "{[] [a.test] false false false}", "--no-intercept"},
-		"healing has given up": {auto, []fact{unhealed(inspect.ObstacleNoProgress), damage}, "{[] [] false false false}", "protected link"},
+		"no flags":             {flags("", "", "git", "clone"), []fact{damage}, "{[a.test] [] false false false true}", "Add --intercept auto"},
+		"under a template":     {Flags{Inputs: true}, []fact{damage}, "{[a.test] [] false false false false}", "Set the input intercept"},
+		"auto":                 {flags("auto", ""), []fact{damage}, "{[a.test] [] false false false false}", "auto decrypts a.test"},
+		"an exception":         {flags("auto", "a.test"), []fact{damage}, "{[] [] false false false false}", "kept from being decrypted"},
+		"listed, and its own":  {flags("a.test", ""), []fact{damage}, "{[] [] false false false false}", "roots or a protocol of its own"},
+		"a private CA":         {flags("", ""), []fact{tunnel("a", large, dropped, unverified)}, "{[] [] false false false false}", "does not verify here"},
+		"only observing":       {Flags{}, []fact{unhealed(inspect.ObstacleObserveOnly)}, "{[] [] false true false false}", "Without --observe-only"},
+		"the system's store":   {Flags{}, []fact{unhealed(inspect.ObstacleUntrustedCA)}, "{[] [] false false true false}", "tlsmedic trust"},
+		"a client's own key":   {Flags{}, []fact{unhealed(inspect.ObstacleNeedsTunnel)}, "{[] [a.test] false false false false}", "--no-intercept"},
+		"healing has given up": {auto, []fact{unhealed(inspect.ObstacleNoProgress), damage}, "{[] [] false false false false}", "protected link"},
 	} {
 		v := Judge(Facts{Tries: []Try{tryOf(c.facts...)}}, c.flags)
 		if advice := v.ByTry[0][0].Advice; fmt.Sprint(v.Change) != c.change || !strings.Contains(advice, c.advice) || strings.Contains(advice, "Add --intercept") != (name == "no flags") {

@@ -6,8 +6,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/diagnose/catalog"
 )
 
@@ -60,14 +62,7 @@ var plainPath = regexp.MustCompile(`^[\w./][\w./-]*$`)
 
 // recoveryFor goes by the tools' own signs. Without one, it can only say how to look.
 func recoveryFor(try *Try, flags Flags) recovery {
-	programs := try.Programs
-	if len(flags.Args) > 0 {
-		programs = append([]string{programOf(flags.Args[0])}, programs...)
-	}
-	tool := ""
-	if i := slices.IndexFunc(programs, func(p string) bool { return p == "terraform" || p == "tofu" || p == "pulumi" }); i >= 0 {
-		tool = programs[i]
-	}
+	tool := deployToolOf(try, flags)
 	terraform := map[bool]string{true: "tofu", false: "terraform"}[tool == "tofu"]
 	const unlock = " Once you are sure that no other run holds it, release it"
 
@@ -98,4 +93,18 @@ func recoveryFor(try *Try, flags Flags) recovery {
 // mayHaveWritten reports whether a request that may have taken effect was left with no reply.
 func mayHaveWritten(f inspect.Fault) bool {
 	return reached(f) && slices.Contains([]inspect.Obstacle{inspect.ObstacleEffect, inspect.ObstacleConditional, inspect.ObstacleTunnel}, f.Evidence.Obstacle)
+}
+
+// deployToolOf returns "terraform", "tofu" or "pulumi" if the command is one, or has started one.
+func deployToolOf(try *Try, flags Flags) string {
+	programs := try.Programs
+	if len(flags.Args) > 0 {
+		programs = append([]string{programOf(flags.Args[0])}, programs...)
+	}
+	for _, program := range programs {
+		if config.IsDeployTool(program) {
+			return strings.FieldsFunc(program, func(r rune) bool { return !unicode.IsLetter(r) })[0]
+		}
+	}
+	return ""
 }

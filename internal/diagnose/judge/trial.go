@@ -34,7 +34,7 @@ func newTrial(try *Try, flags Flags, ladder Ladder) *trial {
 		return f.Fate == inspect.Stopped && !brokenTunnel && c.tied(f) || e.Reason == inspect.ReasonPathMTU && f.Fate != inspect.Spared
 	})
 	deduced := c.brokenTunnels()
-	if try.failed() && !try.Interrupted && !c.explained && len(deduced) == 0 && !slices.ContainsFunc(try.Faults, transient) && try.varying() == nil {
+	if try.failed() && !try.Interrupted && !c.explained && len(deduced) == 0 && !slices.ContainsFunc(try.Faults, transient) && len(try.varying()) == 0 {
 		deduced = append(c.slowLookups(), c.publicPaths()...)
 	}
 	for _, f := range slices.Concat(try.Faults, deduced) {

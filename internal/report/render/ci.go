@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
@@ -48,6 +49,9 @@ type annotation struct {
 func annotations(r report.Report) (all []annotation) {
 	add := func(health report.Health, title string, message ...string) {
 		all = append(all, annotation{health, sanitize.Text("tlsmedic: " + title), sanitize.Line(strings.Join(message, " "), messageLimit)})
+	}
+	if a := accountOf(r); a.Command != "" {
+		add(report.Failed, "the command failed", a.Summary, a.Advice, a.Command)
 	}
 	for _, p := range r.Patterns {
 		if p.Severity != inspect.Info {
@@ -100,7 +104,12 @@ func publishAzure(dir string, log io.Writer, r report.Report) error {
 		fmt.Fprintf(&commands, "##vso[task.logissue type=%s]%s\n", level, sanitize.Azure(a.title+": "+a.message))
 	}
 	// The agent uploads the file after the line is read, so it has to outlive this process.
-	file, err := os.CreateTemp(dir, "tlsmedic-*.md")
+	// It shows the file's name as the summary's title.
+	var file *os.File
+	dir, err := os.MkdirTemp(dir, "tlsmedic-")
+	if err == nil {
+		file, err = os.Create(filepath.Join(dir, "tlsmedic.md"))
+	}
 	if err == nil {
 		err = writeSummary(file, r)
 	}

@@ -22,6 +22,12 @@ func (p printer) markdown(r report.Report) {
 	if who, link := whoAndWhere(r); who != "" {
 		p.printf("\nFrom %s\n", linked(prose(who), link))
 	}
+	if a := accountOf(r); a.Summary != "" {
+		p.printf("\n**The command failed.** %s\n", prose(words.Join(" ", a.Summary, a.Advice)))
+		if a.Command != "" {
+			p.printf("\n%s\n", codeBlock(a.Command))
+		}
+	}
 	for _, pattern := range r.Patterns {
 		p.printf("\n> **Pattern:** %s\n", prose(pattern.Summary))
 	}

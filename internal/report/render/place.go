@@ -30,6 +30,7 @@ var stageOfKind = map[inspect.Kind]stage{
 	inspect.BadRecordMAC:         stageNetwork,
 	inspect.ConnectionLost:       stageNetwork,
 	inspect.DamagedPackets:       stageNetwork,
+	inspect.ServerError:          stageAddress,
 	inspect.HandshakeFailed:      stageAddress,
 	inspect.UntrustedCertificate: stageCertificate,
 	inspect.IncompleteChain:      stageCertificate,

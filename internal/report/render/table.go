@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"net/url"
 	"slices"
 	"strings"
@@ -10,9 +9,6 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/words"
 )
-
-// fleetRows bounds each table of agents, labels or runs. The JSON report has them all.
-const fleetRows = 50
 
 // A table is shown alike in text, Markdown and HTML. Its first column is the health of each row, and its second names the row.
 type table struct {
@@ -23,67 +19,15 @@ type table struct {
 	Rest string
 }
 
+// ID is that of its section on the page.
+func (t table) ID() string { return strings.ReplaceAll(t.Columns[1], " ", "-") + "-table" }
+
 type tableRow struct {
 	ID     string
 	Health report.Health
 	// Cells follow the health. URL, if not empty, is where the first leads.
 	Cells []string
 	URL   string
-}
-
-// fleetTables says which agents, labels and runs had faults, if the report covers several runs.
-func fleetTables(r report.Report) (tables []table) {
-	if len(r.ByAgent) > 1 {
-		tables = append(tables, groupTable("Agent", r.ByAgent))
-	}
-	if len(r.ByLabel) > 0 {
-		tables = append(tables, groupTable("Label", r.ByLabel))
-	}
-	if runs := runTable(r.Runs); len(runs.Rows) > 0 && len(r.Runs) > 1 {
-		tables = append(tables, runs)
-	}
-	return tables
-}
-
-func groupTable(noun string, groups []report.Group) table {
-	t := table{Title: noun + "s", Columns: []string{"Health", noun, "Runs", "Faults", "Kinds", "Since"}}
-	for _, g := range groups[:min(len(groups), fleetRows)] {
-		runs := ""
-		if g.Commands > 0 {
-			runs = words.Number(g.Commands)
-		}
-		if g.FailedCommands > 0 {
-			runs += " (" + words.Number(g.FailedCommands) + " failed)"
-		}
-		t.Rows = append(t.Rows, tableRow{ID: identity(noun, g.Name), Health: g.Faults.Health(), Cells: []string{
-			g.Name, runs, faultCounts(g.Faults, g.Dropped), kindList(g.Kinds), words.Stamp(g.FaultsSeen.First),
-		}})
-	}
-	if more := len(groups) - fleetRows; more > 0 {
-		t.Rest = "And " + words.Number(more) + " more, none worse."
-	}
-	return t
-}
-
-// runTable lists the commands that met a fault, the latest first.
-func runTable(runs []report.Run) table {
-	t := table{Title: "Runs with faults", Columns: []string{"Health", "Build", "Agent", "Ending", "Faults", "When"}}
-	more := 0
-	for _, run := range slices.Backward(runs) {
-		switch {
-		case run.ExitCode == nil || len(run.Faults) == 0:
-		case len(t.Rows) == fleetRows:
-			more++
-		default:
-			t.Rows = append(t.Rows, tableRow{ID: identity("run", run.ID), Health: run.Total().Health(), URL: buildLink(run), Cells: []string{
-				cmp.Or(run.Build.String(), "no build"), run.Who(), run.Ending(), faultCounts(run.Total(), run.Dropped), words.Stamp(run.FaultsSeen.Last),
-			}})
-		}
-	}
-	if more > 0 {
-		t.Rest = "And " + words.Number(more) + " before these."
-	}
-	return t
 }
 
 // whoAndWhere describes the run of a report that has just one.
@@ -94,6 +38,17 @@ func whoAndWhere(r report.Report) (line, link string) {
 	run := r.Runs[0]
 	names := slices.Compact([]string{run.Agent, run.Machine, run.Source})
 	return words.Join(" · ", words.Join(", ", names...), run.Build.String(), strings.Join(run.LabelList(), " "), run.Ending()), buildLink(run)
+}
+
+// accountOf returns why the command of a report that has just one run failed, with the next step.
+func accountOf(r report.Report) (a inspect.Account) {
+	if len(r.Runs) == 1 {
+		a = r.Runs[0].Account
+	}
+	if a.Command != "" {
+		a.Advice += ":"
+	}
+	return a
 }
 
 // buildLink returns "" for what is no plain web address, since a report may come from anywhere.

@@ -21,6 +21,9 @@ func (p printer) report(r report.Report) {
 		}
 	}
 	p.findings(r)
+	if a := accountOf(r); a.Summary != "" {
+		p.printf("\n  The command failed. %s\n", words.Clean(words.Join(" ", a.Summary, a.Advice, a.Command)))
+	}
 	for _, t := range fleetTables(r) {
 		p.table(t)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/words"
 )
@@ -27,6 +28,7 @@ type view struct {
 	// Now says how many of the hosts that failed still do, once one has recovered.
 	Now       string
 	Who, Link string
+	Account   inspect.Account
 	Tiles     []tile
 	Notices   []fact
 	Patterns  []report.Pattern
@@ -82,6 +84,7 @@ func newView(r report.Report) view {
 		Notices: noticeFacts(r.Notices), Chart: newChart(r.Timeline), Tables: fleetTables(r), Hosts: newHostViews(r.Hosts),
 	}
 	v.Who, v.Link = whoAndWhere(r)
+	v.Account = accountOf(r)
 
 	var current, past []report.Item
 	for _, item := range r.Items() {
@@ -134,7 +137,7 @@ func feature(items []report.Item) featured {
 func newCards(place string, items []report.Item) (cards []card) {
 	for _, i := range items {
 		c := card{
-			Item: i, ID: identity(place, fmt.Sprint(i.Target, i.Story())), Tone: tone(i.Health), Badge: i.Label(),
+			Item: i, ID: identity(place, fmt.Sprint(i.Target, i.Key())), Tone: tone(i.Health), Badge: i.Label(),
 			When: words.Join(" · ", i.Qualifier(), i.Period()), Path: newPath(i),
 		}
 		if !i.Recovered.IsZero() {

@@ -11,9 +11,12 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/statefile"
 )
 
+// samples is found before TestMain changes the folder.
+var samples, _ = filepath.Abs("testdata/v1")
+
 func TestOnlyRunningDaemonsAreFound(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.CopyFS(dir, os.DirFS("testdata/v1")); err != nil {
+	if err := os.CopyFS(dir, os.DirFS(samples)); err != nil {
 		t.Fatal(err)
 	}
 	want := func(daemons ...Daemon) {

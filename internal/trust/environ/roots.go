@@ -217,3 +217,13 @@ func (e Env) TrustVariables() string {
 	replacing := []string{"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT", "npm_config_cafile", "CARGO_HTTP_CAINFO", "SSL_CERT_FILE"}
 	return strings.Join(slices.DeleteFunc(replacing, func(name string) bool { return e.Get(name) == "" }), " or ")
 }
+
+// BrokenRoots returns the variables that name a file of roots which holds none.
+func (e Env) BrokenRoots() (names []string) {
+	for _, v := range trustVariables {
+		if path := e.anyCase(v.name); path != "" && v.name != "CONDA_SSL_VERIFY" && len(readRoots(path)) == 0 { // That one may say "false".
+			names = append(names, v.name)
+		}
+	}
+	return names
+}

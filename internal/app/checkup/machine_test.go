@@ -1,0 +1,46 @@
+package checkup
+
+import (
+	"net"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/dnscheck"
+	"github.com/tlsmedic/tlsmedic/internal/lab"
+	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/trust"
+)
+
+func TestMachineNamesWhatWillFailBuilds(t *testing.T) {
+	roots := trust.Roots(lab.Start(t).Root.Signer.Certificate)
+	for want, spoil := range map[string]func(*Machine){
+		"":                                     func(*Machine) {},
+		"failed: 10.0.0.1:53 does not answer":  func(m *Machine) { m.Resolvers = slices.Insert(m.Resolvers, 0, dnscheck.Server{Address: "10.0.0.1:53"}) },
+		"suspect: 10.0.0.1:53 does not answer": func(m *Machine) { m.Resolvers = append(m.Resolvers, dnscheck.Server{Address: "10.0.0.1:53"}) },
+		"failed: proxy:3128 cannot be reached": func(m *Machine) { m.Parents = []Parent{{Address: "proxy:3128", Failure: "refused"}} },
+		"failed: the system trusts no root":    func(m *Machine) { m.Roots = nil },
+		"failed: PIP_CERT names a file":        func(m *Machine) { m.BrokenRoots = []string{"PIP_CERT"} },
+		"failed: it says 1970":                 func(m *Machine) { m.Now = time.Unix(60, 0) },
+		"suspect: it says":                     func(m *Machine) { m.Parents = []Parent{{Clock: m.Now.Add(time.Hour)}} },
+		"suspect: docker0 has 1500 and tun0": func(m *Machine) {
+			m.Interfaces = append(m.Interfaces, net.Interface{Name: "tun0", MTU: 1380, Flags: net.FlagUp})
+		},
+	} {
+		m := Machine{
+			Resolvers: []dnscheck.Server{{Address: "10.0.0.2:53", Answered: true}}, Way: "direct", Roots: roots, Now: time.Now(),
+			Interfaces: []net.Interface{{Name: "docker0", MTU: 1500, Flags: net.FlagUp}, {Name: "down0", MTU: 1280}},
+		}
+		spoil(&m)
+		got := ""
+		for _, line := range m.Lines() {
+			if line.Health != report.OK {
+				got += string(line.Health) + ": " + line.Text
+			}
+		}
+		if !strings.HasPrefix(got, want) || (got == "") != (want == "") {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
