@@ -127,4 +127,5 @@ const (
 	UndecryptedUnverified Undecrypted = "unverified" // its certificate does not verify here
 	UndecryptedServer     Undecrypted = "server"     // the server wants a client certificate, or has a flaw that clients must judge
 	UndecryptedClient     Undecrypted = "client"     // the client has roots or a protocol of its own
+	UndecryptedMemory     Undecrypted = "memory"     // too many others were being decrypted for the memory limit
 )

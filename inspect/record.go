@@ -182,7 +182,7 @@ type Timing struct {
 // A Notice reports on the proxy itself: a client that it turned away, or trouble of its own.
 type Notice struct {
 	// Reason is one of "too_many_connections", "unauthenticated", "forbidden",
-	// "bad_request", "accept_failed", "ca_expired", "records_dropped" and "panic".
+	// "bad_request", "accept_failed", "ca_expired", "records_dropped", "memory_short" and "panic".
 	Reason string
 	Detail string
 }

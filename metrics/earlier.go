@@ -17,7 +17,7 @@ import (
 const groupLimit = 16 << 20
 
 // ownLabels are those of tlsmedic's series. One with a further label is in another group.
-var ownLabels = []string{"agent", "direction", "host", "impact", "kind", "outcome", "reason", "result"}
+var ownLabels = []string{"agent", "direction", "host", "impact", "kind", "label", "outcome", "reason", "result", "value"}
 
 // families holds what earlier runs left in a group of a Pushgateway, by name.
 // A gateway only stores, so it is each run's job to add itself to them.

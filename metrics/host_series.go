@@ -1,10 +1,13 @@
 package metrics
 
 import (
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 )
@@ -25,61 +28,114 @@ var healable = []inspect.Kind{
 	inspect.LargeHelloDropped, inspect.BadRecordMAC, inspect.ConnectionLost,
 }
 
-func hostDesc(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc(prefix+name, help, append([]string{"host"}, labels...), nil)
+// A hostFamily describes the series of one name. Its labels are in alphabetical order, of which "host" is the first.
+type hostFamily struct {
+	name, help string
+	labels     []string
+	desc       *prometheus.Desc
+}
+
+func hostDesc(name, help string, labels ...string) *hostFamily {
+	labels = append([]string{"host"}, labels...)
+	return &hostFamily{prefix + name, help, labels, prometheus.NewDesc(prefix+name, help, labels, nil)}
+}
+
+func (f *hostFamily) isCounter() bool { return strings.HasSuffix(f.name, "_total") }
+
+// A series is one number of a host, with the values of its further labels.
+type series struct {
+	family *hostFamily
+	value  float64
+	labels [2]string
 }
 
 // Describe implements [prometheus.Collector].
 func (t *hostTable) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{handshakesDesc, findingsDesc, retriesDesc, droppedDesc, lastFindingDesc, lastFaultDesc, expiryDesc} {
-		out <- desc
+	for _, f := range []*hostFamily{handshakesDesc, findingsDesc, retriesDesc, droppedDesc, lastFindingDesc, lastFaultDesc, expiryDesc} {
+		out <- f.desc
 	}
 }
 
 // Collect implements [prometheus.Collector].
 func (t *hostTable) Collect(out chan<- prometheus.Metric) {
-	now, kinds := time.Now(), inspect.Kinds()
-	for _, h := range t.snapshot() {
+	t.eachSeries(func(host string, s series) {
+		kind := prometheus.GaugeValue
+		if s.family.isCounter() {
+			kind = prometheus.CounterValue
+		}
+		out <- prometheus.MustNewConstMetric(s.family.desc, kind, s.value, []string{host, s.labels[0], s.labels[1]}[:len(s.family.labels)]...)
+	})
+}
+
+// gather returns what a registry would make of Collect. It spares the checking and sorting of 50,000 series, which is most of a scrape.
+func (t *hostTable) gather() []*dto.MetricFamily {
+	families, pairs := map[*hostFamily]*dto.MetricFamily{}, map[[2]string]*dto.LabelPair{}
+	t.eachSeries(func(host string, s series) {
+		family := families[s.family]
+		if family == nil {
+			family = &dto.MetricFamily{Name: &s.family.name, Help: &s.family.help, Type: dto.MetricType_GAUGE.Enum()}
+			families[s.family] = family
+		}
+		metric := &dto.Metric{Label: make([]*dto.LabelPair, len(s.family.labels))}
+		for i, value := range []string{host, s.labels[0], s.labels[1]}[:len(metric.Label)] {
+			key := [2]string{s.family.labels[i], value}
+			if metric.Label[i] = pairs[key]; metric.Label[i] == nil {
+				metric.Label[i] = &dto.LabelPair{Name: new(key[0]), Value: new(value)}
+				pairs[key] = metric.Label[i]
+			}
+		}
+		if s.family.isCounter() {
+			*family.Type, metric.Counter = dto.MetricType_COUNTER, &dto.Counter{Value: new(s.value)}
+		} else {
+			metric.Gauge = &dto.Gauge{Value: new(s.value)}
+		}
+		family.Metric = append(family.Metric, metric)
+	})
+	return slices.Collect(maps.Values(families))
+}
+
+func (t *hostTable) eachSeries(visit func(host string, s series)) {
+	now, kinds, hosts := time.Now(), inspect.Kinds(), t.snapshot()
+	slices.SortFunc(hosts, func(a, b host) int { return strings.Compare(a.name, b.name) })
+	for _, h := range hosts {
+		out := func(s series) { visit(h.name, s) }
 		h.collectCounters(out, kinds)
 		h.collectTimes(out, now)
 	}
 }
 
 // collectCounters includes the zeros, since increase() misses a series that is born at 1.
-func (h *host) collectCounters(out chan<- prometheus.Metric, kinds []inspect.Kind) {
-	counter := func(desc *prometheus.Desc, n uint64, labels ...string) {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(n), labels...)
-	}
-	counter(droppedDesc, h.dropped, h.name)
+func (h *host) collectCounters(out func(series), kinds []inspect.Kind) {
+	out(series{family: droppedDesc, value: float64(h.dropped)})
 	for i, result := range results {
-		counter(handshakesDesc, h.handshakes[i], h.name, string(result))
+		out(series{handshakesDesc, float64(h.handshakes[i]), [2]string{string(result)}})
 	}
 	for _, kind := range kinds {
 		counts := h.kinds[kind]
-		counter(findingsDesc, counts.findings, h.name, string(kind))
+		out(series{findingsDesc, float64(counts.findings), [2]string{string(kind)}})
 		if slices.Contains(healable, kind) || slices.Max(counts.retries[:]) > 0 {
 			for i, outcome := range outcomes {
-				counter(retriesDesc, counts.retries[i], h.name, string(outcome), string(kind))
+				out(series{retriesDesc, float64(counts.retries[i]), [2]string{string(outcome), string(kind)}})
 			}
 		}
 	}
 }
 
 // collectTimes leaves out the zeros, which would read as 1970.
-func (h *host) collectTimes(out chan<- prometheus.Metric, now time.Time) {
-	timestamp := func(desc *prometheus.Desc, unixMilli int64, labels ...string) {
+func (h *host) collectTimes(out func(series), now time.Time) {
+	timestamp := func(family *hostFamily, unixMilli int64, labels [2]string) {
 		if unixMilli != 0 {
-			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, seconds(unixMilli), labels...)
+			out(series{family, seconds(unixMilli), labels})
 		}
 	}
 	for kind, counts := range h.kinds {
-		timestamp(lastFindingDesc, slices.Max(counts.last[:]), h.name, string(kind))
+		timestamp(lastFindingDesc, slices.Max(counts.last[:]), [2]string{string(kind)})
 		for i := range impacts {
-			timestamp(lastFaultDesc, counts.last[i], h.name, string(impacts[i]), string(kind))
+			timestamp(lastFaultDesc, counts.last[i], [2]string{string(impacts[i]), string(kind)})
 		}
 	}
 	if !idle(h.expirySeen, now) {
-		timestamp(expiryDesc, h.expiry*1000, h.name)
+		timestamp(expiryDesc, h.expiry*1000, [2]string{})
 	}
 }
 

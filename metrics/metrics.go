@@ -31,17 +31,26 @@ type Options struct {
 	Version string
 	// Agent is the agent label of clients on this machine. Empty means the machine's name.
 	Agent string
+	// Labels are the keys of runs' labels to count by, up to [MaxLabels]. OwnLabels are those of this proxy's own records.
+	Labels    []string
+	OwnLabels map[string]string
+	// Writer returns a name that no other process pushes under until release is called. Nil means that one process pushes for this machine.
+	Writer func() (name string, release func())
 	// Connections returns the number of open client connections. Nil means no such gauge.
 	Connections func() int
 }
 
 // Metrics counts what a proxy sees. It is a [prometheus.Collector], and its methods are safe for concurrent use.
 type Metrics struct {
+	// parts are all the series but those of hosts.
 	parts      []prometheus.Collector
 	localAgent string
+	ownLabels  map[string]string
+	writer     func() (string, func())
 
 	hosts                             *hostTable
 	agents                            *agentTable
+	labels                            *labelTable
 	handshakeTime, dnsTime, probeTime prometheus.Histogram
 	uploaded, downloaded              prometheus.Counter
 	damagedPackets                    prometheus.Counter
@@ -63,13 +72,16 @@ func New(opts Options) *Metrics {
 	machine, _ := os.Hostname()
 	m := &Metrics{
 		localAgent: cmp.Or(opts.Agent, machine),
+		ownLabels:  opts.OwnLabels,
+		writer:     opts.Writer,
 		hosts:      newHostTable(cmp.Or(opts.MaxHosts, DefaultMaxHosts)),
 		agents:     newAgentTable(),
 		faults:     map[faultKey]prometheus.Counter{},
 		notices:    map[string]prometheus.Counter{},
 		earlier:    map[string]families{},
 	}
-	m.parts = []prometheus.Collector{m.hosts, m.agents, buildInfo(opts.Version)}
+	m.parts = []prometheus.Collector{m.agents, buildInfo(opts.Version)}
+	m.labels = m.addLabelTable(opts.Labels)
 	if opts.Connections != nil {
 		m.parts = append(m.parts, prometheus.NewGaugeFunc(
 			prometheus.GaugeOpts{Name: prefix + "open_connections", Help: "Client connections that are open now."},
@@ -92,7 +104,7 @@ func New(opts Options) *Metrics {
 	}
 	notices := m.addCounters("notices_total", "Clients that the proxy turned away, and trouble of its own.", "reason")
 	for _, reason := range []string{
-		"too_many_connections", "unauthenticated", "forbidden", "bad_request", "accept_failed", "ca_expired", "records_dropped", "undelivered", "panic", other,
+		"too_many_connections", "unauthenticated", "forbidden", "bad_request", "accept_failed", "ca_expired", "records_dropped", "undelivered", "memory_short", "panic", other,
 	} {
 		m.notices[reason] = notices.WithLabelValues(reason)
 	}
@@ -126,6 +138,7 @@ func (m *Metrics) addCounters(name, help string, labels ...string) *prometheus.C
 
 // Describe implements [prometheus.Collector].
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
+	m.hosts.Describe(out)
 	for _, part := range m.parts {
 		part.Describe(out)
 	}
@@ -133,16 +146,27 @@ func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
 
 // Collect implements [prometheus.Collector].
 func (m *Metrics) Collect(out chan<- prometheus.Metric) {
+	m.hosts.Collect(out)
 	for _, part := range m.parts {
 		part.Collect(out)
 	}
 }
 
 // Observe counts a record of this proxy's. It does not allocate for a host that it knows.
-func (m *Metrics) Observe(record inspect.Record) { m.ObserveAgent("", record) }
+func (m *Metrics) Observe(record inspect.Record) { m.observe("", m.ownLabels, record) }
 
 // ObserveAgent counts a record that the named agent made and handed over.
-func (m *Metrics) ObserveAgent(agent string, record inspect.Record) {
+func (m *Metrics) ObserveAgent(agent string, record inspect.Record) { m.observe(agent, nil, record) }
+
+// ObserveRun counts a run that has ended, and the records of it that have not been counted yet.
+func (m *Metrics) ObserveRun(agent string, labels map[string]string, records []inspect.Record) {
+	m.labels.addRun(labels)
+	for _, record := range records {
+		m.observe(agent, labels, record)
+	}
+}
+
+func (m *Metrics) observe(agent string, labels map[string]string, record inspect.Record) {
 	switch r := record.(type) {
 	case inspect.Handshake:
 		m.hosts.addHandshake(&r)
@@ -157,7 +181,7 @@ func (m *Metrics) ObserveAgent(agent string, record inspect.Record) {
 			m.agents.addDropped(m.agentLabel(agent, r.Client))
 		}
 	case inspect.Finding:
-		m.observeFinding(m.agentLabel(agent, r.Client), &r)
+		m.observeFinding(m.agentLabel(agent, r.Client), labels, &r)
 	case inspect.Timing:
 		m.observeStep(r.Step, r.Duration)
 	case inspect.Notice:
@@ -165,7 +189,7 @@ func (m *Metrics) ObserveAgent(agent string, record inspect.Record) {
 	}
 }
 
-func (m *Metrics) observeFinding(agent string, f *inspect.Finding) {
+func (m *Metrics) observeFinding(agent string, labels map[string]string, f *inspect.Finding) {
 	counter, known := m.faults[faultKey{f.Kind, f.Impact()}]
 	if !known {
 		return
@@ -175,6 +199,7 @@ func (m *Metrics) observeFinding(agent string, f *inspect.Finding) {
 	m.damagedPackets.Add(float64(max(f.Evidence.Packets, 0)))
 	m.hosts.addFinding(f, faults)
 	m.agents.addFinding(agent, f, faults)
+	m.labels.addFinding(labels, f, faults)
 }
 
 // agentLabel is the name that was handed over, or else the client's address, or this machine.

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,13 +26,18 @@ const (
 )
 
 // Push sends the metrics to a Pushgateway, less the go_ and process_ series.
-// They go to the group job="tlsmedic", instance=this machine's name, unless
+// They go to the group job="tlsmedic", instance=this machine's name, writer=[Options.Writer], unless
 // gateway names a group itself, as in http://gateway:9091/metrics/job/deploy.
 // Counters go on from what the group held, and its times of earlier faults stay.
 // Credentials in the URL are sent as Basic authentication. An error names the
 // gateway's host and port, and nothing else of the URL.
 func (m *Metrics) Push(ctx context.Context, gateway string) error {
 	machine, _ := os.Hostname()
+	if m.writer != nil { // A gateway has no way to add, so two writers of one group would lose counts.
+		name, release := m.writer()
+		defer release()
+		machine = cmp.Or(machine, other) + "/writer/" + name
+	}
 	group, err := groupURL(gateway, machine)
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/parent"
 	"github.com/tlsmedic/tlsmedic/internal/hostname"
 )
 
@@ -28,6 +29,8 @@ type client struct {
 	logsIn bool
 	// collected says that the records of its latest request go to its run's observer.
 	collected bool
+	// probe says that it is another tlsmedic's look at a certificate, over a link.
+	probe bool
 	// observe, if not nil, sees its records too. It must not block.
 	observe func(inspect.Record)
 }
@@ -125,12 +128,16 @@ func routeOf(req *http.Request) (route dial.Route, err error) {
 func (s *Server) emitterFor(req *http.Request, c *client) func(inspect.Record) {
 	emit := s.events.Emit
 	c.collected = false
-	if id := req.Header.Get(runField); id != "" && s.config.RunObserver != nil {
+	id, probe := parent.ParseRun(req.Header.Get(runField))
+	req.Header.Del(runField)
+	if id != "" && s.config.RunObserver != nil {
 		if observer := s.config.RunObserver(id); observer != nil {
 			emit, c.collected = s.events.Divert(observer), true
 		}
 	}
-	req.Header.Del(runField)
+	if c.probe || probe && c.collected { // The connection that it stands for has records of its own.
+		return func(inspect.Record) {}
+	}
 	if own := emit; c.observe != nil {
 		emit = func(record inspect.Record) {
 			own(record)

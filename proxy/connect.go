@@ -3,8 +3,10 @@ package proxy
 import (
 	"errors"
 	"net"
+	"sync"
 	"time"
 
+	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/intercept"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/probe"
@@ -61,6 +63,9 @@ func (s *Server) connectSteps(r connectRequest) bool {
 	// 2. Read the hello.
 	opening := handshake.ReadHello()
 	decision.SeeClient(opening)
+	if decision.Possible() && !s.makeRoom(r.client) {
+		decision.Forgo()
+	}
 	if decision.Decrypt() {
 		return s.decrypt(r, decision)
 	}
@@ -77,7 +82,7 @@ func (s *Server) connectSteps(r connectRequest) bool {
 		server.Conn.Close()
 		return s.decrypt(r, decision)
 	}
-	server.Undecrypted, server.Opaque = decision.Obstacle, decision.Opaque()
+	server.Undecrypted, server.Barred = decision.Obstacle, decision.Barred()
 	s.tunnels.Open(r.conn, opening.Sent, server, r.client.done)
 	return true
 }
@@ -88,4 +93,18 @@ func (s *Server) decrypt(r connectRequest, decision *intercept.Decision) bool {
 		s.forwarder.ServeDecrypted(session, r.client.done)
 	}
 	return session != nil
+}
+
+// makeRoom claims the memory to decrypt a client, until it is done.
+func (s *Server) makeRoom(c *client) bool {
+	if !s.memory.Admit() {
+		s.events.Emit(inspect.Notice{Reason: "memory_short", Detail: "a connection was tunnelled, since decrypting it would pass the memory limit"})
+		return false
+	}
+	done := c.done
+	c.done = sync.OnceFunc(func() {
+		s.memory.Leave()
+		done()
+	})
+	return true
 }

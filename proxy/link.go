@@ -37,6 +37,7 @@ var linkTerms = Terms{
 // serveLinked hands a tunnel of a link to the steps of any other client.
 func (s *Server) serveLinked(r *link.Request) {
 	c, conn := s.admit(r.From, linkTerms), new(linkedConn)
+	c.probe = r.Probe
 	c.observe = func(record inspect.Record) { r.Observe(judged(record)) }
 	answer := func(refused *refusal) error {
 		if refused == nil {

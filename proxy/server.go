@@ -36,6 +36,7 @@ type Server struct {
 	clients, gateways task.Counter
 	tasks             *task.Group
 	events            *queue
+	memory            *budget.Budget
 
 	dialer     *dial.Dialer
 	prober     *probe.Prober
@@ -52,7 +53,7 @@ type Server struct {
 // New returns a proxy that is ready to serve.
 func New(config Config) *Server {
 	config = config.withDefaults()
-	s := &Server{config: config}
+	s := &Server{config: config, memory: budget.ForProcess()}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.draining, s.drain = context.WithCancel(s.ctx)
 	s.events = newQueue(config.Observers)
@@ -75,13 +76,12 @@ func New(config Config) *Server {
 	})
 	s.relay = relay.New()
 	s.tunnels = tunnel.New(s.relay, s.diagnoser)
-	memory := budget.ForProcess()
-	s.pool = upstream.NewPool(s.steerer.Open, memory)
+	s.pool = upstream.NewPool(s.steerer.Open, s.memory)
 	s.forwarder = forward.New(forward.Config{
-		Open: s.steerer.Open, Pool: s.pool, Diagnoser: s.diagnoser, Budget: memory, Tasks: s.tasks, Draining: s.draining,
+		Open: s.steerer.Open, Pool: s.pool, Diagnoser: s.diagnoser, Budget: s.memory, Tasks: s.tasks, Draining: s.draining,
 		FingerprintKey: config.FingerprintKey, Transparent: config.Transparent,
 		Healer: resume.NewHealer(resume.Config{
-			Diagnoser: s.diagnoser, Budget: memory,
+			Diagnoser: s.diagnoser, Budget: s.memory,
 			StallTimeout: config.StallTimeout, RetryTime: config.RetryTime, ObserveOnly: config.ObserveOnly, Transparent: config.Transparent,
 		}),
 	})
@@ -107,6 +107,7 @@ func (s *Server) Settle(ctx context.Context, quiet time.Duration) (undelivered i
 	defer s.diagnoser.Wait(ctx)
 	defer s.steerer.GiveUp()
 	defer s.forwarder.GiveUp()
+	defer func() { undelivered = max(undelivered, s.dialer.Deliver(ctx)) }()
 	poll := time.NewTicker(deliveryPoll)
 	defer poll.Stop()
 	for busyAt := time.Now(); ; {

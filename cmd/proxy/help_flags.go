@@ -21,7 +21,7 @@ func topics() []topic {
 			"intercept", "no-intercept", "rerun", "retry-time", "stall-timeout", "observe-only", "no-probe", "trust-ca", "assume-trusted",
 		}},
 		{"Output", []string{
-			"quiet", "report", "report-to", "label", "metrics-file", "push-url", "log-level", "log-format", "key-log-file",
+			"quiet", "report", "report-to", "label", "metric-label", "metrics-file", "push-url", "log-level", "log-format", "key-log-file",
 		}},
 		{"Reaching servers", []string{
 			"upstream-proxy", "upstream-pac", "upstream-auth-file", "link-key-file", "no-proxy", "fallback-direct",

@@ -2,9 +2,11 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/netip"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -34,6 +36,7 @@ type proxyFlags struct {
 	maxHosts, maxConnections int
 	stateDir                 string
 	labels                   config.Labels
+	metricLabels             []string
 	logLevel                 zapcore.Level
 	logFormat                string
 }
@@ -52,6 +55,7 @@ func (f *proxyFlags) register(cmd *cobra.Command, logLevel string) {
 	flags.Var(single(&f.maxHosts, "N", strconv.Itoa(metrics.DefaultMaxHosts), atLeast(1)), "max-hosts", `count further hosts together as "other"`)
 	flags.Var(single(&f.maxConnections, "N", strconv.Itoa(proxy.DefaultMaxConnections), atLeast(1)), "max-connections", "refuse further clients with 503")
 	flags.Var(value{kind: "KEY=VALUE", set: f.labels.Add}, "label", "add this to reports and to the log's findings")
+	flags.Var(value{kind: "KEY", set: f.addMetricLabels}, "metric-label", "count runs and faults by this key of their --label")
 	registerStateDir(flags, &f.stateDir)
 	flags.Var(single(&f.logLevel, "LEVEL", logLevel, parseLogLevel), "log-level", "debug, info, warn or error")
 	flags.Var(single(&f.logFormat, "FORMAT", "", parseLogFormat), "log-format", "console or json (default: console on a terminal)")
@@ -59,6 +63,21 @@ func (f *proxyFlags) register(cmd *cobra.Command, logLevel string) {
 	offer(cmd, "intercept", append(pattern.Presets(), "auto", "deploy", "all")...)
 	offer(cmd, "log-level", "debug", "info", "warn", "error")
 	offer(cmd, "log-format", "console", "json")
+}
+
+func (f *proxyFlags) addMetricLabels(typed string) error {
+	for _, key := range strings.Fields(strings.ReplaceAll(typed, ",", " ")) {
+		switch {
+		case strings.Contains(key, "="):
+			return errors.New("give only the key, such as pool")
+		case slices.Contains(f.metricLabels, key):
+		case len(f.metricLabels) == metrics.MaxLabels:
+			return fmt.Errorf("at most %d keys can be counted by", metrics.MaxLabels)
+		default:
+			f.metricLabels = append(f.metricLabels, key)
+		}
+	}
+	return nil
 }
 
 // parseAllowTo refuses an empty list, which an unset shell variable would turn into no limit at all.
@@ -103,16 +122,17 @@ func (f *proxyFlags) settings(u upstream, log *logging.Log) app.Settings {
 	intercept := f.intercept
 	intercept.Auto, intercept.Deploy = intercept.Auto && !f.observeOnly, intercept.Deploy && !f.observeOnly
 	return app.Settings{
-		Proxy:     u.config,
-		Intercept: intercept,
-		Roots:     u.roots,
-		Trust:     f.trust,
-		StateDir:  stateDir(f.stateDir),
-		KeyPhrase: os.Getenv(config.KeyVariable),
-		MaxHosts:  f.maxHosts,
-		Labels:    f.labels,
-		Version:   buildVersion(),
-		Log:       log,
+		Proxy:        u.config,
+		Intercept:    intercept,
+		Roots:        u.roots,
+		Trust:        f.trust,
+		StateDir:     stateDir(f.stateDir),
+		KeyPhrase:    os.Getenv(config.KeyVariable),
+		MaxHosts:     f.maxHosts,
+		Labels:       f.labels,
+		MetricLabels: f.metricLabels,
+		Version:      buildVersion(),
+		Log:          log,
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,10 +21,16 @@ func mergeReports(collector *report.Collector, typed []string, since time.Time, 
 	if err != nil {
 		return err
 	}
+	skipped := 0
 	for _, path := range paths {
 		r, err := readReport(path)
 		if err != nil {
-			return err
+			// A file that was named must be a report. One in a folder need not be, unless none is.
+			if skipped++; skipped == len(paths) || slices.Contains(typed, path) {
+				return err
+			}
+			fmt.Fprintf(warnings, "tlsmedic: left out %v\n", err)
+			continue
 		}
 		if r.Last.Before(since) {
 			continue

@@ -16,6 +16,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/credential"
 	"github.com/tlsmedic/tlsmedic/internal/diagnose/judge"
 	"github.com/tlsmedic/tlsmedic/internal/report"
+	"github.com/tlsmedic/tlsmedic/internal/statefile"
 	"github.com/tlsmedic/tlsmedic/internal/trust"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 	"github.com/tlsmedic/tlsmedic/internal/trust/provision"
@@ -35,6 +36,8 @@ type Settings struct {
 	KeyPhrase string
 	MaxHosts  int
 	Labels    config.Labels
+	// MetricLabels are the keys of labels that metrics are counted by.
+	MetricLabels []string
 	// Roots are those of --ca-file, which a server may verify against for any client.
 	Roots trust.Roots
 	// SharesLogin lets every client that may use the proxy use its login at a parent, and its link.
@@ -85,7 +88,10 @@ func New(s Settings, authority func(provision.Settings) (*provision.CA, error)) 
 	a.Flags = judge.Flags{Intercept: s.Intercept, KeptTunnelled: a.keptTunnelled, Decrypting: a.Clients.FirstRung() == environ.Decrypt}
 	a.Collector = report.NewCollector(report.CollectorOptions{MaxHosts: s.MaxHosts, KeyID: credential.KeyID(a.config.FingerprintKey)})
 	a.Collector.SetRun(a.Run)
-	a.Metrics = metrics.New(metrics.Options{MaxHosts: s.MaxHosts, Version: s.Version, Agent: a.Run.Who(), Connections: a.connections})
+	a.Metrics = metrics.New(metrics.Options{
+		MaxHosts: s.MaxHosts, Version: s.Version, Agent: a.Run.Who(), Connections: a.connections, Labels: s.MetricLabels, OwnLabels: a.Run.Labels,
+		Writer: func() (string, func()) { return statefile.Alias(s.StateDir) },
+	})
 	return a, nil
 }
 

@@ -45,7 +45,7 @@ var (
 	azureStorage = []string{"core.windows.net", "core.chinacloudapi.cn", "core.usgovcloudapi.net", "storage.azure.net"}
 	azureVaults  = []string{"azure.net", "azure.cn", "usgovcloudapi.net"}
 	azureClassic = []string{"windows.net", "chinacloudapi.cn", "usgovcloudapi.net"}
-	aws          = []string{"amazonaws.com", "amazonaws.com.cn", "vpce.amazonaws.com", "vpce.amazonaws.com.cn", "api.aws", "on.aws", "api.amazonwebservices.com.cn"}
+	aws          = []string{"amazonaws.com", "amazonaws.com.cn", "amazonaws.eu", "vpce.amazonaws.eu", "vpce.amazonaws.com", "vpce.amazonaws.com.cn", "api.aws", "on.aws", "api.amazonwebservices.com.cn"}
 	google       = []string{"googleapis.com"}
 )
 
@@ -96,7 +96,8 @@ var catalogue = []entry{
 	},
 	{
 		service: AWSS3, title: "Amazon S3",
-		domains: aws, patterns: []string{"s3", "s3-*", "s3.REGION", "s3-*.REGION", "s3.dualstack.REGION", "s3-*.dualstack.REGION", "s3.dualstack", "s3-*.dualstack"},
+		domains: aws, patterns: []string{"s3", "s3-*", "s3.REGION", "s3-*.REGION", "s3.dualstack.REGION", "s3-*.dualstack.REGION", "s3.dualstack", "s3-*.dualstack",
+			"s3express-*.REGION", "s3express-*.dualstack.REGION"},
 	},
 	{
 		service: AWSECR, title: "Amazon ECR",

@@ -49,8 +49,8 @@ func (p PrivateName) Public() string {
 // DottedBucket splits a virtual-hosted S3 or Cloud Storage host whose bucket has
 // a dot in its name. A wildcard covers one label, so no certificate fits such a host.
 func DottedBucket(host string) (bucket, endpoint string, ok bool) {
-	// Names of VPC endpoints have more labels by design, and certificates to match.
-	if strings.Contains(host, ".vpce.amazonaws.") {
+	// Names of VPC endpoints and of multi-region access points have more labels by design, and certificates to match.
+	if strings.Contains(host, ".vpce.amazonaws.") || strings.Contains(host, ".accesspoint.s3-global.") {
 		return "", "", false
 	}
 	for _, service := range []Service{AWSS3, GCPStorage} {

@@ -10,7 +10,7 @@ import (
 // formLimit fits the largest STS request, which has a SAML assertion of up to 100,000 characters.
 const formLimit = 128 << 10
 
-var awsDomains = []string{"amazonaws.com", "amazonaws.com.cn", "api.aws", "api.amazonwebservices.com.cn"}
+var awsDomains = []string{"amazonaws.com", "amazonaws.com.cn", "amazonaws.eu", "api.aws", "api.amazonwebservices.com.cn"}
 
 // isSTS knows the global, regional, FIPS, dual-stack and VPC endpoints of AWS STS.
 func isSTS(host string) bool {

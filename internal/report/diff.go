@@ -56,7 +56,7 @@ func Compare(a, b Report) Difference {
 		switch {
 		case inA && inB:
 			changes = d.compareHost(was, is, sameKey)
-			if h.Handshakes[inspect.ResultOK] > 0 && (!was.Intercepted || !is.Intercepted) {
+			if h.Handshakes[inspect.ResultOK] > 0 && len(was.Credentials)+len(is.Credentials) == 0 && (!was.Intercepted || !is.Intercepted) {
 				tunnelled = append(tunnelled, h.Host)
 			}
 		case inA && (!fullB || was.Health != OK):

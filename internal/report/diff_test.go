@@ -36,11 +36,16 @@ func TestDiff(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			a, b := reporttest.Collect(test.a...), reporttest.Collect(test.b...)
 			got := difference(t, a, b)
-			if report.Compare(a, b).Changed() != (test.want != "") || !strings.Contains(got, test.want) || test.want == "" && got != "No change.\n" {
+			if report.Compare(a, b).Changed() != (test.want != "") || !strings.Contains(got, test.want) || test.want == "" && !strings.HasPrefix(got, "No change") {
 				t.Errorf("want %q, got:\n%s", test.want, got)
 			}
 		})
 	}
+}
+
+func TestDiffSaysThatATunnelHidesCredentials(t *testing.T) {
+	tunnelled := reporttest.Collect(reporttest.Good(reporttest.Registry, "", 0))
+	reporttest.WantAll(t, difference(t, tunnelled, tunnelled), "No change in what could be compared.", "--intercept "+reporttest.Registry)
 }
 
 func TestDiffNamesTheCallThatMintedTheCredential(t *testing.T) {

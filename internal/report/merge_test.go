@@ -40,7 +40,7 @@ func TestMergingEqualsObservingAll(t *testing.T) {
 	}
 	want := reporttest.Collect(slices.Concat(first, second)...)
 	a, b := reporttest.Collect(first...), reporttest.Collect(second...)
-	ignored := cmp.Options{cmpopts.IgnoreFields(report.Report{}, "Runs", "ByAgent"), cmpopts.IgnoreFields(report.Host{}, "Recovered")}
+	ignored := cmp.Options{cmpopts.IgnoreFields(report.Report{}, "Runs", "ByAgent", "ByFault"), cmpopts.IgnoreFields(report.Host{}, "Recovered")}
 	for _, got := range []report.Report{merged(t, a, b), merged(t, b, a), merged(t, merged(t, a), b)} {
 		if diff := cmp.Diff(want, got, ignored); diff != "" {
 			t.Error(diff)
@@ -112,8 +112,8 @@ func TestOnlyOnTheseAgents(t *testing.T) {
 		faults []int // of each agent
 		want   string
 	}{
-		"three of six":     {[]int{1, 1, 1, 0, 0, 0}, "bad_record_mac was seen only on 3 of 6 agents: a0, a1 and a2."},
-		"one, often":       {[]int{0, 3, 0}, "bad_record_mac was seen only on 1 of 3 agents: a1."},
+		"three of six":     {[]int{1, 1, 1, 0, 0, 0}, "bad_record_mac was seen only on 3 of 6 agents that went there: a0, a1 and a2."},
+		"one, often":       {[]int{0, 3, 0}, "bad_record_mac was seen only on 1 of 3 agents that went there: a1."},
 		"one, once":        {[]int{0, 1, 0}, ""},
 		"nearly all":       {[]int{1, 1, 1, 1, 0}, ""},
 		"too few to go by": {[]int{5, 0}, ""},

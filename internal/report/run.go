@@ -134,8 +134,8 @@ func (t Tally) Total() (all Faults) {
 // Who names the agent as well as the run can. It is empty for a report that predates runs.
 func (r Run) Who() string { return cmp.Or(r.Agent, r.Machine, r.Source) }
 
-// direct reports whether the run is a daemon's, or stands for one of its clients.
-func (r Run) direct() bool { return r.ExitCode == nil && r.Who() != "" }
+// direct reports whether the run is a daemon's, or stands for one of its clients, or only holds handshakes that nobody has claimed.
+func (r Run) direct() bool { return r.ExitCode == nil && (r.Who() != "" || len(r.Faults) == 0) }
 
 func (r Run) passed() bool { return r.ExitCode != nil && *r.ExitCode == 0 }
 func (r Run) failed() bool { return r.ExitCode != nil && *r.ExitCode != 0 }

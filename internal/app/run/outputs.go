@@ -31,6 +31,7 @@ type Outputs struct {
 // publish writes every output that it can. None of them changes the exit code.
 func (j Job) publish(s *session, end ending) {
 	s.app.Collector.SetRun(end.run)
+	s.app.Metrics.ObserveRun(end.run.Who(), end.run.Labels, nil)
 	for range end.undelivered {
 		s.app.Observe(inspect.Notice{Reason: "undelivered"})
 	}
@@ -48,7 +49,7 @@ func (j Job) publish(s *session, end ending) {
 		j.Console.speakUp()
 	}
 	if end.undelivered > 0 {
-		j.Console.say("some of what the command sent was LOST: the proxy stopped while a server was still reading, on %s", words.Count(end.undelivered, "connection"))
+		j.Console.say("some of what the command sent was LOST: the proxy stopped before it had reached the server, on %s", words.Count(end.undelivered, "connection"))
 	}
 	switch {
 	case end.Err != nil:

@@ -38,7 +38,5 @@ func (c collector) countRun(run report.Run, records []inspect.Record, behind boo
 	c.app.Log.ObserveRun(run, records)
 	c.app.Collector.ObserveRun(run, records)
 	c.events.ObserveRun(run, records)
-	for _, record := range records {
-		c.app.Metrics.ObserveAgent(run.Who(), record)
-	}
+	c.app.Metrics.ObserveRun(run.Who(), run.Labels, records)
 }

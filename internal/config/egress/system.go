@@ -81,7 +81,7 @@ func fromWindows(pacURL, proxies, bypass string) System {
 			scheme, address = "", entry
 		}
 		if scheme == "socks" && address != "" && !strings.Contains(address, "://") {
-			address = "socks5://" + address
+			address = "socks4://" + address
 		}
 		byScheme[scheme] = cmp.Or(byScheme[scheme], address)
 	}

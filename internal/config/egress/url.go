@@ -19,7 +19,7 @@ const linkScheme = "quic"
 const wrapping = " \t\r\n\"'"
 
 // defaultPorts has every scheme that a parent may have.
-var defaultPorts = map[string]int{"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080, linkScheme: 8899}
+var defaultPorts = map[string]int{"http": 80, "https": 443, "socks4": 1080, "socks4a": 1080, "socks5": 1080, "socks5h": 1080, linkScheme: 8899}
 
 // parseURL reads a proxy's URL as people write it: the scheme may be missing,
 // and the password need not be escaped. The result always has a port. Errors never repeat the input.
@@ -29,10 +29,7 @@ func parseURL(typed string) (*url.URL, error) {
 		scheme = "socks5"
 	}
 	defaultPort, known := defaultPorts[scheme]
-	switch {
-	case strings.HasPrefix(scheme, "socks4"):
-		return nil, errors.New("it names a SOCKS4 proxy, and tlsmedic speaks SOCKS5; try socks5:// or socks5h://")
-	case !known:
+	if !known {
 		return nil, errors.New("its scheme is unknown; write it like http://proxy.example.com:3128")
 	}
 
@@ -84,8 +81,8 @@ func expandIPv4(authority string) string {
 	return authority
 }
 
-// pacSchemes has the words of a PAC file's answer. As in browsers, only SOCKS5 has the proxy resolve names.
-var pacSchemes = map[string]string{"PROXY": "http", "HTTP": "http", "HTTPS": "https", "SOCKS": "socks5", "SOCKS5": "socks5h"}
+// pacSchemes has the words of a PAC file's answer. As in browsers, SOCKS is version 4, and only SOCKS5 has the proxy resolve names.
+var pacSchemes = map[string]string{"PROXY": "http", "HTTP": "http", "HTTPS": "https", "SOCKS": "socks4", "SOCKS4": "socks4", "SOCKS5": "socks5h"}
 
 // parseAnswer reads what a PAC file returned, such as "PROXY a:3128; DIRECT". Nil stands for DIRECT, as does
 // an empty answer. Like browsers, it skips what it cannot use. If that is the first choice, it returns it too.

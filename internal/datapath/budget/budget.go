@@ -3,6 +3,7 @@
 package budget
 
 import (
+	"math"
 	"runtime/debug"
 	"sync/atomic"
 )
@@ -12,6 +13,9 @@ const (
 	most = 64 << 20
 	// The budget is this part of the limit, since the collector lets the heap double, and connections need the rest.
 	partOfLimit = 4
+	// connectionCost is what a decrypted connection holds when nobody reads it: two ends of TLS
+	// and of HTTP/2, their goroutines, and the least window and buffer. All together may take half the limit.
+	connectionCost = 320 << 10
 )
 
 // A Share is how far, in eighths, a claim may fill the budget. What only saves time gets a small one, so that it is the first to be refused.
@@ -27,13 +31,32 @@ const (
 type Budget struct {
 	limit int64
 	used  atomic.Int64
+	// connections counts the decrypted ones, up to connectionLimit.
+	connections     atomic.Int64
+	connectionLimit int64
 }
 
 // New returns a budget of limit bytes.
-func New(limit int64) *Budget { return &Budget{limit: limit} }
+func New(limit int64) *Budget { return &Budget{limit: limit, connectionLimit: math.MaxInt64} }
 
 // ForProcess returns a budget that follows the runtime's memory limit.
-func ForProcess() *Budget { return New(min(most, debug.SetMemoryLimit(-1)/partOfLimit)) }
+func ForProcess() *Budget { return forLimit(debug.SetMemoryLimit(-1)) }
+
+func forLimit(memory int64) *Budget {
+	return &Budget{limit: min(most, memory/partOfLimit), connectionLimit: memory / 2 / connectionCost}
+}
+
+// Admit reports whether there is room to decrypt one more connection. If so, the caller must call Leave when that has ended.
+func (b *Budget) Admit() bool {
+	if b.connections.Add(1) > b.connectionLimit {
+		b.Leave()
+		return false
+	}
+	return true
+}
+
+// Leave undoes Admit.
+func (b *Budget) Leave() { b.connections.Add(-1) }
 
 // Take claims n bytes, unless that would fill the budget past share.
 func (b *Budget) Take(n int64, share Share) bool {

@@ -107,6 +107,17 @@ func (d *Dialer) Close() {
 	}
 }
 
+// Deliver is [link.Client.Deliver].
+func (d *Dialer) Deliver(ctx context.Context) (lost int) {
+	d.mu.Lock()
+	links := d.links
+	d.mu.Unlock()
+	if links == nil {
+		return 0
+	}
+	return links.Deliver(ctx)
+}
+
 // SystemTCP leaves Go's keep-alives on, so that a NAT does not forget a quiet tunnel.
 // Dialer.DialTCP would bind first, which makes all destinations share one range of local ports.
 func SystemTCP(ctx context.Context, address netip.AddrPort) (net.Conn, error) {

@@ -122,7 +122,9 @@ type Path struct {
 func (p Path) Key() Key { return p.key(p.Parent) }
 
 // ResolvesHere reports whether it is this proxy, and not its parent, that turns the target's name into an address.
-func (p Path) ResolvesHere() bool { return p.Parent == nil || p.Parent.Scheme == "socks5" }
+func (p Path) ResolvesHere() bool {
+	return p.Parent == nil || p.Parent.Scheme == "socks5" || p.Parent.Scheme == "socks4"
+}
 
 // Describe adds the path to the evidence of a finding, unless that is a gateway's own.
 func (p Path) Describe(e *inspect.Evidence) {

@@ -34,6 +34,9 @@ func (d *Dialer) through(ctx context.Context, path Path, address netip.Addr) (co
 	if path.Parent != path.Parents[len(path.Parents)-1] {
 		proxy = proxy.WithPatience(fallbackPatience)
 	}
+	if path.Probe {
+		proxy = proxy.ForProbe()
+	}
 	if !path.Plain || parent.IsSOCKS(path.Parent) {
 		conn.Conn, conn.Early, err = proxy.Connect(ctx, target.HostPort())
 		return conn, err

@@ -91,10 +91,10 @@ type Decision struct {
 	program program
 	began   time.Time
 	// possible holds until some fact stands against decrypting.
-	possible bool
-	opening  steer.Opening
-	origin   *Origin
-	leaf     *tls.Certificate
+	possible, forgone bool
+	opening           steer.Opening
+	origin            *Origin
+	leaf              *tls.Certificate
 	// Obstacle says why a listed host is tunnelled, where the user can change that.
 	Obstacle inspect.Obstacle
 }
@@ -166,8 +166,19 @@ func eligible(target inspect.Target, o steer.Opening) bool {
 	return len(o.Spec.ALPN) == 0 || slices.ContainsFunc(o.Spec.ALPN, isHTTP)
 }
 
-// Opaque reports whether the client could not have been decrypted, whatever the flags.
-func (d *Decision) Opaque() bool { return !eligible(d.route.Target, d.opening) }
+// Forgo gives up decrypting, for want of memory.
+func (d *Decision) Forgo() { d.possible, d.forgone = false, true }
+
+// Barred says why the client could not have been decrypted whatever the flags, or "".
+func (d *Decision) Barred() inspect.Undecrypted {
+	switch {
+	case d.forgone:
+		return inspect.UndecryptedMemory
+	case !eligible(d.route.Target, d.opening):
+		return inspect.UndecryptedClient
+	}
+	return ""
+}
 
 // SeeServer weighs the server that the hello was steered to.
 func (d *Decision) SeeServer(server *steer.Choice) {

@@ -3,15 +3,22 @@ package link
 import (
 	"context"
 	"errors"
+	"maps"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/parent"
 )
 
-// A Client opens tunnels through gateways, over one QUIC connection to each.
+// laneLimit is how many QUIC connections share the tunnels to one gateway. Congestion control
+// takes a damaged packet for a lost one, and would slow all the tunnels of its connection.
+const laneLimit = 8
+
+// A Client opens tunnels through gateways.
 type Client struct {
 	keys   *Keyring
 	lookup func(ctx context.Context, host string) []netip.Addr
@@ -21,12 +28,17 @@ type Client struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
-	mu     sync.Mutex
-	latest map[inspect.Target]*attempt
+	mu sync.Mutex
+	// lanes take new tunnels, by gateway. Live holds every session that has not ended.
+	lanes map[inspect.Target][]*lane
+	live  map[*session]struct{}
 }
 
-// An attempt is one try to connect to a gateway. Its other fields are set when done is closed.
-type attempt struct {
+// A lane is one connection to a gateway, from the first try to make it.
+type lane struct {
+	// opening counts the tunnels that have chosen it, and are not yet open.
+	opening atomic.Int64
+	// The rest is set when done is closed.
 	done    chan struct{}
 	session *session
 	err     error
@@ -35,7 +47,7 @@ type attempt struct {
 // NewClient returns a client, which the caller must close. Emit gets the
 // gateways' findings, the count of damaged packets, and word of tunnels that were cut.
 func NewClient(keys *Keyring, lookup func(ctx context.Context, host string) []netip.Addr, emit func(inspect.Record)) *Client {
-	c := &Client{keys: keys, lookup: lookup, emit: emit, latest: map[inspect.Target]*attempt{}}
+	c := &Client{keys: keys, lookup: lookup, emit: emit, lanes: map[inspect.Target][]*lane{}, live: map[*session]struct{}{}}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	return c
 }
@@ -54,63 +66,103 @@ type Destination struct {
 // Dial opens a tunnel. Once it has returned, ctx has no hold on that. Its error is a [*parent.Error].
 func (c *Client) Dial(ctx context.Context, gateway inspect.Target, to Destination) (net.Conn, error) {
 	// A connection may prove stale, as after a restart. Nothing of the client's has been sent on it, so a new one is safe.
-	for range 2 {
-		s, err := c.sessionFor(ctx, gateway)
-		if err != nil {
-			return nil, err
-		}
-		tunnel, err := s.open(ctx, to)
-		if !errors.Is(err, errStale) {
+	for range laneLimit + 1 {
+		if tunnel, err := c.chooseLane(gateway).open(ctx, to); !errors.Is(err, errStale) {
 			return tunnel, err
 		}
-		s.retire()
 	}
 	return nil, &parent.Error{Down: true, Cause: inspect.CauseParentUnreachable, Detail: "it keeps dropping the link"}
 }
 
-func (c *Client) sessionFor(ctx context.Context, gateway inspect.Target) (*session, error) {
+// chooseLane returns the least busy lane, or a new one if all have a tunnel. The caller must call its open.
+func (c *Client) chooseLane(gateway inspect.Target) *lane {
 	c.mu.Lock()
-	a := c.latest[gateway]
-	if a == nil || a.over() {
-		a = &attempt{done: make(chan struct{})}
-		c.latest[gateway] = a
-		c.running.Go(func() { c.run(a, gateway) })
+	defer c.mu.Unlock()
+	lanes := slices.DeleteFunc(c.lanes[gateway], (*lane).over)
+	if spare := len(lanes) > 0; len(lanes) < laneLimit && !slices.ContainsFunc(lanes, func(l *lane) bool { return l.load() == 0 }) {
+		l := &lane{done: make(chan struct{})}
+		lanes = append(lanes, l)
+		c.running.Go(func() { c.run(l, gateway, spare) })
 	}
-	c.mu.Unlock()
+	c.lanes[gateway] = lanes
+	chosen := slices.MinFunc(lanes, func(a, b *lane) int { return a.load() - b.load() })
+	chosen.opening.Add(1)
+	return chosen
+}
+
+func (l *lane) open(ctx context.Context, to Destination) (net.Conn, error) {
+	defer l.opening.Add(-1)
 	select {
-	case <-a.done:
-		return a.session, a.err
+	case <-l.done:
 	case <-ctx.Done():
 		return nil, &parent.Error{Cause: inspect.CauseLinkSilent}
 	}
+	if l.err != nil {
+		return nil, l.err
+	}
+	tunnel, err := l.session.open(ctx, to)
+	if errors.Is(err, errStale) {
+		l.session.retire()
+	}
+	return tunnel, err
 }
 
-func (a *attempt) over() bool {
+func (l *lane) tried() bool {
 	select {
-	case <-a.done:
-		return a.err != nil || a.session.isRetired()
+	case <-l.done:
+		return true
 	default:
 		return false
 	}
 }
 
-// run lasts as long as the connection that it makes.
-func (c *Client) run(a *attempt, gateway inspect.Target) {
-	a.session, a.err = c.connect(gateway)
-	close(a.done)
-	if a.err == nil {
-		a.session.run(c.ctx)
+func (l *lane) over() bool { return l.tried() && (l.err != nil || l.session.isRetired()) }
+
+func (l *lane) load() int {
+	load := int(l.opening.Load())
+	if l.tried() && l.err == nil {
+		load += l.session.load()
 	}
+	return load
 }
 
-func (c *Client) connect(gateway inspect.Target) (s *session, err error) {
+// run lasts as long as the connection that it makes.
+func (c *Client) run(l *lane, gateway inspect.Target, spare bool) {
+	if l.session, l.err = c.connect(gateway, spare); l.err != nil {
+		close(l.done)
+		return
+	}
+	c.mu.Lock()
+	c.live[l.session] = struct{}{}
+	c.mu.Unlock()
+	close(l.done)
+	l.session.run(c.ctx)
+	c.mu.Lock()
+	delete(c.live, l.session)
+	c.mu.Unlock()
+}
+
+// Deliver waits until the gateways have all that the tunnels wrote. It returns for how many connections that did not come about.
+func (c *Client) Deliver(ctx context.Context) (lost int) {
+	c.mu.Lock()
+	live := slices.Collect(maps.Keys(c.live))
+	c.mu.Unlock()
+	for _, s := range live {
+		if !s.deliver(ctx) {
+			lost++
+		}
+	}
+	return lost
+}
+
+func (c *Client) connect(gateway inspect.Target, spare bool) (s *session, err error) {
 	keys, err := c.keys.current()
 	if err != nil {
 		return nil, &parent.Error{Cause: inspect.CauseLinkKey, Detail: "the key file: " + err.Error()}
 	}
 	err = &parent.Error{Down: true, Cause: inspect.CauseParentUnreachable, Detail: "its name has no address"}
 	for _, ip := range c.lookup(c.ctx, gateway.Host) {
-		s = &session{gateway: gateway, address: netip.AddrPortFrom(ip, uint16(gateway.Port)), emit: c.emit}
+		s = &session{gateway: gateway, address: netip.AddrPortFrom(ip, uint16(gateway.Port)), emit: c.emit, spare: spare}
 		if err = s.connect(c.ctx, keys); err == nil {
 			return s, nil
 		}

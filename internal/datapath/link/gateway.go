@@ -83,7 +83,7 @@ func (g Gateway) servePeer(draining, stopped context.Context, conn *quic.Conn) {
 			case r.Method == http.MethodConnect:
 				g.Handle(&Request{
 					Authority: r.Host, Plain: r.Header.Get(plainHeader) != "", From: conn.RemoteAddr(),
-					probe: r.Header.Get(probeHeader) != "", peer: p, reply: w,
+					Probe: r.Header.Get(probeHeader) != "", peer: p, reply: w,
 				})
 			case r.Method == http.MethodGet && r.URL.Path == reportPath:
 				p.sendReports(draining, w, r.Body)
@@ -99,7 +99,7 @@ func (g Gateway) servePeer(draining, stopped context.Context, conn *quic.Conn) {
 // have ended: the client waits for that, so as to lose no finding and no byte.
 func (p *peer) sendReports(draining context.Context, w http.ResponseWriter, heartbeats io.Reader) {
 	send := func(r report) {
-		r.Damaged = damageOf(p.conn).Swap(0)
+		r.Damaged = traceOf(p.conn).damaged.Swap(0)
 		if r != (report{}) {
 			_ = json.NewEncoder(w).Encode(r) // It fails only if the client has left.
 			w.(http.Flusher).Flush()
@@ -139,9 +139,10 @@ type Request struct {
 	Authority string
 	// Plain says that the tunnel is to end here, and carry plain requests as to any proxy.
 	Plain bool
+	// Probe says that the tunnel is no client's.
+	Probe bool
 	From  net.Addr
 
-	probe bool
 	peer  *peer
 	reply http.ResponseWriter
 
@@ -175,7 +176,7 @@ func (r *Request) Refuse(status int, reason string, found *inspect.Finding) {
 // Observe passes on a finding about this tunnel that the client cannot make itself. It does not block.
 func (r *Request) Observe(record inspect.Record) {
 	found, ok := record.(inspect.Finding)
-	if !ok || r.probe || !r.Plain && !LeftToGateway(found.Kind) && found.Outcome != inspect.Healed {
+	if !ok || !r.Plain && !LeftToGateway(found.Kind) && found.Outcome != inspect.Healed {
 		return
 	}
 	r.mu.Lock()

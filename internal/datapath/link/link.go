@@ -10,12 +10,10 @@ import (
 	"context"
 	"net"
 	"os"
-	"sync/atomic"
 	"time"
 
 	"github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/http3"
-	"github.com/quic-go/quic-go/qlog"
 	"github.com/quic-go/quic-go/qlogwriter"
 )
 
@@ -36,6 +34,9 @@ const (
 	// idleTimeout is how long tunnels outlast a network that is down, as while a laptop moves to another.
 	idleTimeout = 30 * time.Second
 
+	// packetSize is the least that QUIC allows, and is never raised: quic-go does not come
+	// down again, so a VPN that came up later would stop the link for good.
+	packetSize = 1200
 	// streamWindow is what a tunnel whose reader has stalled may hold at first. It grows while the reader keeps up.
 	streamWindow = 64 << 10
 	// connectionWindow is out of reach, so that stalled tunnels cannot use it up and hold up the others.
@@ -55,9 +56,10 @@ func newConfig() *quic.Config {
 		InitialStreamReceiveWindow:       streamWindow,
 		InitialConnectionReceiveWindow:   connectionWindow,
 		MaxConnectionReceiveWindow:       connectionWindow,
-		InitialPacketSize:                1200, // the least, for a VPN with a small MTU
+		InitialPacketSize:                packetSize,
+		DisablePathMTUDiscovery:          true,
 		EnableStreamResetPartialDelivery: true,
-		Tracer:                           func(context.Context, bool, quic.ConnectionID) qlogwriter.Trace { return new(damageCount) },
+		Tracer:                           func(context.Context, bool, quic.ConnectionID) qlogwriter.Trace { return new(trace) },
 	}
 }
 
@@ -67,21 +69,3 @@ func newTransport(socket *net.UDPConn) *quic.Transport {
 	_ = os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true")
 	return &quic.Transport{Conn: wrap(socket)}
 }
-
-// A damageCount is the trace of one connection. It counts the packets that
-// arrived and failed their integrity check. A lost packet never arrives.
-type damageCount struct{ packets atomic.Int64 }
-
-func damageOf(conn *quic.Conn) *atomic.Int64 { return &conn.QlogTrace().(*damageCount).packets }
-
-func (d *damageCount) AddProducer() qlogwriter.Recorder { return d }
-
-func (d *damageCount) RecordEvent(event qlogwriter.Event) {
-	// Until the handshake ends, a packet may also fail because its keys have been replaced.
-	dropped, ok := event.(qlog.PacketDropped)
-	if ok && dropped.Trigger == qlog.PacketDropPayloadDecryptError && dropped.Header.PacketType == qlog.PacketType1RTT {
-		d.packets.Add(1)
-	}
-}
-
-func (*damageCount) Close() error { return nil }

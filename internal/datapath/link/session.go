@@ -33,6 +33,8 @@ type session struct {
 	gateway inspect.Target
 	address netip.AddrPort
 	emit    func(inspect.Record)
+	// A spare session was made because the others were busy, and ends when it is not.
+	spare bool
 
 	transport *quic.Transport
 	conn      *quic.Conn
@@ -198,6 +200,12 @@ func (s *session) release() {
 	if s.retired && s.tunnels == 0 {
 		close(s.idle)
 	}
+}
+
+func (s *session) load() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.tunnels
 }
 
 func (s *session) retire() {

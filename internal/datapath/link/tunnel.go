@@ -79,6 +79,7 @@ func (t *tunnel) Write(p []byte) (int, error) {
 	t.writing.Lock()
 	defer t.writing.Unlock()
 	n, err := t.stream.Write(p)
+	traceOf(t.conn).wrote()
 	return n, t.socketError("write", err)
 }
 

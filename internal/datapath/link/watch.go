@@ -58,10 +58,24 @@ func (s *session) watch(ctx context.Context) error {
 		s.hangUp()
 	}
 	s.retire()
+	s.deliver(ctx)
 	reports.Close()
 	defer time.AfterFunc(leaveTimeout, s.hangUp).Stop()
 	reader.Wait()
 	return err
+}
+
+// deliver waits until the gateway has all that the tunnels wrote. It reports false if ctx or the connection ends first.
+func (s *session) deliver(ctx context.Context) bool {
+	poll := time.NewTicker(leavePoll)
+	defer poll.Stop()
+	for !traceOf(s.conn).delivered() {
+		if ctx.Err() != nil || s.conn.Context().Err() != nil {
+			return false
+		}
+		<-poll.C
+	}
+	return true
 }
 
 // hangUp returns once the connection has ended, by this call or before it.
@@ -85,7 +99,7 @@ func (s *session) readReports(stream *http3.RequestStream) {
 	lines.Buffer(nil, reportLimit)
 	for lines.Scan() {
 		r := parseReport(lines.Bytes(), s.gateway)
-		damageOf(s.conn).Add(r.Damaged)
+		traceOf(s.conn).damaged.Add(r.Damaged)
 		if r.Finding != nil {
 			s.emit(*r.fault())
 		}
@@ -108,6 +122,7 @@ func (s *session) keepAlive(ctx context.Context, heartbeats *http3.RequestStream
 		case <-ctx.Done():
 		case <-s.idle:
 		case <-tick.C:
+			traceOf(s.conn).delivered() // Once the heartbeat is in flight, that can no longer be told.
 			unanswered++
 			if now := s.conn.ConnectionStats().PacketsReceived; now != received {
 				received, unanswered = now, 0
@@ -122,6 +137,9 @@ func (s *session) keepAlive(ctx context.Context, heartbeats *http3.RequestStream
 			}
 			if beat%damageBeats == 0 {
 				s.recordDamage()
+				if s.spare && s.load() == 0 {
+					s.retire()
+				}
 			}
 			continue
 		}
@@ -143,7 +161,7 @@ func causeOfLoss(err error) inspect.Cause {
 
 // recordDamage emits the packets that were damaged since it last did, in either direction.
 func (s *session) recordDamage() {
-	if packets := damageOf(s.conn).Swap(0); packets > 0 {
+	if packets := traceOf(s.conn).damaged.Swap(0); packets > 0 {
 		s.record(inspect.Fault{
 			Target: s.gateway, Kind: inspect.DamagedPackets, Fate: inspect.Spared,
 			Evidence: inspect.Evidence{Remedy: inspect.RemedyLink, Packets: int(packets)},

@@ -120,3 +120,8 @@ func echoes(text string, proxy *url.URL) bool {
 		return secret != "" && strings.Contains(text, secret)
 	})
 }
+
+// IsUnknownPrincipal reports whether the KDC does not know the parent's name. The Kerberos library's errors have no types.
+func IsUnknownPrincipal(err error) bool {
+	return strings.Contains(err.Error(), "KDC_ERR_S_PRINCIPAL_UNKNOWN")
+}

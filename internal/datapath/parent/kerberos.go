@@ -155,12 +155,6 @@ func cachePath(name string) (string, error) {
 	return "", fmt.Errorf("a ticket cache of type %s cannot be read; set KRB5CCNAME to a FILE: and run kinit", kind)
 }
 
-// unknownPrincipal is the KDC's code for a service that it has no record of.
-const unknownPrincipal = "KDC_ERR_S_PRINCIPAL_UNKNOWN"
-
-// IsUnknownPrincipal reports whether the KDC does not know the parent's name. The library's errors have no types.
-func IsUnknownPrincipal(err error) bool { return strings.Contains(err.Error(), unknownPrincipal) }
-
 const wrongPassword = "the password is wrong"
 
 var kdcError = regexp.MustCompile(`\b(KDC_ERR|KRB_AP_ERR)_\w+`)

@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/jcmturner/gokrb5/v8/config"
+	"github.com/jcmturner/gokrb5/v8/iana/etypeID"
 
 	"github.com/tlsmedic/tlsmedic/internal/textfile"
 )
@@ -102,6 +103,10 @@ func (p profile) cacheName() string {
 // config returns what it takes to find a KDC. The KDC chooses the encryption, from all that the library has.
 func (p profile) config() *config.Config {
 	c := config.New()
+	// The library's own lists leave out AES-SHA2, which is all that some realms have.
+	for _, offered := range []*[]int32{&c.LibDefaults.DefaultTktEnctypeIDs, &c.LibDefaults.DefaultTGSEnctypeIDs, &c.LibDefaults.PermittedEnctypeIDs} {
+		*offered = slices.Insert(*offered, 2, etypeID.AES256_CTS_HMAC_SHA384_192, etypeID.AES128_CTS_HMAC_SHA256_128)
+	}
 	c.LibDefaults.DefaultRealm = p.setting("default_realm")
 	c.LibDefaults.DNSLookupKDC = !slices.Contains([]string{"false", "no", "n", "off", "nil", "0"}, strings.ToLower(p.setting("dns_lookup_kdc")))
 	if limit, err := strconv.Atoi(p.setting("udp_preference_limit")); err == nil {

@@ -20,7 +20,9 @@ import (
 
 // A run names itself to a parent with runHeader. One that is tlsmedic answers with collectorHeader, and takes the run's records.
 const (
-	runHeader       = "Tlsmedic-Run"
+	runHeader = "Tlsmedic-Run"
+	// probeMark follows the run's name where the tunnel is no client's, so that such a parent counts nothing of it.
+	probeMark       = "; probe"
 	collectorHeader = "Tlsmedic-Collector"
 )
 
@@ -54,7 +56,7 @@ type Proxy struct {
 // defaultPatience allows for three lost SYNs.
 const defaultPatience = 8 * time.Second
 
-// New returns the parent at an http, https, socks5 or socks5h URL.
+// New returns the parent at an http, https or SOCKS URL.
 func New(address *url.URL, config Config) *Proxy {
 	p := &Proxy{
 		config: config, url: address, patience: defaultPatience,
@@ -89,7 +91,7 @@ func Target(proxy *url.URL) inspect.Target {
 	return inspect.Target{Host: host, Port: port}
 }
 
-var defaultPorts = map[string]int{"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080, "quic": 8899}
+var defaultPorts = map[string]int{"http": 80, "https": 443, "socks4": 1080, "socks4a": 1080, "socks5": 1080, "socks5h": 1080, "quic": 8899}
 
 // Authorization returns the Basic form of proxy's credentials, or "" if its URL has none.
 func Authorization(proxy *url.URL) string {
@@ -99,6 +101,18 @@ func Authorization(proxy *url.URL) string {
 	}
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(proxy.User.Username()+":"+password))
 }
+
+// ForProbe returns p for a tunnel that is no client's.
+func (p *Proxy) ForProbe() *Proxy {
+	marked := *p
+	if marked.config.RunID != "" {
+		marked.config.RunID += probeMark
+	}
+	return &marked
+}
+
+// ParseRun splits what a run names itself with.
+func ParseRun(header string) (id string, probe bool) { return strings.CutSuffix(header, probeMark) }
 
 // Connect returns a tunnel to target ("host:port"), and any of its bytes that
 // came with the parent's answer. Once it has returned, ctx has no hold on the tunnel.

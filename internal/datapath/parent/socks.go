@@ -11,8 +11,8 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 )
 
-// IsSOCKS reports whether a parent speaks SOCKS5, and so tunnels plain HTTP too.
-func IsSOCKS(parent *url.URL) bool { return parent.Scheme == "socks5" || parent.Scheme == "socks5h" }
+// IsSOCKS reports whether a parent speaks SOCKS, and so tunnels plain HTTP too.
+func IsSOCKS(parent *url.URL) bool { return strings.HasPrefix(parent.Scheme, "socks") }
 
 // dialled gives package proxy a connection that is open already.
 type dialled struct{ conn net.Conn }
@@ -23,6 +23,9 @@ func (p *Proxy) connectSOCKS(ctx context.Context, target string) (net.Conn, erro
 	conn, err := p.Dial(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if strings.HasPrefix(p.url.Scheme, "socks4") {
+		return p.connectSOCKS4(ctx, conn, target)
 	}
 	var login *proxy.Auth
 	if user := p.url.User; Authorization(p.url) != "" {

@@ -30,8 +30,8 @@ type Handshake struct {
 	Obstacle Obstacle
 	// Undecrypted is why a host that was to be intercepted is tunnelled, where the user can change that.
 	Undecrypted inspect.Obstacle
-	// Opaque says that the hello could not be answered in the server's place.
-	Opaque bool
+	// Barred says why the hello could not have been answered in the server's place, whatever the flags.
+	Barred inspect.Undecrypted
 }
 
 // An Ending is how a tunnelled handshake ended, as far as its records show.

@@ -102,14 +102,12 @@ func (g *packetGauge) saw(from relay.Side, n int) {
 func (g *packetGauge) doubtful() bool { return !g.arrived || g.unanswered >= probe.FullPacket }
 
 // undecryptable says why no flag would get a tunnel decrypted, as far as its handshake shows.
-func undecryptable(seen *inspect.Sighting, opaque bool) inspect.Undecrypted {
+func undecryptable(seen *inspect.Sighting, barred inspect.Undecrypted) inspect.Undecrypted {
 	switch {
 	case seen != nil && seen.Fault() != "":
 		return inspect.UndecryptedUnverified
 	case seen != nil && !seen.Usable():
 		return inspect.UndecryptedServer
-	case opaque:
-		return inspect.UndecryptedClient
 	}
-	return ""
+	return barred
 }

@@ -52,9 +52,9 @@ type tunnel struct {
 	subject probe.Subject
 	began   time.Time
 	done    func()
-	// obstacle is the handshake's Undecrypted, and opaque says that its hello is for another name or protocol.
+	// obstacle is the handshake's Undecrypted, and barred its Barred.
 	obstacle inspect.Obstacle
-	opaque   bool
+	barred   inspect.Undecrypted
 	// clientSpoke is when the client last did, and idle how long both had been silent before it began to.
 	clientSpoke time.Time
 	idle        time.Duration
@@ -84,7 +84,7 @@ func (ts *Tunnels) Open(client net.Conn, sent []byte, server *steer.Choice, done
 	t := &tunnel{
 		diagnoser: ts.diagnoser, began: server.Began, done: done,
 		subject: probe.Subject{Path: server.Path, Address: server.Address, Spec: server.Spec},
-		plain:   server.Hello == nil, probe: server.Probe, obstacle: server.Undecrypted, opaque: server.Opaque,
+		plain:   server.Hello == nil, probe: server.Probe, obstacle: server.Undecrypted, barred: server.Barred,
 		before: [2]int64{relay.Client: int64(len(sent)), relay.Server: int64(len(server.First))},
 	}
 	if t.plain {
@@ -199,7 +199,7 @@ func (t *tunnel) transfer(end relay.Ending) inspect.Transfer {
 		transfer.End = inspect.TunnelEnd{
 			ByServer: end.First == relay.Server, Age: now.Sub(t.began), Quiet: end.Quiet, Waiting: t.watch.Waiting(), Unseen: t.watch.Blind(),
 			Anonymous: seen != nil && seen.WantsClientCertificate && !t.watch.Identified,
-			Idle:      t.idle, Alerted: t.watch.ClientAlerted(), Objected: t.watch.Objected(), Undecrypted: undecryptable(seen, t.opaque),
+			Idle:      t.idle, Alerted: t.watch.ClientAlerted(), Objected: t.watch.Objected(), Undecrypted: undecryptable(seen, t.barred),
 		}
 	}
 	transfer.End.Departed = t.departed

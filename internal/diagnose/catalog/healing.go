@@ -113,6 +113,7 @@ var undecrypted = map[inspect.Undecrypted]string{
 	inspect.UndecryptedUnverified: "{host} cannot be decrypted, since its certificate does not verify here. " +
 		"Give its root to the client in SSL_CERT_FILE, in place of a setting of its own." + suggestLink,
 	inspect.UndecryptedServer: "{host} cannot be decrypted, since the server must speak with the client itself, as for a client certificate." + suggestLink,
+	inspect.UndecryptedMemory: "This connection was tunnelled for want of memory. Raise the proxy's limit, or open fewer connections at once.",
 	inspect.UndecryptedClient: "This client has roots or a protocol of its own, so it cannot be decrypted. Let it take its roots from SSL_CERT_FILE." + suggestLink,
 }
 

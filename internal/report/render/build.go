@@ -30,6 +30,14 @@ func IdentifyBuild(getenv func(string) string) (build report.Build, agent string
 	case isSet(getenv, "GITLAB_CI"):
 		build = report.Build{Service: "gitlab", Pipeline: get("CI_PROJECT_PATH"), Job: get("CI_JOB_NAME"), ID: get("CI_JOB_ID"), URL: link(get("CI_JOB_URL"), "")}
 		return build, get("CI_RUNNER_DESCRIPTION")
+	case isSet(getenv, "BUILDKITE"):
+		build = report.Build{
+			Service: "buildkite", Pipeline: get("BUILDKITE_PIPELINE_SLUG"), Job: get("BUILDKITE_LABEL"), ID: get("BUILDKITE_BUILD_NUMBER"), URL: link(get("BUILDKITE_BUILD_URL"), ""),
+		}
+		return build, get("BUILDKITE_AGENT_NAME")
+	case getenv("JENKINS_URL") != "":
+		build = report.Build{Service: "jenkins", Pipeline: get("JOB_NAME"), Job: get("STAGE_NAME"), ID: get("BUILD_NUMBER"), URL: link(get("BUILD_URL"), "")}
+		return build, get("NODE_NAME")
 	}
 	return report.Build{}, ""
 }

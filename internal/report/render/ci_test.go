@@ -81,7 +81,7 @@ func TestAzure(t *testing.T) {
 ##vso[task.logissue type=warning]tlsmedic: dns_stray_record on c.test:8443: A stray. Mend it.
 ##vso[task.logissue type=warning]tlsmedic: healed bad_record_mac on a.test:8443: Damaged at 50%AZP25.
 `
-	if issues != want || err != nil || filepath.Dir(path) != dir {
+	if issues != want || err != nil || filepath.Dir(filepath.Dir(path)) != dir || filepath.Base(path) != "tlsmedic.md\n" {
 		t.Fatalf("%v\n%s", err, log)
 	}
 	if summary := read(t, strings.TrimSpace(path)); !strings.Contains(summary, "## tlsmedic: 4 hosts") {

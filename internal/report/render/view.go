@@ -160,6 +160,7 @@ var noticeMeanings = map[string]string{
 	"too_many_connections": "refused: too many connections at once (--max-connections)",
 	"bad_request":          "refused: not a request that a proxy can serve",
 	"accept_failed":        "the proxy could not accept a connection",
+	"memory_short":         "tunnelled for want of memory",
 	"ca_expired":           "the proxy's CA has expired",
 	"records_dropped":      "the proxy lost records, so the counts here are too low",
 	"undelivered":          "the run ended while bytes from the command were still on their way",

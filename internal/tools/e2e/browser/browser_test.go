@@ -18,6 +18,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/app/serve"
+	"github.com/tlsmedic/tlsmedic/internal/diagnose/judge"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/tools/e2e"
 )
@@ -66,9 +67,9 @@ func (s *site) fail(host string, kind inspect.Kind, e inspect.Evidence) {
 }
 
 func failure(host string, kind inspect.Kind, e inspect.Evidence) inspect.Finding {
-	return explain.Finding(inspect.Finding{
+	return judge.Alone(inspect.Fault{
 		Time: time.Now(), Target: inspect.Target{Host: host, Port: 443},
-		Kind: kind, Severity: inspect.Error, Confidence: inspect.Confirmed, Evidence: e,
+		Kind: kind, Fate: inspect.Lost, Evidence: e,
 	})
 }
 

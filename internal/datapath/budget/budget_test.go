@@ -1,0 +1,15 @@
+package budget
+
+import "testing"
+
+func TestConnectionsTakeHalfTheLimit(t *testing.T) {
+	b, admitted := forLimit(200*connectionCost), 0
+	for range 150 {
+		if b.Admit() {
+			admitted++
+		}
+	}
+	if b.Leave(); admitted != 100 || !b.Admit() || b.Admit() {
+		t.Errorf("admitted %d, or the room of one that left was not given to exactly one", admitted)
+	}
+}
