@@ -106,7 +106,7 @@ func (s Settings) fromEnvironment() (Routes, error) {
 	}
 	plain, err := s.first("HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy")
 	if err != nil && secure != nil {
-		// Desktop proxies set HTTPS_PROXY to their HTTP port, and ALL_PROXY to a SOCKS port of any version.
+		// A variable that cannot be read is no reason to refuse one that can.
 		return Routes{secure: secure, plain: secure}, nil
 	}
 	return Routes{secure: secure, plain: plain}, err

@@ -48,11 +48,11 @@ func TestParseURL(t *testing.T) {
 
 func TestParseURLExplainsWithoutThePassword(t *testing.T) {
 	for typed, want := range map[string]string{
-		"socks4a://ci:SECRET@proxy.test": "SOCKS5",
-		"ftp://ci:SECRET@proxy.test":     "scheme",
-		"http://ci:SECRET":               "port",
-		"http://ci:SECRET@":              "host name",
-		"http://wpad.test/proxy.pac":     "PAC",
+		"socks6://ci:SECRET@proxy.test": "scheme",
+		"ftp://ci:SECRET@proxy.test":    "scheme",
+		"http://ci:SECRET":              "port",
+		"http://ci:SECRET@":             "host name",
+		"http://wpad.test/proxy.pac":    "PAC",
 	} {
 		if _, err := parseURL(typed); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("parseURL(%q): %v, want %q", typed, err, want)
@@ -126,7 +126,7 @@ func TestRoutes(t *testing.T) {
 		{"", variables{"http_proxy": "a:1"}, "direct", "http://a:1"},
 		{"", variables{"HTTPS_PROXY": "a:1", "https_proxy": "b:1", "all_proxy": "c:1"}, "http://a:1", "http://c:1"},
 		{"", variables{"HTTPS_PROXY": `""`, "https_proxy": "b:1"}, "http://b:1", "direct"},
-		{"", variables{"HTTPS_PROXY": "a:1", "ALL_PROXY": "socks4://a:2"}, "http://a:1", "http://a:1"},
+		{"", variables{"HTTPS_PROXY": "a:1", "ALL_PROXY": "ftp://a:2"}, "http://a:1", "http://a:1"},
 		{"", variables{"ALL_PROXY": "socks5h://a:2"}, "socks5h://a:2", "socks5h://a:2"},
 		{"quic://self:1", nil, "quic://self:1", "quic://self:1"},
 		{"", variables{"HTTPS_PROXY": "self:1", "HTTP_PROXY": "self:1"}, "direct", "direct"},
@@ -143,9 +143,9 @@ func TestRoutes(t *testing.T) {
 }
 
 func TestUnusableParentIsNeverSkipped(t *testing.T) {
-	_, err := New(settings("", variables{"all_proxy": "socks4://a:1"}))
+	_, err := New(settings("", variables{"all_proxy": "ftp://a:1"}))
 	if failure, ok := errors.AsType[*EnvironmentError](err); !ok || failure.Variable != "all_proxy" {
-		t.Errorf("SOCKS in the environment: %v", err)
+		t.Errorf("an unknown scheme in the environment: %v", err)
 	}
 	if _, err := New(settings("self:1", nil)); err == nil {
 		t.Error("a flag that names this proxy was accepted")
@@ -183,9 +183,9 @@ func TestPAC(t *testing.T) {
 	for answer, want := range map[string]string{
 		"":                               "direct",
 		"PROXY a:1;proxy  b ; DIRECT;":   "http://ci:x@a:1 http://ci:x@b:80 direct",
-		"HTTPS a; SOCKS b:1; SOCKS5 c:1": "https://ci:x@a:443 socks5://ci:x@b:1 socks5h://ci:x@c:1",
-		"PROXY http://b:1; SOCKS4 a:1":   "http://ci:x@b:1",
-		"SOCKS4 a:1; DIRECT":             "direct proxy.pac names a proxy that tlsmedic cannot use: SOCKS4 a:1",
+		"HTTPS a; SOCKS b:1; SOCKS5 c:1": "https://ci:x@a:443 socks4://ci:x@b:1 socks5h://ci:x@c:1",
+		"PROXY http://b:1; QUIC a:1":     "http://ci:x@b:1",
+		"QUIC a:1; DIRECT":               "direct proxy.pac names a proxy that tlsmedic cannot use: QUIC a:1",
 		"PROXY self:1; PROXY b:1":        "http://ci:x@b:1",
 		"PROXY self:1":                   "proxy.pac names no proxy that tlsmedic can use for a.test: PROXY self:1",
 		"a:1":                            "proxy.pac names no proxy that tlsmedic can use for a.test: a:1",
@@ -243,7 +243,7 @@ func TestSystemSettingsComeLast(t *testing.T) {
 		{"", nil, System{HTTPS: "self:1"}, "a.test", "direct"},
 		{"", nil, System{HTTPS: "system:1", PAC: pacFile(t, "PROXY pac:1")}, "a.test", "http://pac:1"},
 		{"", nil, System{HTTPS: "system:1", PAC: pacFile(t, "PROXY pac:1"), Exceptions: fixed.Exceptions}, "git.corp.test", "http://pac:1"},
-		{"", nil, System{HTTPS: "socks4://system:1", PAC: pacFile(t, "PROXY pac:1")}, "a.test", "http://pac:1"},
+		{"", nil, System{HTTPS: "ftp://system:1", PAC: pacFile(t, "PROXY pac:1")}, "a.test", "http://pac:1"},
 		{"", nil, System{HTTPS: "system:1", PAC: gonePAC}, "a.test", "http://system:1 " + unfetched},
 		{"", nil, System{HTTPS: "system:1", PAC: gonePAC, Exceptions: fixed.Exceptions}, "git.corp.test", "direct " + unfetched},
 		{"", nil, System{HTTP: "system:1", PAC: gonePAC}, "a.test", unfetched},

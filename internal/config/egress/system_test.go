@@ -16,7 +16,7 @@ func TestWindows(t *testing.T) {
 		"http://a:1 b:2":             {HTTPS: "http://a:1", HTTP: "http://a:1"},
 		"http=a:1;HTTPS=b:2;ftp=c:3": {HTTPS: "b:2", HTTP: "a:1"},
 		"http=a:1":                   {HTTP: "a:1"},
-		"http=a:1;https=;socks=c:3":  {HTTPS: "socks5://c:3", HTTP: "a:1"},
+		"http=a:1;https=;socks=c:3":  {HTTPS: "socks4://c:3", HTTP: "a:1"},
 	} {
 		if diff := cmp.Diff(want, fromWindows("", proxies, ""), cmpopts.EquateEmpty()); diff != "" {
 			t.Errorf("%q: %s", proxies, diff)

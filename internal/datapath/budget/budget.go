@@ -13,9 +13,9 @@ const (
 	most = 64 << 20
 	// The budget is this part of the limit, since the collector lets the heap double, and connections need the rest.
 	partOfLimit = 4
-	// connectionCost is what a decrypted connection holds when nobody reads it: two ends of TLS
-	// and of HTTP/2, their goroutines, and the least window and buffer. All together may take half the limit.
-	connectionCost = 320 << 10
+	// connectionCost is what a decrypted connection holds at the least when nobody reads it: two ends of TLS
+	// and of HTTP/2, their goroutines, and the least window and buffer. Connections may take what the budget leaves.
+	connectionCost = 150 << 10
 )
 
 // A Share is how far, in eighths, a claim may fill the budget. What only saves time gets a small one, so that it is the first to be refused.
@@ -25,6 +25,8 @@ type Share int64
 const (
 	Half Share = 4
 	Most Share = 7
+	// Overdraft is for what a transfer needs to be of any speed.
+	Overdraft Share = 10
 )
 
 // A Budget is safe for concurrent use.
@@ -43,7 +45,7 @@ func New(limit int64) *Budget { return &Budget{limit: limit, connectionLimit: ma
 func ForProcess() *Budget { return forLimit(debug.SetMemoryLimit(-1)) }
 
 func forLimit(memory int64) *Budget {
-	return &Budget{limit: min(most, memory/partOfLimit), connectionLimit: memory / 2 / connectionCost}
+	return &Budget{limit: min(most, memory/partOfLimit), connectionLimit: (memory - memory/partOfLimit) / connectionCost}
 }
 
 // Admit reports whether there is room to decrypt one more connection. If so, the caller must call Leave when that has ended.

@@ -2,14 +2,14 @@ package budget
 
 import "testing"
 
-func TestConnectionsTakeHalfTheLimit(t *testing.T) {
+func TestConnectionsTakeWhatTheBudgetLeaves(t *testing.T) {
 	b, admitted := forLimit(200*connectionCost), 0
-	for range 150 {
+	for range 200 {
 		if b.Admit() {
 			admitted++
 		}
 	}
-	if b.Leave(); admitted != 100 || !b.Admit() || b.Admit() {
+	if b.Leave(); admitted != 150 || !b.Admit() || b.Admit() {
 		t.Errorf("admitted %d, or the room of one that left was not given to exactly one", admitted)
 	}
 }

@@ -15,6 +15,7 @@ const (
 	wideWindow   = 4 << 20
 	mediumWindow = 512 << 10
 	narrowWindow = 64 << 10
+	leastWindow  = 8 << 10
 	// quietAfter is how long a stream must wait for its origin before its empty window no longer counts.
 	quietAfter = time.Second
 )
@@ -35,8 +36,10 @@ func claimWindow(b *budget.Budget) (c *claim, window int64) {
 		window = wideWindow
 	case b.Take(mediumWindow, budget.Most):
 		window = mediumWindow
-	default:
+	case b.Take(narrowWindow, budget.Overdraft):
 		window = narrowWindow
+	default:
+		window = leastWindow
 		b.Add(window)
 	}
 	return &claim{budget: b, wanted: window, counted: window}, window

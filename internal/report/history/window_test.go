@@ -77,7 +77,7 @@ func TestRunsAreReadBackWithTheirFaults(t *testing.T) {
 	stored := report.NewCollector(report.CollectorOptions{})
 	must(t, Read(dir, now, stored.ObserveFrom))
 	got, want := stored.Report(), live.Report()
-	if diff := cmp.Diff(want.ByAgent, got.ByAgent) + cmp.Diff(want.ByLabel, got.ByLabel) + cmp.Diff(want.Hosts, got.Hosts); diff != "" || len(got.ByAgent) != 4 {
+	if diff := cmp.Diff(want.ByAgent, got.ByAgent) + cmp.Diff(want.ByLabel, got.ByLabel) + cmp.Diff(want.Hosts, got.Hosts); diff != "" || len(got.ByAgent) != 2 || len(got.Direct) != 2 {
 		t.Errorf("%d agents\n%s", len(got.ByAgent), diff)
 	}
 }

@@ -69,7 +69,7 @@ func (s *site) fail(host string, kind inspect.Kind, e inspect.Evidence) {
 func failure(host string, kind inspect.Kind, e inspect.Evidence) inspect.Finding {
 	return judge.Alone(inspect.Fault{
 		Time: time.Now(), Target: inspect.Target{Host: host, Port: 443},
-		Kind: kind, Fate: inspect.Lost, Evidence: e,
+		Kind: kind, Evidence: e,
 	})
 }
 

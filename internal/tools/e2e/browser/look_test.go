@@ -80,6 +80,51 @@ func TestFleet(t *testing.T) {
 	b.screenshot("fleet-360")
 }
 
+// build merges one run of a pool's agent, which meets damage or not.
+func (s *site) build(t *testing.T, pool string, agent, number int, damaged bool) {
+	t.Helper()
+	var faults []inspect.Record
+	if damaged {
+		f := failure(reporttest.Assets, inspect.BadRecordMAC, inspect.Evidence{Obstacle: inspect.ObstacleTunnel})
+		f.Time = reporttest.At(number)
+		faults = append(faults, f)
+	}
+	r := reporttest.Build(fmt.Sprint("agent-", agent), number, faults...)
+	r.Runs[0].Labels = map[string]string{"pool": pool}
+	if err := s.Merge(r); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestRecoveryIsByAgentAndLabel(t *testing.T) {
+	s := newSite(t)
+	for agent := range 3 {
+		s.build(t, "b", agent, agent, true)
+		s.build(t, "a", agent, 10+agent, false)
+	}
+	health := row(reporttest.Assets) + ".dataset.health"
+	b := open(t, s.URL)
+	b.want(health + ` == "failed" && ` + says("pool=b"))
+	for agent := range 3 {
+		s.build(t, "b", agent, 20+agent, false)
+	}
+	b.waitFor(news + `.click(), ` + health + ` == "recovered"`)
+}
+
+func TestFleetOfTwoHundred(t *testing.T) {
+	s := newSite(t)
+	for agent := range 200 {
+		pool := []string{"west", "east", "north", "south"}[min(agent/60, 3)]
+		s.build(t, pool, agent, agent, pool == "west")
+	}
+	b := open(t, s.URL)
+	b.want(says("only on 60 of 200 agents") + " && " + says("pool=west") + " && !" + says("none worse"))
+	b.screenshot("fleet-200")
+	b.do(chromedp.EmulateViewport(360, 640))
+	b.want(`document.documentElement.scrollWidth <= 360 && document.querySelector("#findings .card").getBoundingClientRect().top < 640`)
+	b.screenshot("fleet-200-360")
+}
+
 func TestSavedReportNeedsNoScript(t *testing.T) {
 	s := newSite(t)
 	incidents(t, s)

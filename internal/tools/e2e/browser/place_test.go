@@ -7,7 +7,10 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 )
 
-const fix = "resolvectl flush-caches"
+const (
+	fix  = "resolvectl flush-caches"
+	news = `document.getElementById("news")`
+)
 
 func featuredCard(host string) string {
 	return fmt.Sprintf(`[...document.querySelectorAll("#findings .card")].find((card) => card.querySelector(".name").textContent == %q)`, host)
@@ -21,41 +24,42 @@ func holdStill(b tab, element string) string {
 
 // placeTests need nothing of a browser but its script, so every browser runs them.
 var placeTests = map[string]func(*site, tab){
-	"a selection outlives other hosts' failures": func(s *site, b tab) {
+	"a card that is being read stays put": func(s *site, b tab) {
+		s.failWithFix("m.test")
+		b.waitFor(featuredCard("m.test"))
+		still := holdStill(b, featuredCard("m.test"))
+		for n := range 8 {
+			s.failWithFix(fmt.Sprintf("b%d.test", n))
+		}
+		b.waitFor(news + `.textContent == "8 new" && !` + news + `.hidden`)
+		b.want(still)
+		b.want(news + `.click(), true`)
+		b.want(featuredCard("b0.test") + ` && ` + news + `.hidden`)
+	},
+
+	"a selection does not grow": func(s *site, b tab) {
 		s.failWithFix("m.test")
 		b.waitFor(featuredCard("m.test"))
 		still := holdStill(b, featuredCard("m.test")+`.querySelector(".command code")`)
 		b.want(`getSelection().selectAllChildren(held), true`)
-		selected := fmt.Sprintf(`getSelection().toString() == %q && held.closest(".card").innerText.includes("m.test")`, fix)
-
 		s.failWithFix("a.test")
 		s.failWithFix("m.test")
-		b.waitFor(featuredCard("a.test"))
-		b.want(selected)
+		b.waitFor(`!` + news + `.hidden`)
+		b.want(fmt.Sprintf(`getSelection().toString() == %q`, fix))
 		b.want(still)
-
-		// These crowd it out of the section, which has to wait until the selection ends.
-		for n := range 8 {
-			s.failWithFix(fmt.Sprintf("b%d.test", n))
-		}
-		b.waitFor(row("b7.test"))
-		b.want(selected)
-		b.want(still)
-		b.want(`getSelection().removeAllRanges(), true`)
-		b.waitFor(`!held.isConnected`)
 	},
 
 	"the rows in view stay put": func(s *site, b tab) {
 		b.want(row("host40.test") + `.scrollIntoView(), true`)
 		still := holdStill(b, row("host45.test"))
 		s.failWithFix("a.test")
-		s.failWithFix("host40.test") // the first row in view leaves for the top
+		s.failWithFix("host40.test")
 		s.succeed("above.test")
 		b.waitFor(row("above.test"))
 		b.want(still)
 	},
 
-	"news comes into view at the top": func(s *site, b tab) {
+	"the first finding needs no click": func(s *site, b tab) {
 		s.failWithFix("a.test")
 		b.waitFor(featuredCard("a.test"))
 		b.want(`scrollY == 0`)
