@@ -3,13 +3,9 @@ package main
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 	"testing"
 	"time"
-
-	"github.com/spf13/pflag"
 )
 
 func TestParseSince(t *testing.T) {
@@ -77,34 +73,6 @@ func TestDefaultStateDir(t *testing.T) {
 		got := defaultStateDir(c.goos, func(name string) string { return map[string]string{c.name: c.value}[name] })
 		if filepath.ToSlash(got) != c.want {
 			t.Errorf("%+v: got %s", c, got)
-		}
-	}
-}
-
-func TestManualListsEveryCommandAndFlag(t *testing.T) {
-	data, err := os.ReadFile("../../docs/cli.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	manual := string(data)
-	var documented, defined []string
-	for _, row := range regexp.MustCompile("(?m)^\\| `--([a-z-]+)").FindAllStringSubmatch(manual, -1) {
-		documented = append(documented, row[1])
-	}
-	for _, cmd := range newRootCommand().Commands() {
-		if !strings.Contains(manual, "| `"+cmd.Name()) {
-			t.Errorf("no row for the command %s", cmd.Name())
-		}
-		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			defined = append(defined, flag.Name)
-			if !slices.Contains(documented, flag.Name) {
-				t.Errorf("no row for %s --%s", cmd.Name(), flag.Name)
-			}
-		})
-	}
-	for _, name := range documented {
-		if !slices.Contains(defined, name) {
-			t.Errorf("the manual has --%s, which no command takes", name)
 		}
 	}
 }

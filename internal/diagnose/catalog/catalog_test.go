@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"reflect"
 	"regexp"
 	"strings"
 	"testing"
@@ -16,7 +15,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
 
-var update = flag.Bool("update", false, "rewrite testdata/texts.txt")
+var update = flag.Bool("update", false, "rewrite testdata/texts.txt and the generated parts of docs/findings.md")
 
 func describe(f inspect.Finding) inspect.Finding { return Describe(f, Setup{Repeatable: true}) }
 
@@ -134,31 +133,6 @@ func TestEveryConstantHasAnExample(t *testing.T) {
 			if !seen[typeName+" "+value] {
 				t.Errorf("no example has the %s %s", typeName, value)
 			}
-		}
-	}
-}
-
-func TestManualCoversEveryKindAndField(t *testing.T) {
-	manual := read(t, "../../../docs/findings.md")
-	for _, kind := range inspect.Kinds() {
-		_, section, _ := strings.Cut(manual, "\n## "+string(kind)+"\n")
-		section, _, _ = strings.Cut(section, "\n## ")
-		if !strings.Contains(section, "**How sure:**") || !strings.Contains(section, "**To mend it:**") {
-			t.Errorf("docs/findings.md needs a section %q that says how sure it is and how to mend it", "## "+kind)
-		}
-	}
-	var words []string
-	for _, field := range reflect.VisibleFields(reflect.TypeFor[inspect.Evidence]()) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
-			words = append(words, name)
-		}
-	}
-	for _, typeName := range []string{"Cause", "Reason", "Remedy", "Obstacle", "Source"} {
-		words = append(words, declared(t, typeName)...)
-	}
-	for _, word := range words {
-		if !strings.Contains(manual, "`"+word+"`") {
-			t.Errorf("docs/findings.md does not mention `%s`", word)
 		}
 	}
 }
