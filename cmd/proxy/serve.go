@@ -23,6 +23,7 @@ type serveFlags struct {
 	proxyFlags
 	listen, admin netip.AddrPort
 	adminHosts    []string
+	pageFrom      []netip.Prefix
 	authFile      string
 	allowFrom     []netip.Prefix
 	drainTimeout  time.Duration
@@ -49,6 +50,7 @@ The admin listener has /metrics, /healthz, /readyz, /api/v1/report and a live pa
 	flags.Var(single(&f.listen, "ADDR", serve.DefaultListen, addressOr(serve.DefaultListen)), "listen", "the proxy's address")
 	flags.Var(single(&f.admin, "ADDR", serve.DefaultAdmin, parseAdmin), "admin", `the admin listener's address, or "off"`)
 	flags.Var(repeated(&f.adminHosts, "NAME", each(parseHost)), "admin-host", "more names that the admin listener answers to")
+	flags.Var(repeated(&f.pageFrom, "CIDR", each(parseNetwork)), "page-from", "show the live page and its JSON to these networks only")
 	flags.Var(single(&f.authFile, "FILE", "", parsePath), "auth-file", "ask clients for one of this file's user:password lines")
 	flags.Var(repeated(&f.allowFrom, "CIDR", each(parseNetwork)), "allow-from", "accept clients from these networks only")
 	flags.Var(single(&f.drainTimeout, "TIME", defaultDrainTimeout, parseDuration), "drain-timeout", "after SIGTERM, wait this long for open connections")
@@ -100,6 +102,7 @@ func (f *serveFlags) serve(cmd *cobra.Command, _ []string) error {
 		Admin:        admin,
 		Link:         link,
 		AdminHosts:   f.adminHosts,
+		PageFrom:     f.pageFrom,
 		DrainTimeout: f.drainTimeout,
 		Upstream:     u.routes.String(),
 	}.Run(cmd.Context(), signals)

@@ -28,6 +28,8 @@ type Admin struct {
 	Ready func() bool
 	// Hosts are the names that it answers to, beside localhost and IP literals.
 	Hosts []string
+	// PageFrom are the networks that may read the page and the report, which name repositories and builds. None means all.
+	PageFrom []netip.Prefix
 }
 
 // AdminHandler returns the admin listener's handler.
@@ -38,9 +40,25 @@ func AdminHandler(config Admin) http.Handler {
 	}
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", config.ready)
-	mux.HandleFunc("GET /api/v1/report", config.serveJSON)
-	mux.HandleFunc("GET /{$}", config.servePage)
+	mux.HandleFunc("GET /api/v1/report", config.private(config.serveJSON))
+	mux.HandleFunc("GET /{$}", config.private(config.servePage))
 	return guard(mux, config.names(), render.Page{Script: liveScript}.Policy()+"; frame-ancestors 'none'")
+}
+
+// private keeps a handler to the clients in PageFrom.
+func (c Admin) private(next http.HandlerFunc) http.HandlerFunc {
+	if len(c.PageFrom) == 0 {
+		return next
+	}
+	return func(w http.ResponseWriter, r *http.Request) {
+		peer, _ := netip.ParseAddrPort(r.RemoteAddr) // No network contains the zero address.
+		client := peer.Addr().Unmap().WithZone("")
+		if !slices.ContainsFunc(c.PageFrom, func(network netip.Prefix) bool { return network.Contains(client) }) {
+			http.Error(w, "Your address gets only /metrics, /healthz and /readyz. To see the rest, add it to --page-from.", http.StatusForbidden)
+			return
+		}
+		next(w, r)
+	}
 }
 
 func (c Admin) ready(w http.ResponseWriter, _ *http.Request) {

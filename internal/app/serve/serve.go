@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -39,6 +40,7 @@ type Service struct {
 	// Listener and Admin are closed by Run. Admin may be nil.
 	Listener, Admin net.Listener
 	AdminHosts      []string
+	PageFrom        []netip.Prefix
 	DrainTimeout    time.Duration
 	// Link, if not nil, takes protected links. Run closes it.
 	Link *net.UDPConn
@@ -76,12 +78,13 @@ func (s Service) Run(ctx context.Context, signals <-chan os.Signal) error {
 
 	var draining atomic.Bool
 	stopAdmin := s.serveAdmin(AdminHandler(Admin{
-		Metrics: a.Metrics.Handler(),
-		Report:  a.Collector.Report,
-		History: events.Windows(report.CollectorOptions{MaxHosts: s.MaxHosts}).Report,
-		Proxy:   "http://" + s.Listener.Addr().String(),
-		Ready:   func() bool { return !draining.Load() },
-		Hosts:   s.AdminHosts,
+		Metrics:  a.Metrics.Handler(),
+		Report:   a.Collector.Report,
+		History:  events.Windows(report.CollectorOptions{MaxHosts: s.MaxHosts}).Report,
+		Proxy:    "http://" + s.Listener.Addr().String(),
+		Ready:    func() bool { return !draining.Load() },
+		Hosts:    s.AdminHosts,
+		PageFrom: s.PageFrom,
 	}))
 	defer stopAdmin()
 
