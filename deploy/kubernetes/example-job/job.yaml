@@ -17,6 +17,19 @@ spec:
           envFrom:
             - configMapRef:
                 name: tlsmedic-sidecar-client
+          env:
+            # So that kubectl and Helm do not go through the sidecar at all.
+            - name: NO_PROXY
+              value: $(NO_PROXY),$(KUBERNETES_SERVICE_HOST)
+            - name: no_proxy
+              value: $(NO_PROXY)
+            # So that the collector can tell which nodes a fault falls on.
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+            - name: TLSMEDIC_LABEL
+              value: node=$(NODE_NAME)
           securityContext:
             runAsNonRoot: true
             runAsUser: 1000

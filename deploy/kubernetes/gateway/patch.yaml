@@ -7,11 +7,6 @@ spec:
     spec:
       containers:
         - name: tlsmedic
-          ports:
-            # Not 8899: "kubectl apply" tells ports apart by number alone.
-            - name: link
-              containerPort: 8898
-              protocol: UDP
           volumeMounts:
             # As a folder, so that a new key arrives with no restart.
             - name: tlsmedic-link

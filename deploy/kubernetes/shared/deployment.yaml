@@ -24,6 +24,7 @@ spec:
       # Else the Service would set TLSMEDIC_PORT and the like, among the proxy's own settings.
       enableServiceLinks: false
       # The pause below, the 25 s that tlsmedic drains for, and some to spare.
+      # For longer downloads, raise it together with TLSMEDIC_DRAIN_TIMEOUT.
       terminationGracePeriodSeconds: 40
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -79,6 +80,14 @@ spec:
           volumeMounts:
             - name: state
               mountPath: /var/lib/tlsmedic
+            - name: tlsmedic-parent
+              mountPath: /etc/tlsmedic/parent
+              readOnly: true
       volumes:
         - name: state
           emptyDir: {}
+        # The login at a parent proxy, read at start: see kustomization.yaml.
+        - name: tlsmedic-parent
+          secret:
+            secretName: tlsmedic-parent
+            optional: true

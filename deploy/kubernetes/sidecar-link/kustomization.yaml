@@ -1,5 +1,5 @@
-# Sends a sidecar's traffic over a protected link to ../gateway, which heals
-# damage on the way there with no CA. List it after ../sidecar. See ../example-job-linked.
+# Sends a sidecar's tunnels, but for those in NO_PROXY, over a protected link to ../gateway, which
+# heals damage on the way there with no CA. List it after ../sidecar. See ../example-job-linked.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 
@@ -13,5 +13,14 @@ configMapGenerator:
 patches:
   - path: patch.yaml
     target:
+      kind: Job|CronJob|Deployment|StatefulSet|DaemonSet
+      labelSelector: tlsmedic/sidecar=true
+  # The patch has the pod in two places, and each kind keeps its own.
+  - patch: '[{"op": "remove", "path": "/spec/jobTemplate"}]'
+    target:
       kind: Job|Deployment|StatefulSet|DaemonSet
+      labelSelector: tlsmedic/sidecar=true
+  - patch: '[{"op": "remove", "path": "/spec/template"}]'
+    target:
+      kind: CronJob
       labelSelector: tlsmedic/sidecar=true

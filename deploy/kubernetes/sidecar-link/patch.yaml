@@ -4,7 +4,7 @@ kind: Job
 metadata:
   name: any
 spec:
-  template:
+  template: &pod
     spec:
       initContainers:
         - name: tlsmedic
@@ -17,3 +17,6 @@ spec:
         - name: tlsmedic-link
           secret:
             secretName: tlsmedic-link
+  jobTemplate: # of a CronJob
+    spec:
+      template: *pod

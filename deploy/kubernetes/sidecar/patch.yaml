@@ -4,7 +4,7 @@ kind: Job
 metadata:
   name: any
 spec:
-  template:
+  template: &pod
     metadata:
       labels:
         tlsmedic/metrics: "true"
@@ -19,6 +19,10 @@ spec:
           envFrom:
             - configMapRef:
                 name: tlsmedic-sidecar
+          env:
+            # kubectl and Helm ask for the API server by address, which a ConfigMap cannot know.
+            - name: NO_PROXY
+              value: $(NO_PROXY),$(KUBERNETES_SERVICE_HOST)
           ports:
             - name: tlsmedic-admin
               containerPort: 9899
@@ -34,14 +38,15 @@ spec:
               port: 9899
             timeoutSeconds: 5
           lifecycle:
-            # A run hands its faults over as it ends. Stay for one more scrape.
+            # Stay for one more scrape, which sees the build's last faults. Keep this above the scrape interval.
             preStop:
               sleep:
                 seconds: 20
           resources:
             requests:
               cpu: 50m
-              memory: 32Mi
+              # With a link it uses 31 MiB at rest, and 46 during a download.
+              memory: 64Mi
             limits:
               memory: 256Mi
           securityContext:
@@ -57,6 +62,17 @@ spec:
           volumeMounts:
             - name: tlsmedic-state
               mountPath: /var/lib/tlsmedic
+            - name: tlsmedic-parent
+              mountPath: /etc/tlsmedic/parent
+              readOnly: true
       volumes:
         - name: tlsmedic-state
           emptyDir: {}
+        # The login at a parent proxy, read at start: see kustomization.yaml.
+        - name: tlsmedic-parent
+          secret:
+            secretName: tlsmedic-parent
+            optional: true
+  jobTemplate: # of a CronJob
+    spec:
+      template: *pod

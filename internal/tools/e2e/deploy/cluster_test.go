@@ -10,9 +10,11 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"net"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -81,13 +83,22 @@ func TestCluster(t *testing.T) {
 	c := startCluster(t)
 	c.must("create", "namespace", "ci")
 	c.must("label", "namespace", "ci", "pod-security.kubernetes.io/enforce=restricted", "tlsmedic/client=true")
+	applied := map[string]bool{}
 	apply := func(namespace, folder string) string {
+		applied[folder] = true
 		return c.must("apply", "--namespace", namespace, "--validate=strict", "-k", "deploy/kubernetes/"+folder)
 	}
 
+	wantText(t, apply("tlsmedic-fleet", "collector"), "statefulset.apps/collector created", "service/collector created")
 	wantText(t, apply("tlsmedic", "shared"), "deployment.apps/tlsmedic created")
 	wantText(t, apply("tlsmedic", "gateway"), "deployment.apps/tlsmedic configured", "service/tlsmedic-link created")
-	wantText(t, c.must("get", "--namespace", "tlsmedic", "deployment/tlsmedic", "-o", "jsonpath={..ports[*].name}"), "link", "proxy")
+	if open := c.must("get", "--namespace", "tlsmedic", "deployment,networkpolicy", "-o", "jsonpath={..ports}"); !strings.Contains(open, "8898") || strings.Contains(open, "8899") {
+		t.Errorf("in place of the shared proxy, the gateway has the ports %s", open)
+	}
+	for _, components := range []string{"sidecar", "sidecar, sidecar-link"} {
+		c.must("apply", "--namespace", "ci", "--validate=strict", "-k", usersWorkloads(t, components))
+		wantText(t, c.must("get", "--namespace", "ci", "cronjob/agent", "-o", "jsonpath={..initContainers[*].name}"), "tlsmedic clone")
+	}
 	for _, job := range []string{"example-job", "example-job-linked"} {
 		wantText(t, apply("ci", job), "job.batch/example created")
 		wantText(t, c.must("get", "--namespace", "ci", "job/example", "-o", "jsonpath={..initContainers[0].restartPolicy} {..preStop.sleep.seconds}"), "Always 20")
@@ -99,7 +110,15 @@ func TestCluster(t *testing.T) {
 
 	c.must("create", "-f", podMonitorCRD(t))
 	c.must("wait", "--for=condition=Established", "crd/podmonitors.monitoring.coreos.com")
-	for _, namespace := range []string{"tlsmedic", "ci"} {
+	for _, namespace := range []string{"tlsmedic-fleet", "tlsmedic", "ci"} {
 		wantText(t, apply(namespace, "podmonitor"), "podmonitor.monitoring.coreos.com/tlsmedic created")
+	}
+
+	layouts, err := os.ReadDir(filepath.Join(root, "deploy/kubernetes"))
+	check(t, err)
+	for _, layout := range layouts {
+		if name := layout.Name(); !applied[name] && !strings.Contains(read(t, "deploy/kubernetes/"+name+"/kustomization.yaml"), "kind: Component") {
+			t.Errorf("%s was not applied", name)
+		}
 	}
 }

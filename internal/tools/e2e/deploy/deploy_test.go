@@ -172,12 +172,8 @@ func wantServes(t *testing.T, settings map[string]string) string {
 
 func serveWith(t *testing.T, settings map[string]string) (listen, admin string) {
 	t.Helper()
-	listen, admin = freeAddresses(t)
-	serve, health := command(t, binary, "serve"), command(t, binary, "health")
-	for name, value := range settings {
-		serve.Env = append(serve.Env, name+"="+value)
-	}
-	serve.Env = append(serve.Env, "TLSMEDIC_LISTEN="+listen, "TLSMEDIC_ADMIN="+admin, "TLSMEDIC_STATE_DIR="+t.TempDir())
+	serve, listen, admin := serveCommand(t, settings)
+	health := command(t, binary, "health")
 	start(t, serve, "http://"+admin+"/readyz")
 	_, port, _ := net.SplitHostPort(admin)
 	health.Env = append(serve.Environ(), "TLSMEDIC_ADMIN=:"+port) // as the deployments spell it
@@ -190,4 +186,30 @@ func fetch(t *testing.T, url string) string {
 	body, err := get(http.DefaultClient, url)
 	check(t, err)
 	return body
+}
+
+// serveCommand moves a deployment's settings to loopback and a temporary state folder.
+func serveCommand(t *testing.T, settings map[string]string) (serve *exec.Cmd, listen, admin string) {
+	t.Helper()
+	listen, admin = freeAddresses(t)
+	serve = command(t, binary, "serve")
+	for name, value := range settings {
+		serve.Env = append(serve.Env, name+"="+value)
+	}
+	serve.Env = append(serve.Env, "TLSMEDIC_LISTEN="+listen, "TLSMEDIC_ADMIN="+admin, "TLSMEDIC_STATE_DIR="+t.TempDir())
+	return serve, listen, admin
+}
+
+// wantNoStart checks that serve takes its settings for a mistake, which names a flag.
+func wantNoStart(t *testing.T, settings map[string]string, flag string) {
+	t.Helper()
+	serve, _, _ := serveCommand(t, settings)
+	var log strings.Builder
+	serve.Stderr = &log
+	check(t, serve.Start())
+	defer time.AfterFunc(patience, func() { _ = serve.Process.Kill() }).Stop()
+	if err := serve.Wait(); serve.ProcessState.ExitCode() != 2 {
+		t.Errorf("serve ended with %v", err)
+	}
+	wantText(t, log.String(), flag)
 }

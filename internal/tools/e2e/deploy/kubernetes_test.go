@@ -2,9 +2,13 @@ package deploy
 
 import (
 	"fmt"
+	"maps"
+	"net"
+	"net/http"
 	"os"
 	"path"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -61,16 +65,24 @@ func named[T runtime.Object](t *testing.T, objects []runtime.Object, name string
 	return first[T](t, slices.DeleteFunc(slices.Clone(objects), func(o runtime.Object) bool { return o.(metav1.Object).GetName() != name }))
 }
 
-// environment follows a container's reference to its ConfigMap.
+// apiServer stands for the address that a kubelet gives each container.
+const apiServer = "127.0.0.77"
+
+// environment follows a container's reference to its ConfigMap, and then expands its own variables as a kubelet does.
 func environment(t *testing.T, objects []runtime.Object, c corev1.Container) map[string]string {
 	t.Helper()
-	for _, object := range objects {
-		if m, ok := object.(*corev1.ConfigMap); ok && m.Name == c.EnvFrom[0].ConfigMapRef.Name {
-			return m.Data
+	env := maps.Clone(named[*corev1.ConfigMap](t, objects, c.EnvFrom[0].ConfigMapRef.Name).Data)
+	env["KUBERNETES_SERVICE_HOST"] = apiServer
+	for _, v := range c.Env {
+		for name, value := range env {
+			v.Value = strings.ReplaceAll(v.Value, "$("+name+")", value)
 		}
+		if v.ValueFrom != nil {
+			v.Value = v.ValueFrom.FieldRef.FieldPath
+		}
+		env[v.Name] = v.Value
 	}
-	t.Fatalf("the ConfigMap of %s is missing", c.Name)
-	return nil
+	return env
 }
 
 func wantSelects(t *testing.T, what string, selector *metav1.LabelSelector, pod corev1.PodTemplateSpec) {
@@ -90,15 +102,51 @@ func portNamed(t *testing.T, c corev1.Container, name string) int32 {
 	return c.Ports[i].ContainerPort
 }
 
-// wantProxy checks what the sidecar and the shared proxy have in common.
-func wantProxy(t *testing.T, objects []runtime.Object, pod corev1.PodTemplateSpec, c corev1.Container) {
+// volumes returns the names of a pod's volumes, with those that a StatefulSet claims for it.
+func volumes(objects []runtime.Object, pod corev1.PodTemplateSpec) (names []string) {
+	for _, volume := range pod.Spec.Volumes {
+		names = append(names, volume.Name)
+	}
+	for _, object := range objects {
+		if set, ok := object.(*appsv1.StatefulSet); ok {
+			for _, claim := range set.Spec.VolumeClaimTemplates {
+				names = append(names, claim.Name)
+			}
+		}
+	}
+	return names
+}
+
+// wantPrivatePage asks from an address other than the one that "kubectl port-forward" comes from.
+func wantPrivatePage(t *testing.T, admin string) {
+	t.Helper()
+	wantText(t, fetch(t, "http://"+admin+"/"), "<html")
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2)}}
+	neighbour := &http.Client{Timeout: patience, Transport: &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true}}
+	for _, open := range []string{"/metrics", "/healthz", "/readyz"} {
+		_, err := get(neighbour, "http://"+admin+open)
+		check(t, err)
+	}
+	for _, closed := range []string{"/", "/api/v1/report"} {
+		_, err := get(neighbour, "http://"+admin+closed)
+		wantText(t, fmt.Sprint(err), "403", "--page-from")
+	}
+}
+
+// wantProxy checks what all layouts have in common, and returns the address of the admin listener that it has started.
+func wantProxy(t *testing.T, objects []runtime.Object, pod corev1.PodTemplateSpec, c corev1.Container) string {
 	t.Helper()
 	if s := c.SecurityContext; !*s.RunAsNonRoot || !*s.ReadOnlyRootFilesystem || *s.AllowPrivilegeEscalation || s.Capabilities.Drop[0] != "ALL" {
 		t.Errorf("not confined: %v", s)
 	}
 	settings := environment(t, objects, c)
-	if mount := c.VolumeMounts[0]; mount.MountPath != path.Dir(settings["TLSMEDIC_STATE_DIR"]) || mount.Name != pod.Spec.Volumes[0].Name {
+	if mount := c.VolumeMounts[0]; mount.MountPath != path.Dir(settings["TLSMEDIC_STATE_DIR"]) || mount.ReadOnly {
 		t.Errorf("the state folder is not on a volume: %v", mount)
+	}
+	for _, mount := range c.VolumeMounts {
+		if !slices.Contains(volumes(objects, pod), mount.Name) {
+			t.Errorf("the pod has no volume %s", mount.Name)
+		}
 	}
 	monitor := first[*monitoringv1.PodMonitor](t, kustomize(t, "deploy/kubernetes/podmonitor")).Spec
 	wantSelects(t, "the PodMonitor", &monitor.Selector, pod)
@@ -111,6 +159,7 @@ func wantProxy(t *testing.T, objects []runtime.Object, pod corev1.PodTemplateSpe
 			fetch(t, "http://"+admin+probe.HTTPGet.Path)
 		}
 	}
+	return admin
 }
 
 func TestTheDecoderIsStrict(t *testing.T) {
@@ -131,31 +180,154 @@ func TestSidecar(t *testing.T) {
 	if agent["HTTPS_PROXY"] != want || agent["https_proxy"] != want {
 		t.Errorf("the sidecar is at %s, and the agent has %v", want, agent)
 	}
-	wantProxy(t, objects, pod, sidecar)
+	for _, name := range []string{"NO_PROXY", "no_proxy"} {
+		wantText(t, agent[name], apiServer, ".svc")
+	}
+	const peakMiB = 46 // of a linked download, in docs/performance.md
+	if request := sidecar.Resources.Requests.Memory(); request.Value() < peakMiB<<20 {
+		t.Errorf("it requests only %v", request)
+	}
+	wantPrivatePage(t, wantProxy(t, objects, pod, sidecar))
 }
 
-// A user's own init container may need the proxy too, and an unlabelled workload must be left alone.
-func TestSidecarJoinsAUsersWorkloads(t *testing.T) {
+// usersWorkloads returns a kustomization with a labelled workload of each kind, one that has no label, and the components.
+func usersWorkloads(t *testing.T, components string) string {
 	dir := t.TempDir()
-	check(t, os.CopyFS(filepath.Join(dir, "sidecar"), os.DirFS(filepath.Join(root, "deploy/kubernetes/sidecar"))))
-	write(t, dir, "kustomization.yaml", "resources: [workloads.yaml]\ncomponents: [sidecar]\n")
-	write(t, dir, "workloads.yaml", `apiVersion: apps/v1
+	check(t, os.CopyFS(dir, os.DirFS(filepath.Join(root, "deploy/kubernetes"))))
+	write(t, dir, "kustomization.yaml", "resources: [workloads.yaml]\ncomponents: ["+components+"]\n")
+	const confined = `image: agent, securityContext: {runAsNonRoot: true, allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}`
+	write(t, dir, "workloads.yaml", strings.NewReplacer(
+		"AGENT", `{name: agent, labels: {tlsmedic/sidecar: "true"}}`,
+		"SELECTED", `selector: {matchLabels: {app: agent}}, template: {metadata: {labels: {app: agent}}`,
+		"POD", `initContainers: [{name: clone, `+confined+`}], containers: [{name: agent, `+confined+`}], volumes: [{name: work, emptyDir: {}}]`,
+	).Replace(`apiVersion: apps/v1
 kind: StatefulSet
-metadata: {name: agent, labels: {tlsmedic/sidecar: "true"}}
-spec: {template: {spec: {initContainers: [{name: clone}], containers: [{name: agent}], volumes: [{name: work}]}}}
+metadata: AGENT
+spec: {SELECTED, spec: {POD}}}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: AGENT
+spec: {SELECTED, spec: {POD}}}
+---
+apiVersion: batch/v1
+kind: CronJob
+metadata: AGENT
+spec: {schedule: "@daily", jobTemplate: {spec: {template: {metadata: {labels: {app: agent}}, spec: {restartPolicy: Never, POD}}}}}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web}
-spec: {template: {spec: {containers: [{name: web}]}}}
-`)
-	objects := kustomize(t, dir)
-	agent := first[*appsv1.StatefulSet](t, objects).Spec.Template.Spec
-	if len(agent.InitContainers) != 2 || agent.InitContainers[0].Name != "tlsmedic" || len(agent.Volumes) != 2 {
-		t.Errorf("the agent became %v", agent)
+spec: {SELECTED, spec: {POD}}}
+`))
+	return dir
+}
+
+// A user's own init container may need the proxy too, and an unlabelled workload must be left alone.
+func TestSidecarJoinsAUsersWorkloads(t *testing.T) {
+	for components, added := range map[string]int{"sidecar": 2, "sidecar, sidecar-link": 3} {
+		objects := kustomize(t, usersWorkloads(t, components))
+		agent := first[*appsv1.StatefulSet](t, objects).Spec.Template
+		if init := agent.Spec.InitContainers; len(init) != 2 || init[0].Name != "tlsmedic" || len(init[0].VolumeMounts) != added || len(agent.Spec.Volumes) != 1+added {
+			t.Errorf("%s: the agent became %v", components, agent)
+		}
+		nightly := first[*batchv1.CronJob](t, objects).Spec.JobTemplate.Spec.Template
+		if agent.Spec.RestartPolicy = corev1.RestartPolicyNever; !reflect.DeepEqual(nightly, agent) {
+			t.Errorf("%s: the CronJob's pod is\n%v\nand not\n%v", components, nightly, agent)
+		}
+		if web := first[*appsv1.Deployment](t, objects).Spec.Template.Spec; len(web.InitContainers) != 1 {
+			t.Errorf("%s: the unlabelled workload became %v", components, web)
+		}
 	}
-	if web := first[*appsv1.Deployment](t, objects).Spec.Template.Spec; len(web.InitContainers) > 0 {
-		t.Errorf("the unlabelled workload became %v", web)
+}
+
+// TestCollector runs a build with the example Job's settings, behind its sidecar, and looks for it at the collector.
+func TestCollector(t *testing.T) {
+	objects, job := kustomize(t, "deploy/kubernetes/collector"), kustomize(t, "deploy/kubernetes/example-job")
+	set, service, policy := first[*appsv1.StatefulSet](t, objects).Spec, first[*corev1.Service](t, objects), first[*networkingv1.NetworkPolicy](t, objects).Spec
+	collector, jobPod := set.Template.Spec.Containers[0], first[*batchv1.Job](t, job).Spec.Template.Spec
+	settings, agent := environment(t, objects, collector), environment(t, job, jobPod.Containers[0])
+	if *set.Replicas != 1 || set.VolumeClaimTemplates[0].Name != collector.VolumeMounts[0].Name {
+		t.Errorf("there would not be one lasting history: %v", set)
+	}
+	wantSelects(t, "the StatefulSet", set.Selector, set.Template)
+	wantSelects(t, "the Service", &metav1.LabelSelector{MatchLabels: service.Spec.Selector}, set.Template)
+	wantSelects(t, "the NetworkPolicy", &policy.PodSelector, set.Template)
+	port, admitted := service.Spec.Ports[0], policy.Ingress[0].Ports[0].Port
+	if portNamed(t, collector, port.TargetPort.StrVal) != admitted.IntVal || settings["TLSMEDIC_LISTEN"] != ":"+admitted.String() {
+		t.Errorf("the Service has %v, the policy admits %v, and the collector has %v", port, admitted, settings)
+	}
+	address := fmt.Sprintf("http://%s.%s.svc:%d", service.Name, service.Namespace, port.Port)
+	if agent["TLSMEDIC_REPORT_TO"] != address {
+		t.Errorf("the Service is at %s, and the agent has %v", address, agent)
+	}
+	wantText(t, read(t, "docs/deploy.md"), address)
+	wantPrivatePage(t, wantProxy(t, objects, set.Template, collector))
+
+	l := lab.Start(t)
+	l.Site("job.test", &lab.Origin{})
+	near := environment(t, job, jobPod.InitContainers[0])
+	near["TLSMEDIC_DNS"], settings["TLSMEDIC_DNS"], settings["TLSMEDIC_ALLOW_FROM"] = l.DNS.Addr, l.DNS.Addr, "127.0.0.1"
+	listen, admin := serveWith(t, settings)
+	sidecar, sidecarAdmin := serveWith(t, near)
+	build := func(host, reportTo string) {
+		t.Helper()
+		wantText(t, fmt.Sprint(runBuild(t, l, host, "--upstream-proxy", "http://"+sidecar, "--report-to", reportTo, "--label", agent["TLSMEDIC_LABEL"])), "exit status")
+	}
+	build("missing.test", "http://"+listen)
+	wantText(t, fetch(t, "http://"+admin+"/api/v1/report"), "missing.test", "spec.nodeName")
+	// The lab's DNS does not know the Service, like a cluster with no collector.
+	build("absent.test", address)
+	wantText(t, fetch(t, "http://"+sidecarAdmin+"/api/v1/report"), "absent.test", "spec.nodeName")
+
+	wantText(t, fmt.Sprint(instance{client: clientOf(listen, l.Root.Pool())}.visit(l, "job.test")), "outside --allow-to")
+}
+
+// TestParentsLogin uncomments the two settings, as docs/deploy.md says to, and has a parent that asks for the login.
+func TestParentsLogin(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.CopyFS(dir, os.DirFS(filepath.Join(root, "deploy/kubernetes"))))
+	for _, layout := range []string{"sidecar", "shared"} {
+		name := layout + "/kustomization.yaml"
+		write(t, dir, name, strings.ReplaceAll(read(t, "deploy/kubernetes/"+name), "# - TLSMEDIC_UPSTREAM", "- TLSMEDIC_UPSTREAM"))
+	}
+	l := lab.Start(t)
+	l.Site("far.test", &lab.Origin{})
+	login := write(t, dir, "login", "builds:p@ss/word\n")
+	parent := startProxy(t, l, "--auth-file", login)
+
+	wantLogin := func(objects []runtime.Object, pod corev1.PodSpec, c corev1.Container) {
+		settings := environment(t, objects, c)
+		mount, volume := c.VolumeMounts[1], pod.Volumes[1]
+		if mount.MountPath+"/login" != settings["TLSMEDIC_UPSTREAM_AUTH_FILE"] || mount.Name != volume.Name || volume.Secret.SecretName != "tlsmedic-parent" || !*volume.Secret.Optional {
+			t.Errorf("%v is mounted as %v, and the proxy has %v", volume, mount, settings)
+		}
+		settings["TLSMEDIC_UPSTREAM_PROXY"], settings["TLSMEDIC_ALLOW_FROM"], settings["TLSMEDIC_DNS"] = parent.proxy, "127.0.0.1", l.DNS.Addr
+		settings["TLSMEDIC_UPSTREAM_AUTH_FILE"] = filepath.Join(t.TempDir(), "login")
+		wantNoStart(t, settings, "--upstream-auth-file")
+		settings["TLSMEDIC_UPSTREAM_AUTH_FILE"] = login
+		proxy, _ := serveWith(t, settings)
+		check(t, instance{client: clientOf(proxy, l.Root.Pool())}.visit(l, "far.test"))
+	}
+	job, shared := kustomize(t, filepath.Join(dir, "example-job")), kustomize(t, filepath.Join(dir, "shared"))
+	jobPod, sharedPod := first[*batchv1.Job](t, job).Spec.Template.Spec, first[*appsv1.Deployment](t, shared).Spec.Template.Spec
+	wantLogin(job, jobPod, jobPod.InitContainers[0])
+	wantLogin(shared, sharedPod, sharedPod.Containers[0])
+}
+
+func TestGatewayServesNobodyWithoutItsKey(t *testing.T) {
+	objects := kustomize(t, "deploy/kubernetes/gateway")
+	gateway := first[*appsv1.Deployment](t, objects).Spec.Template.Spec.Containers[0]
+	if listen := environment(t, objects, gateway)["TLSMEDIC_LISTEN"]; !strings.HasPrefix(listen, "127.0.0.1:") {
+		t.Errorf("it takes TCP on %q", listen)
+	}
+	for _, object := range objects {
+		switch object.(type) {
+		case *corev1.Service, *networkingv1.NetworkPolicy, *appsv1.Deployment:
+			if text := fmt.Sprint(object); strings.Contains(text, "8899") {
+				t.Errorf("the TCP port is in %s", text)
+			}
+		}
 	}
 }
 
@@ -187,7 +359,7 @@ func TestLinkedSidecar(t *testing.T) {
 	gateway, sidecar := gatewayPod.Spec.Containers[0], jobPod.Spec.InitContainers[0]
 	far, near := environment(t, shared, gateway), environment(t, job, sidecar)
 
-	service, policy := named[*corev1.Service](t, shared, "tlsmedic-link"), named[*networkingv1.NetworkPolicy](t, shared, "tlsmedic-link")
+	service, policy := named[*corev1.Service](t, shared, "tlsmedic-link"), first[*networkingv1.NetworkPolicy](t, shared)
 	wantSelects(t, "the Service", &metav1.LabelSelector{MatchLabels: service.Spec.Selector}, gatewayPod)
 	wantSelects(t, "the NetworkPolicy", &policy.Spec.PodSelector, gatewayPod)
 	port, admitted := service.Spec.Ports[0], policy.Spec.Ingress[0].Ports[0]
@@ -214,8 +386,15 @@ func TestLinkedSidecar(t *testing.T) {
 	l := lab.Start(t)
 	l.Site("far.test", &lab.Origin{})
 	link, _ := freeAddresses(t)
-	startProxy(t, l, "--link-listen", link, "--link-key-file", key)
+	// The gateway refuses the API server, as its policy would.
+	startProxy(t, l, "--link-listen", link, "--link-key-file", key, "--allow-to", "far.test")
 	near["TLSMEDIC_UPSTREAM_PROXY"], near["TLSMEDIC_LINK_KEY_FILE"] = "quic://"+link, key
 	proxy, _ := serveWith(t, near)
 	check(t, instance{client: clientOf(proxy, l.Root.Pool())}.visit(l, "far.test"))
+
+	// Loopback never takes the link, so here a name stands for the API server.
+	l.Site("api.test", &lab.Origin{})
+	near["NO_PROXY"], near["TLSMEDIC_DNS"] = strings.Replace(near["NO_PROXY"], apiServer, "api.test", 1), l.DNS.Addr
+	proxy, _ = serveWith(t, near)
+	check(t, instance{client: clientOf(proxy, l.Root.Pool())}.visit(l, "api.test"))
 }
