@@ -4,7 +4,11 @@
 #     with:
 #       run: terraform init
 #       intercept: auto
-#       rerun: 3 # leave this out for commands that are not safe to repeat
+#       rerun: 3
+#   - uses: tlsmedic/tlsmedic/deploy/github-action@main
+#     with:
+#       run: terraform apply -auto-approve
+#       intercept: deploy # and no rerun: an apply is not safe to repeat
 name: tlsmedic
 description: Run commands behind tlsmedic, which names TLS faults in the job's summary and heals those that it safely can.
 
@@ -13,10 +17,16 @@ inputs:
     description: Bash commands to run. Without any, the action only puts tlsmedic on PATH.
     default: ""
   intercept:
-    description: Hosts to decrypt, so that damaged transfers can be healed. "auto" finds them. None by default.
+    description: Hosts to decrypt, so that damaged transfers can be healed. "auto" finds them, and "deploy" takes those of Terraform, OpenTofu and Pulumi themselves. None by default.
+    default: ""
+  no-intercept:
+    description: Hosts never to decrypt.
+    default: ""
+  observe-only:
+    description: If "true", only record and diagnose. It outranks the variable TLSMEDIC_OBSERVE_ONLY.
     default: ""
   rerun:
-    description: How many more times to run commands that failed on a transient TLS fault. Only for commands that are safe to repeat.
+    description: How many more times to run commands that failed on a transient TLS fault. It repeats the whole script, so every line must be safe to repeat.
     default: ""
   trust-ca:
     description: On Windows and macOS, put tlsmedic's CA into the system's store while the commands run. Programs such as Terraform cannot be healed without that.
@@ -51,13 +61,17 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       # Inputs arrive as variables, so that the shell never reads a setting as code.
       env:
+        TLSMEDIC_TEMPLATE: github # so that advice names inputs, and not flags
         MEDIC_RUN: ${{ inputs.run }}
         MEDIC_INTERCEPT: ${{ inputs.intercept }}
+        MEDIC_NO_INTERCEPT: ${{ inputs.no-intercept }}
+        MEDIC_OBSERVE_ONLY: ${{ inputs.observe-only }}
         MEDIC_RERUN: ${{ inputs.rerun }}
         MEDIC_TRUST_CA: ${{ inputs.trust-ca }}
         MEDIC_REPORT: ${{ inputs.report }}
       run: |
         flags=(${MEDIC_INTERCEPT:+--intercept "$MEDIC_INTERCEPT"} ${MEDIC_RERUN:+--rerun "$MEDIC_RERUN"} ${MEDIC_REPORT:+--report "$MEDIC_REPORT"})
+        flags+=(${MEDIC_NO_INTERCEPT:+--no-intercept "$MEDIC_NO_INTERCEPT"} ${MEDIC_OBSERVE_ONLY:+"--observe-only=$MEDIC_OBSERVE_ONLY"})
         # On Linux the variables that tlsmedic sets are enough.
         if [[ -n $MEDIC_INTERCEPT && $MEDIC_TRUST_CA == [Tt]rue && ${RUNNER_OS:-Linux} != Linux ]]; then flags+=(--trust-ca); fi
         shell=$BASH

@@ -2,16 +2,23 @@
 #   COPY --from=registry.example.com/tlsmedic:dev /usr/local/bin/tlsmedic /usr/local/bin/
 .tlsmedic:
   variables:
-    TLSMEDIC_QUIET: "true" # nothing on stderr unless the command fails
+    # Give each run a report of its own in this folder: two of one name overwrite each other.
+    TLS_REPORTS: $CI_PROJECT_DIR/tlsmedic-reports
     # TLSMEDIC_TRUST_CA: "true" # on a Windows or macOS runner, to heal programs such as Terraform
-    TLSMEDIC_REPORT: $CI_PROJECT_DIR/tlsmedic.html
+    # Do not add TLSMEDIC_QUIET: a job that passes would not say that the proxy had failed to start.
+  after_script:
+    # One page for them all. GitLab runs this after a failure too, and its own failure does not fail the job.
+    - tlsmedic report --format html tlsmedic-reports > tlsmedic.html
   artifacts:
     when: always
     expose_as: TLS report
-    paths: [tlsmedic.html]
+    paths: [tlsmedic.html, tlsmedic-reports/]
 
-terraform-init:
+terraform:
   extends: .tlsmedic
+  when: manual
   script:
-    # Leave out --rerun for a command that is not safe to repeat, and --intercept to decrypt nothing.
-    - tlsmedic run --intercept auto --rerun 3 -- terraform init
+    - mkdir -p "$TLS_REPORTS"
+    - tlsmedic run --intercept auto --rerun 3 --report "$TLS_REPORTS/init.json" -- terraform init
+    # No rerun: an apply is not safe to repeat.
+    - tlsmedic run --intercept deploy --report "$TLS_REPORTS/apply.json" -- terraform apply -auto-approve

@@ -26,7 +26,7 @@ func TestEverySettingExists(t *testing.T) {
 
 	variables, flags := regexp.MustCompile(`TLSMEDIC_([A-Z_]+)`), regexp.MustCompile(`--[a-z][a-z-]+`)
 	quotedFlags, commandLines := regexp.MustCompile("`(--[a-z-]+)"), regexp.MustCompile(`tlsmedic (serve|run|report|env|health)\b([^\n|]*)`)
-	notFlags := map[string]bool{"DISABLE": true, "FINGERPRINT_KEY": true, "PORT": true}
+	notFlags := map[string]bool{"DISABLE": true, "FINGERPRINT_KEY": true, "PORT": true, "TEMPLATE": true}
 	for _, file := range files {
 		text := strings.ReplaceAll(read(t, file), "\\\n", "")
 		for _, m := range variables.FindAllStringSubmatch(text, -1) {
