@@ -5,9 +5,12 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/tools/e2e"
 )
 
@@ -22,6 +25,30 @@ func TestSystemdUnits(t *testing.T) {
 		if out, err := verify.CombinedOutput(); err != nil || strings.Contains(string(out), "tlsmedic.service") {
 			t.Errorf("%s: %v\n%s", name, err, out)
 		}
+	}
+}
+
+// An old systemd drops a line that has a specifier it does not know, and ignores LoadCredential.
+func TestSystemdLoginFailsClosed(t *testing.T) {
+	recipe := regexp.MustCompile(`LoadCredential=(\w+):.*\nEnvironment=TLSMEDIC_AUTH_FILE=(.*)`).FindStringSubmatch(read(t, "docs/deploy.md"))
+	if recipe == nil || recipe[2] != "/run/credentials/tlsmedic.service/"+recipe[1] {
+		t.Fatalf("the recipe is %q", recipe)
+	}
+	wantNoStart(t, map[string]string{"TLSMEDIC_AUTH_FILE": filepath.Join(t.TempDir(), recipe[2])}, "--auth-file")
+}
+
+func TestUserUnitSuggestsALimitedCA(t *testing.T) {
+	list := regexp.MustCompile(`TLSMEDIC_INTERCEPT=(\S+)\.\n`).FindStringSubmatch(read(t, "deploy/systemd/user/tlsmedic.service"))
+	if list == nil {
+		t.Fatal("it suggests nothing")
+	}
+	l := lab.Start(t)
+	l.Site("listed.test", &lab.Origin{})
+	resp, err := startProxy(t, l, "--intercept", list[1]+",listed.test").client.Get(l.URL("listed.test", "/"))
+	check(t, err)
+	defer resp.Body.Close()
+	if signer := resp.TLS.VerifiedChains[0][1]; !slices.Contains(signer.PermittedDNSDomains, "listed.test") {
+		t.Errorf("with %s, %s is limited to %q", list[1], signer.Subject, signer.PermittedDNSDomains)
 	}
 }
 
