@@ -16,7 +16,7 @@ type topic struct {
 
 func topics() []topic {
 	return []topic{
-		{"Listening", []string{"listen", "admin", "admin-host", "auth-file", "allow-from", "link-listen", "drain-timeout"}},
+		{"Listening", []string{"listen", "admin", "admin-host", "page-from", "auth-file", "allow-from", "link-listen", "drain-timeout"}},
 		{"Healing", []string{
 			"intercept", "no-intercept", "rerun", "retry-time", "stall-timeout", "observe-only", "no-probe", "trust-ca", "assume-trusted",
 		}},

@@ -12,10 +12,10 @@ const (
 	// most is the budget where memory has no limit. More would make no transfer faster.
 	most = 64 << 20
 	// The budget is this part of the limit, since the collector lets the heap double, and connections need the rest.
-	partOfLimit = 4
+	partOfLimit = 8
 	// connectionCost is what a decrypted connection holds at the least when nobody reads it: two ends of TLS
 	// and of HTTP/2, their goroutines, and the least window and buffer. Connections may take what the budget leaves.
-	connectionCost = 150 << 10
+	connectionCost = 176 << 10
 )
 
 // A Share is how far, in eighths, a claim may fill the budget. What only saves time gets a small one, so that it is the first to be refused.

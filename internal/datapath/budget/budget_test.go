@@ -9,7 +9,7 @@ func TestConnectionsTakeWhatTheBudgetLeaves(t *testing.T) {
 			admitted++
 		}
 	}
-	if b.Leave(); admitted != 150 || !b.Admit() || b.Admit() {
+	if b.Leave(); admitted != 175 || !b.Admit() || b.Admit() {
 		t.Errorf("admitted %d, or the room of one that left was not given to exactly one", admitted)
 	}
 }

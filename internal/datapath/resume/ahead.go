@@ -18,10 +18,11 @@ import (
 // connections: while one recovers, the others fill the link.
 
 const (
-	pieceSize = 1 << 20
-	fetchers  = 4
-	// piecesAhead is how many pieces may wait for the client. It lets the other fetchers work on past one that is in trouble.
-	piecesAhead = 2 * fetchers
+	// A fault wastes what was in flight of its piece, so pieces are small.
+	pieceSize = 512 << 10
+	fetchers  = 8
+	// mostAhead is how many pieces may wait for the client. It lets the other fetchers work on past one that is in trouble.
+	mostAhead = 4 * fetchers
 )
 
 // A piece is part of a body. Its fetcher owns all but the filled bytes until done closes.
@@ -42,6 +43,7 @@ type ahead struct {
 	// overlap counts the bytes at the start of each piece that the client has by its turn.
 	overlap int64
 
+	// wanted has room for all the pieces that the budget has granted.
 	wanted  chan *piece
 	cancel  context.CancelFunc
 	running sync.WaitGroup
@@ -52,12 +54,20 @@ type ahead struct {
 func (b *body) fetchAhead() bool {
 	rest, ok := b.at.rest(b.x.call.Request)
 	if !ok || b.remedy != inspect.RemedyRange || b.x.retries.fruitless > 1 || b.at.piecesRefused || b.x.upload != nil || len(b.at.given.tail) < b.at.given.tailSize ||
-		rest.last-rest.first < 2*pieceSize || b.x.lease.Sibling() == nil || !b.x.config.Budget.Take(piecesAhead*pieceSize, budget.Half) {
+		rest.last-rest.first < 2*pieceSize || b.x.lease.Sibling() == nil {
+		return false
+	}
+	granted := 0
+	for granted < mostAhead && b.x.config.Budget.Take(pieceSize, budget.Half) {
+		granted++
+	}
+	if granted < fetchers {
+		b.x.config.Budget.Add(-int64(granted) * pieceSize)
 		return false
 	}
 	ctx, cancel := context.WithCancel(b.x.ctx)
-	b.ahead = &ahead{rest: rest, overlap: int64(len(b.at.given.tail)), wanted: make(chan *piece, piecesAhead), cancel: cancel}
-	for range piecesAhead {
+	b.ahead = &ahead{rest: rest, overlap: int64(len(b.at.given.tail)), wanted: make(chan *piece, granted), cancel: cancel}
+	for range granted {
 		b.ahead.ask(nil)
 	}
 	for range fetchers {
@@ -189,5 +199,5 @@ func (b *body) stopAhead() {
 	for _, p := range a.pieces {
 		b.adoptFaults(p)
 	}
-	b.x.config.Budget.Add(-piecesAhead * pieceSize)
+	b.x.config.Budget.Add(-int64(cap(a.wanted)) * pieceSize)
 }

@@ -74,6 +74,7 @@ func TestPatchedPageIsTheFreshPage(t *testing.T) {
 		s.succeed(fmt.Sprint("round", round))
 		b.waitFor(row(fmt.Sprint("round", round)))
 	}
+	b.want(news + `.click(), true`)
 	const main = `document.querySelector("main").outerHTML`
 	patched := evaluate[string](b, main)
 	b.want(says("<img src=x>") + " && document.images.length == 0")
@@ -150,6 +151,6 @@ func TestCopyThenRecover(t *testing.T) {
 	b.waitFor(fmt.Sprintf(`document.activeElement.value == %q`, fix))
 
 	s.succeed("a.test")
-	b.waitFor(says("Working again since"))
+	b.waitFor(news + `.click(), ` + says("Working again since"))
 	b.want(says("Now: 0 hosts failing, 1 recovered.") + ` && !document.getElementById("findings")`)
 }
