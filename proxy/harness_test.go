@@ -133,18 +133,18 @@ func (w *world) proxy() string {
 func (w *world) stop() {
 	ctx, cancel := context.WithTimeout(context.Background(), 300*time.Millisecond)
 	defer cancel()
-	if _ = w.server.Shutdown(ctx); !w.eventually(func() bool { return w.server.Connections() == 0 }) {
-		w.Errorf("%d connections are still counted", w.server.Connections())
-	}
+	_ = w.server.Shutdown(ctx)
+	w.eventually(func() bool { return w.server.Connections() == 0 })
 }
 
-func (w *world) eventually(holds func() bool) bool {
+// eventually waits until holds does, and fails the test if it never does.
+func (w *world) eventually(holds func() bool) {
+	w.Helper()
 	for end := time.Now().Add(deadline / 2); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(end) {
-			return false
+			w.Fatalf("waited in vain; the proxy has found %+v", recorded[inspect.Finding](w))
 		}
 	}
-	return true
 }
 
 // trust holds only the proxy's CA if it intercepts, so that a tunnel cannot pass for that.
