@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -58,6 +59,8 @@ type world struct {
 	server *Server
 	addr   string
 	ca     *ca.Authority
+	// skipped is how far the clock of the proxy's tunnels is ahead.
+	skipped atomic.Int64
 
 	mu      sync.Mutex
 	records []inspect.Record
@@ -117,7 +120,7 @@ func (w *world) Observe(record inspect.Record) {
 func (w *world) proxy() string {
 	if w.server == nil {
 		listener := must(net.Listen("tcp", "127.0.0.1:0"))
-		w.server, w.addr = New(w.config), listener.Addr().String()
+		w.server, w.addr = newServer(w.config, w.now), listener.Addr().String()
 		served := make(chan error)
 		go func() { served <- w.server.Serve(listener) }()
 		w.Cleanup(func() {
@@ -128,6 +131,11 @@ func (w *world) proxy() string {
 	}
 	return w.addr
 }
+
+func (w *world) now() time.Time { return time.Now().Add(time.Duration(w.skipped.Load())) }
+
+// skip lets d pass at once for the proxy's tunnels.
+func (w *world) skip(d time.Duration) { w.skipped.Add(int64(d)) }
 
 // stop shuts the proxy down, so that every record is in.
 func (w *world) stop() {

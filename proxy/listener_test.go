@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
@@ -176,13 +175,23 @@ func TestPanicEndsOneConnection(t *testing.T) {
 
 func TestShutdownDrains(t *testing.T) {
 	eachMode(t, func(w *world) {
-		drained := make(chan error, 1)
+		drained, heard := make(chan error, 1), make(chan struct{})
 		w.Site(site, &lab.Origin{HTTP2: true, Handler: http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) {
 			go func() { drained <- w.server.Shutdown(context.Background()) }()
-			time.Sleep(time.Second)
+			<-w.server.draining.Done()
+			rw.(http.Flusher).Flush()
+			<-heard
 			fmt.Fprint(rw, "hello")
 		})})
-		w.wantBody(w.get(site), hello)
+		resp, err := w.transport().RoundTrip(w.get(site))
+		early := len(drained) > 0
+		if close(heard); err != nil || early {
+			w.Fatalf("%v; Shutdown has returned: %v", err, early)
+		}
+		got, err := io.ReadAll(resp.Body)
+		if resp.Body.Close(); string(got) != "hello" || err != nil {
+			w.Errorf("%q, %v", got, err)
+		}
 		if err := <-drained; err != nil || len(recorded[inspect.Transfer](w)) != 1 {
 			w.Errorf("%v, %+v", err, recorded[inspect.Transfer](w))
 		}

@@ -37,10 +37,16 @@ func TestResultDoesNotWaitForAServerThatNeverCloses(t *testing.T) {
 	w.config.ObserveOnly = true
 	w.config.NoProbe = func(inspect.Target) bool { return true }
 	w.DNS.Set(site, lab.At("127.0.0.1"))
-	w.ServeTCP("127.0.0.1", func(*net.TCPConn) { <-t.Context().Done() })
-	transport := w.transport()
-	transport.TLSHandshakeTimeout = silence + silence/4
-	if _, _, err := fetch(transport, w.get(site)); err == nil {
+	patience, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
+	w.ServeTCP("127.0.0.1", func(conn *net.TCPConn) {
+		_, _ = conn.Read(make([]byte, 1))
+		w.skip(silence)
+		giveUp()
+		<-t.Context().Done()
+	})
+	raw, _, _ := w.connect(site, "")
+	if tls.Client(raw, &tls.Config{ServerName: site}).HandshakeContext(patience) == nil {
 		t.Fatal("a silent server answered")
 	}
 	w.awaitResult()
@@ -62,7 +68,7 @@ func TestUnusedConnectionToAPrivateCAIsNoError(t *testing.T) {
 		w := newWorld(t, false)
 		w.Site(site, &lab.Origin{Certificate: lab.NewAuthority("Cluster").Issue(site)})
 		spare := w.carelessTLS(site, site)
-		time.Sleep(2 * silence)
+		w.skip(silence)
 		spare.Close()
 		w.wantFindings(note)
 	})

@@ -40,6 +40,8 @@ type blackHole struct {
 	// stuck and deaf say that a packet has been lost, on the way out and on the way in.
 	stuck atomic.Bool
 	deaf  bool
+	// swallowed counts the connections that have gone deaf.
+	swallowed *atomic.Int32
 }
 
 func (b *blackHole) Write(p []byte) (int, error) {
@@ -56,28 +58,34 @@ func (b *blackHole) Read(p []byte) (int, error) {
 	if _, err := b.arrived.Peek(1); err != nil {
 		return 0, err
 	}
-	b.deaf = b.deaf || b.arrived.Buffered() >= probe.FullPacket
 	if !b.deaf {
-		return b.arrived.Read(p)
+		if b.arrived.Buffered() < probe.FullPacket {
+			return b.arrived.Read(p)
+		}
+		b.deaf = true
+		b.swallowed.Add(1)
 	}
 	_, err := io.Copy(io.Discard, b.arrived)
 	return 0, cmp.Or(err, io.EOF)
 }
 
 // narrowPath serves site behind a black hole that only connections with small segments pass.
-func (w *world) narrowPath(origin *lab.Origin) {
+// It counts the connections on which a packet from the server is lost.
+func (w *world) narrowPath(origin *lab.Origin) *atomic.Int32 {
 	if runtime.GOOS != "linux" {
 		w.Skip("the segment size is set before connecting only on Linux")
 	}
 	w.Site(site, origin)
+	swallowed := new(atomic.Int32)
 	w.config.Dial = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 		dialer := socket.Dialer(ctx)
 		conn, err := dialer.DialContext(ctx, "tcp", to.String())
 		if err != nil || dialer.Control != nil {
 			return conn, err
 		}
-		return &blackHole{Conn: conn, arrived: bufio.NewReader(conn)}, nil
+		return &blackHole{Conn: conn, arrived: bufio.NewReader(conn), swallowed: swallowed}, nil
 	}
+	return swallowed
 }
 
 func TestSmallSegmentsHealAHandshakeAndAreKept(t *testing.T) {
@@ -91,13 +99,20 @@ func TestSmallSegmentsHealAHandshakeAndAreKept(t *testing.T) {
 
 func TestDownloadThatHangsPassesTheNextTime(t *testing.T) {
 	w := newWorld(t, false)
-	w.narrowPath(&lab.Origin{Handler: lab.File(archive), TLS: func(c *tls.Config) { c.DynamicRecordSizingDisabled = true }})
-	transport := w.transport()
-	transport.TLSClientConfig.CurvePreferences, transport.ResponseHeaderTimeout = []tls.CurveID{tls.X25519}, 2*silence
-	transport.DisableKeepAlives = false // Or the server would close, which no black hole lets through.
-	if _, _, err := fetch(transport, w.get(site)); err == nil {
-		t.Fatal("the download came through")
+	neverCloses := http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) {
+		_, _ = rw.Write(archive)
+		<-t.Context().Done() // Its close would get through this black hole, as through no real one, and might overtake the client's.
+	})
+	origin := &lab.Origin{Handler: inTurn(neverCloses, lab.File(archive)), TLS: func(c *tls.Config) { c.DynamicRecordSizingDisabled = true }}
+	swallowed := w.narrowPath(origin)
+	raw, _, _ := w.connect(site, "")
+	conn := tls.Client(raw, &tls.Config{ServerName: site, RootCAs: w.Root.Pool(), CurvePreferences: []tls.CurveID{tls.X25519}})
+	if err := w.get(site).Write(conn); err != nil {
+		t.Fatal(err)
 	}
+	w.eventually(func() bool { return len(origin.Requests()) == 1 && swallowed.Load() > 0 })
+	w.skip(silence)
+	conn.Close()
 	w.eventually(func() bool { return len(recorded[inspect.Finding](w)) > 0 })
 	w.wantBody(w.get(site), archive)
 	w.wantReason(inspect.ReasonPathMTU, want{kind: inspect.ConnectionLost, severity: inspect.Error})

@@ -50,7 +50,10 @@ type Server struct {
 }
 
 // New returns a proxy that is ready to serve.
-func New(config Config) *Server {
+func New(config Config) *Server { return newServer(config, time.Now) }
+
+// newServer takes the clock by which tunnels measure their silences.
+func newServer(config Config, now func() time.Time) *Server {
 	config = config.withDefaults()
 	s := &Server{config: config}
 	s.ctx, s.stop = context.WithCancel(context.Background())
@@ -74,7 +77,7 @@ func New(config Config) *Server {
 		Listed: func(t inspect.Target) bool { return config.Intercept(t) && !config.NoProbe(t) },
 	})
 	s.relay = relay.New()
-	s.tunnels = tunnel.New(s.relay, s.diagnoser)
+	s.tunnels = tunnel.New(s.relay, s.diagnoser, now)
 	memory := budget.ForProcess()
 	s.pool = upstream.NewPool(s.steerer.Open, memory)
 	s.forwarder = forward.New(forward.Config{

@@ -21,11 +21,12 @@ import (
 type Tunnels struct {
 	relay     *relay.Relay
 	diagnoser *probe.Diagnoser
+	now       func() time.Time
 }
 
-// New returns tunnels that run on a relay.
-func New(relay *relay.Relay, diagnoser *probe.Diagnoser) *Tunnels {
-	return &Tunnels{relay, diagnoser}
+// New returns tunnels that run on a relay, and measure their silences by now.
+func New(relay *relay.Relay, diagnoser *probe.Diagnoser, now func() time.Time) *Tunnels {
+	return &Tunnels{relay, diagnoser, now}
 }
 
 // GiveUp ends the tunnels whose clients have said goodbye, and waits until that is recorded. A server, or a
@@ -41,13 +42,14 @@ func (ts *Tunnels) GiveUp() {
 func (ts *Tunnels) EndIdle(quiet time.Duration) {
 	ts.relay.Abort(func(tap relay.Tap) bool {
 		t, watched := tap.(*tunnel)
-		return !watched || time.Since(t.serverSpoke) > quiet && time.Since(t.began) > quiet
+		return !watched || t.now().Sub(t.serverSpoke) > quiet && t.now().Sub(t.began) > quiet
 	})
 }
 
 // A tunnel is the relay's tap on one client's bytes.
 type tunnel struct {
 	diagnoser *probe.Diagnoser
+	now       func() time.Time
 	// subject is the handshake's, less the client's hello.
 	subject probe.Subject
 	began   time.Time
@@ -82,7 +84,7 @@ type tunnel struct {
 // over. This is the point of no return. It calls done once both are closed.
 func (ts *Tunnels) Open(client net.Conn, sent []byte, server *steer.Choice, done func()) {
 	t := &tunnel{
-		diagnoser: ts.diagnoser, began: server.Began, done: done,
+		diagnoser: ts.diagnoser, now: ts.now, began: server.Began, done: done,
 		subject: probe.Subject{Path: server.Path, Address: server.Address, Spec: server.Spec},
 		plain:   server.Hello == nil, probe: server.Probe, obstacle: server.Undecrypted, opaque: server.Opaque,
 		before: [2]int64{relay.Client: int64(len(sent)), relay.Server: int64(len(server.First))},
@@ -119,8 +121,8 @@ func (t *tunnel) Saw(from relay.Side, data []byte) {
 	case from == relay.Client:
 		t.watch.FromClient(data)
 		if t.watch.ClientAlerted() {
-			t.quietAtGoodbye = time.Since(t.serverSpoke)
-		} else if now := time.Now(); !t.serverSpoke.IsZero() {
+			t.quietAtGoodbye = t.now().Sub(t.serverSpoke)
+		} else if now := t.now(); !t.serverSpoke.IsZero() {
 			t.idle, t.clientSpoke = max(t.idle, min(now.Sub(t.serverSpoke), now.Sub(t.clientSpoke))), now
 		}
 	default:
@@ -139,7 +141,7 @@ func (t *tunnel) Missed(n int) {
 }
 
 func (t *tunnel) heard(n int) {
-	t.serverSpoke, t.idle = time.Now(), 0
+	t.serverSpoke, t.idle = t.now(), 0
 	if t.watch.ClientLeft() {
 		t.late += n
 	}
@@ -189,7 +191,7 @@ func (t *tunnel) Ended(end relay.Ending) {
 }
 
 func (t *tunnel) transfer(end relay.Ending) inspect.Transfer {
-	now, seen, talking := time.Now(), t.probe.Seen(), t.watch.Stage == tlswire.Talking
+	now, seen, talking := t.now(), t.probe.Seen(), t.watch.Stage == tlswire.Talking
 	transfer := inspect.Transfer{
 		Time: now, Target: t.subject.Path.Target, Address: probe.AddressText(t.subject.Address), Plain: t.plain, Obstacle: t.obstacle,
 		Sent: t.before[relay.Client] + end.Bytes[relay.Client], Received: t.before[relay.Server] + end.Bytes[relay.Server],
@@ -219,7 +221,7 @@ func (t *tunnel) turnedAway(end relay.Ending) bool {
 	refused := w.Stage == tlswire.Talking || w.Stage == tlswire.Finished && !w.Identified
 	mayAsk := t.probe != nil && !t.probe.Done() || seen != nil && seen.WantsClientCertificate
 	return mayAsk && refused && !w.Answered() && w.Greeting.Refusal.Cause == "" &&
-		(w.ServerAlerted() || end.First == relay.Server && !w.SaidGoodbye()) && time.Since(t.began) < refusalWindow
+		(w.ServerAlerted() || end.First == relay.Server && !w.SaidGoodbye()) && t.now().Sub(t.began) < refusalWindow
 }
 
 // awaitClient is for a server that spoke first. If the client then starts TLS all the same, it has the wrong port.
@@ -240,6 +242,6 @@ func (t *tunnel) awaitClient(data []byte) {
 func (t *tunnel) concludeHandshake(end relay.Ending) {
 	if h := t.handshake; h != nil {
 		t.handshake = nil
-		t.diagnoser.Conclude(h, handshakeEnding(&t.watch, end, time.Since(h.Began)))
+		t.diagnoser.Conclude(h, handshakeEnding(&t.watch, end, t.now().Sub(h.Began)))
 	}
 }
