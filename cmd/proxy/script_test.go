@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,7 +31,13 @@ func TestMain(m *testing.M) { testscript.Main(m, programs) }
 
 // TestScripts runs testdata/script. Each script has a lab of its own: $SITE is
 // the URL of its one origin, and SSL_CERT_FILE names the root that signed for it.
-func TestScripts(t *testing.T) { testscript.Run(t, scriptParams("testdata/script")) }
+func TestScripts(t *testing.T) {
+	// Under nohup the programs would inherit that SIGHUP is ignored. A signal that is caught has its default in a child.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
+	testscript.Run(t, scriptParams("testdata/script"))
+}
 
 func scriptParams(dir string) testscript.Params {
 	return testscript.Params{

@@ -168,7 +168,7 @@ func startWrapper(t *testing.T) (wrapper *exec.Cmd, lines *bufio.Scanner) {
 
 func TestEachSignalArrivesOnce(t *testing.T) {
 	if signal.Ignored(syscall.SIGINT) {
-		t.Skip("SIGINT is ignored here, and the wrapper would inherit that")
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGINT) // Else the wrapper would inherit that it is ignored.
 	}
 	wrapper, lines := startWrapper(t)
 	alone, group := wrapper.Process.Pid, -wrapper.Process.Pid
