@@ -2,6 +2,7 @@ package resume
 
 import (
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -15,7 +16,11 @@ var azureState = protocol{effect: effectOnce, claims: func(x *exchange) bool {
 	if req.Method != http.MethodPut || cloud.OfHost(x.route.Target.Host) != cloud.AzureBlob || req.Header.Get("X-Ms-Version") == "" || hasCondition(req) {
 		return false
 	}
-	query, leased := req.URL.Query(), req.Header.Get("X-Ms-Lease-Id") != ""
+	query, err := url.ParseQuery(req.URL.RawQuery)
+	if err != nil { // What cannot be read may name another operation.
+		return false
+	}
+	leased := req.Header.Get("X-Ms-Lease-Id") != ""
 	for name := range query {
 		if !slices.Contains(azureParameters, name) || len(query[name]) > 1 {
 			return false
