@@ -67,6 +67,31 @@ func TestFirstRequestUsesTheProbesConnection(t *testing.T) {
 	})
 }
 
+// The client trusts only our CA, so a tunnel would fail it even before the damage did.
+func TestListedHostIsStillDecryptedAfterALostProbe(t *testing.T) {
+	t.Parallel()
+	for name, damage := range map[string]lab.Damage{
+		"reset": lab.Reset, "cut": lab.Cut, "stall": lab.Stall, "flipped bit": lab.FlipDown, "bad length": lab.BadLength,
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, true)
+			// The connections are the client's own, the probe that is lost, and the probe that goes on to carry the download.
+			faults := []lab.Fault{{}, {Damage: damage}, {Damage: lab.FlipDown, After: midway}}
+			link := lab.Planned(func() (next lab.Fault) {
+				if len(faults) > 0 {
+					next, faults = faults[0], faults[1:]
+				}
+				return next
+			})
+			w.Site(site, &lab.Origin{Handler: lab.File(archive), Link: link})
+			if w.wantBody(w.get(site), archive); link.Hits() != 2 {
+				t.Errorf("%d connections were damaged", link.Hits())
+			}
+			w.wantFindings(want{kind: inspect.BadRecordMAC, outcome: inspect.Healed})
+		})
+	}
+}
+
 func TestProgramThatRefusesOurCAIsTunnelledNextTimeAndNoOther(t *testing.T) {
 	w := newWorld(t, true)
 	w.Site(site, &lab.Origin{})

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -19,6 +20,12 @@ type registry struct {
 	dropsCut bool
 	// host, if set, is where it says that uploads are.
 	host string
+	// folder, if set, is where it keeps them in place of the usual one.
+	folder string
+	// surplus is how many bytes it counts that it does not have, as Quay does one.
+	surplus int
+	// ignoresRange makes it append a part wherever that claims to start.
+	ignoresRange bool
 
 	mu      sync.Mutex
 	uploads map[string][]byte
@@ -42,7 +49,7 @@ func (g *registry) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case stored == nil:
 		w.WriteHeader(http.StatusNotFound)
 		return
-	case from != "" && !strings.HasPrefix(from, fmt.Sprint(len(stored), "-")):
+	case from != "" && !g.ignoresRange && !strings.HasPrefix(from, fmt.Sprint(len(stored), "-")):
 		w.WriteHeader(http.StatusRequestedRangeNotSatisfiable)
 		return
 	}
@@ -55,8 +62,8 @@ func (g *registry) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		panic(http.ErrAbortHandler)
 	}
-	w.Header().Set("Location", g.host+"/v2/app/blobs/uploads/"+id+"?state="+fmt.Sprint(len(stored)))
-	w.Header().Set("Range", fmt.Sprint("0-", max(0, len(stored)-1)))
+	w.Header().Set("Location", g.host+cmp.Or(g.folder, "/v2/app/blobs/uploads/")+id+"?state="+fmt.Sprint(len(stored)))
+	w.Header().Set("Range", fmt.Sprint("0-", max(0, len(stored)-1+g.surplus)))
 	switch {
 	case r.Method == http.MethodGet:
 		w.WriteHeader(http.StatusNoContent)
@@ -102,6 +109,64 @@ func TestLayerIsHealedInTheWayThatTheRegistryAllows(t *testing.T) {
 						w.Errorf("status %d", status)
 					}
 					w.wantFindings(want{remedy: remedy}, want{remedy: remedy})
+				})
+			})
+		}
+	}
+}
+
+func TestLayerIsFollowedToAnAddressThatTheRegistryChose(t *testing.T) {
+	t.Parallel()
+	for remedy, dropsCut := range map[inspect.Remedy]bool{inspect.RemedyResumeUpload: false, inspect.RemedyNewUpload: true} {
+		for _, monolithic := range []bool{false, true} {
+			t.Run(fmt.Sprint(remedy, " monolithic=", monolithic), func(t *testing.T) {
+				eachProtocol(t, func(w *world, http2 bool) {
+					origin := w.Site(site, &lab.Origin{HTTP2: http2, Link: lab.Once(lab.FlipUp, midway), Handler: &registry{
+						folder: "/sessions/", dropsCut: dropsCut, uploads: map[string][]byte{},
+					}})
+					if status := w.push(monolithic); status != http.StatusCreated {
+						w.Errorf("status %d", status)
+					}
+					for _, r := range origin.Requests() {
+						if (r.Method == http.MethodPost) != (r.URL.Path == "/v2/app/blobs/uploads/") {
+							w.Errorf("%s %s", r.Method, r.URL)
+						}
+					}
+					w.wantFindings(want{remedy: remedy})
+				})
+			})
+		}
+	}
+}
+
+func TestPATCHThatNoRegistryInvitedIsNoLayer(t *testing.T) {
+	w := newWorld(t, true)
+	origin := w.Site(site, &lab.Origin{Link: lab.Once(lab.FlipUp, midway), Handler: &registry{folder: "/sessions/", uploads: map[string][]byte{"1": {}}}})
+	w.wantAbort(request(http.MethodPatch, w.URL(site, "/sessions/1"), archive, "Authorization", "Bearer push"), nil)
+	w.wantFindings(want{obstacle: inspect.ObstacleEffect})
+	w.wantRequests(origin, 1)
+}
+
+// The rest of the layer is either refused, or stored with a byte missing, which only the digest shows.
+func TestLayerStartsAfreshIfTheRegistryCountsAByteTooMany(t *testing.T) {
+	t.Parallel()
+	for _, ignoresRange := range []bool{false, true} {
+		for _, monolithic := range []bool{false, true} {
+			t.Run(fmt.Sprint("ignoresRange=", ignoresRange, " monolithic=", monolithic), func(t *testing.T) {
+				eachProtocol(t, func(w *world, http2 bool) {
+					quay := &registry{surplus: 1, ignoresRange: ignoresRange, uploads: map[string][]byte{}}
+					w.Site(site, &lab.Origin{HTTP2: http2, Link: lab.Once(lab.FlipUp, midway), Handler: quay})
+					if status := w.push(monolithic); status != http.StatusCreated {
+						w.Errorf("status %d", status)
+					}
+					if w.wantAll(want{outcome: inspect.Healed}) == 0 {
+						w.Error("the damage was not reported")
+					}
+					quay.mu.Lock()
+					defer quay.mu.Unlock()
+					if quay.opened != 2 {
+						w.Errorf("%d uploads", quay.opened)
+					}
 				})
 			})
 		}
