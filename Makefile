@@ -1,8 +1,8 @@
 VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 BINDIR   ?= $(or $(shell go env GOBIN),$(firstword $(subst :, ,$(shell go env GOPATH)))/bin)
 FUZZTIME ?= 30s
-# The time of every file in a package. The last commit's, so that a rebuild is the same.
-SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || echo 0)
+# The time of every file in a package. The last commit's, so that a rebuild is the same, or else the earliest that zip knows.
+SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || echo 315532800)
 
 .PHONY: build install test e2e test-heavy test-clients test-parents test-windows firefox cluster image-test lint fuzz soak bench dist image clean help
 
@@ -61,9 +61,17 @@ bench: build ## Compare with whichever other proxies are installed, then run the
 	go run ./internal/tools/bench -bin bin/tlsmedic
 	go test -run '^$$' -bench . -benchmem -p 1 ./...
 
-dist: ## Write reproducible archives, .deb files and checksums to dist/
-	rm -rf dist
-	go run ./internal/tools/dist -version '$(VERSION)' -time '$(SOURCE_DATE_EPOCH)' -out dist
+# VERSION, respelt so that dpkg sorts it as git would: a pre-release before its release,
+# later commits after it, and a commit with no tag before them all.
+DEB_VERSION = $(shell echo '$(VERSION)' | sed -E -e '/^v?[0-9]+(\.[0-9]+)+(-|$$)/!s/^/0~/' -e 's/^v//' \
+	-e '/^0~/!s/-([0-9]+-g[0-9a-f]+(-dirty)?|dirty)$$/+\1/' -e 's/^([0-9.]+)-/\1~/' -e 'y/-/./')
+# GNU's date, or else BSD's.
+FILE_TIME = $(shell date -u -d '@$(SOURCE_DATE_EPOCH)' +%FT%TZ 2>/dev/null || date -u -r '$(SOURCE_DATE_EPOCH)' +%FT%TZ)
+
+dist: ## Write reproducible archives, .deb files and checksums to dist/; needs GoReleaser
+	@echo '$(VERSION)' | grep -Eqx '[0-9A-Za-z][0-9A-Za-z.+-]*' || { echo 'a version may hold only letters, digits and . + -, as in v1.2.0-rc.1' >&2; exit 1; }
+	umask 022 && TZ=UTC VERSION='$(VERSION)' DEB_VERSION='$(DEB_VERSION)' SOURCE_DATE_EPOCH='$(SOURCE_DATE_EPOCH)' FILE_TIME='$(FILE_TIME)' \
+		goreleaser release --snapshot --clean
 
 image: ## Build the container image, as tlsmedic:dev
 	docker build --build-arg VERSION='$(VERSION)' --tag tlsmedic:dev .
