@@ -287,6 +287,7 @@ func TestPlainConnectionEndsWithAReplyThatCannotBeParsed(t *testing.T) {
 }
 
 func TestOtherProtocolsInsideTLSPassUntouched(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ banner, request string }{
 		"server first":     {banner: "* OK IMAP ready\r\n", request: "a LOGOUT\r\n"},
 		"binary":           {request: "\x00\x01\x02"},

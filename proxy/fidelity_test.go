@@ -121,6 +121,7 @@ func TestBothDirectionsStreamAtOnce(t *testing.T) {
 
 // The origin waits for the client to have the first part, so a reply that was held or buffered would hang.
 func TestSlowRepliesAreNeitherHeldNorTakenForStalls(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		length string
 		quiet  time.Duration

@@ -59,6 +59,7 @@ func store(want []byte) http.Handler {
 }
 
 func TestHealsEveryKindOfDamage(t *testing.T) {
+	t.Parallel()
 	for damage, x := range map[lab.Damage]want{
 		lab.FlipDown:   {kind: inspect.BadRecordMAC, cause: inspect.CauseBadMAC},
 		lab.BadLength:  {kind: inspect.BadRecordMAC, cause: inspect.CauseBadHeader},

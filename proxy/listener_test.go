@@ -36,6 +36,7 @@ func (w *world) useParent(credentials *url.Userinfo) *lab.Parent {
 }
 
 func TestRefusalsSayWhyInTheStatusLine(t *testing.T) {
+	t.Parallel()
 	const connect = "CONNECT files.test:443 HTTP/1.1\r\n"
 	nothing := func(*world) {}
 	for name, c := range map[string]struct {

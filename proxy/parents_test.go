@@ -105,6 +105,7 @@ func TestFailedPACFile(t *testing.T) {
 }
 
 func TestClientsOwnLoginReachesAParentThatHasNone(t *testing.T) {
+	t.Parallel()
 	right, wrong := url.UserPassword("ci", "secret"), url.UserPassword("ci", "wrong")
 	for name, c := range map[string]struct {
 		parents, clients *url.Userinfo

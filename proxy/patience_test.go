@@ -65,6 +65,7 @@ func TestFaultIsNotCalledHealedIfTheDownloadFailsLater(t *testing.T) {
 }
 
 func TestTwoVersionsAreNeverJoined(t *testing.T) {
+	t.Parallel()
 	other := lab.Bytes(2, len(archive))
 	old := time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)
 	version := func(data []byte, modified time.Time, headers ...string) http.Handler {

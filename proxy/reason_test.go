@@ -240,6 +240,7 @@ func TestAddressThatJustWorkedOutlivesWrongAnswers(t *testing.T) {
 }
 
 func TestRetiredAddressNeverStandsInForADeadOne(t *testing.T) {
+	t.Parallel()
 	for name, fail := range map[string]func(*world){
 		"refusal": func(*world) {},
 		"hang-up": func(w *world) { w.ServeTCP(middleIP, func(*net.TCPConn) {}) },

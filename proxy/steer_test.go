@@ -181,6 +181,7 @@ func TestSteersPastAnExpiredCertificate(t *testing.T) {
 }
 
 func TestMovesAHandshakeThatFails(t *testing.T) {
+	t.Parallel()
 	for cause, misbehave := range map[inspect.Cause]func(*net.TCPConn){
 		inspect.CauseReset:       func(c *net.TCPConn) { _, _ = c.Read(make([]byte, 1)); _ = c.SetLinger(0) },
 		inspect.CauseCut:         func(c *net.TCPConn) { _ = c.CloseWrite(); _, _ = io.Copy(io.Discard, c) },
