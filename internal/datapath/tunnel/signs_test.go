@@ -3,6 +3,7 @@ package tunnel
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/tlsmedic/tlsmedic/internal/datapath/relay"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/tlswire"
@@ -52,7 +53,7 @@ func TestHowJavaLeavesADownload(t *testing.T) {
 		"it misses only the server's goodbye":    {much, 0, gone(24), false},
 		"it half-closes, and takes a long reply": {900, much, relay.Ending{}, false},
 	} {
-		var tap tunnel
+		tap := tunnel{now: time.Now}
 		tap.watch.FromServer(record(900))
 		tap.watch.FromClient(slices.Concat(finished, record(200)))
 		tap.Missed(c.before)
