@@ -2,8 +2,13 @@ package metrics
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/common/expfmt"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 )
@@ -116,4 +121,37 @@ func FuzzHostLabel(f *testing.F) {
 		}
 		got.want(t, page{fmt.Sprintf(`handshakes_total{host=%q, result="ok"}`, label): 1})
 	})
+}
+
+func TestRunsAreCountedByTheChosenLabels(t *testing.T) {
+	m := New(Options{Labels: []string{"pool"}})
+	failed := []inspect.Record{finding("a.test", inspect.DNSFailure, inspect.Error, "", time.Now())}
+	m.ObserveRun("a1", map[string]string{"pool": "west", "commit": "c0ffee"}, failed)
+	m.ObserveRun("a2", map[string]string{"pool": "east"}, nil)
+	m.ObserveRun("a3", nil, failed)
+	for n := range valueLimit {
+		m.ObserveRun("a4", map[string]string{"pool": fmt.Sprint(n)}, nil)
+	}
+	got := scrape(t, m)
+	got.want(t, page{
+		`label_runs_total{label="pool", value="east"}`:                                        1,
+		`label_runs_total{label="pool", value="other"}`:                                       2,
+		`label_faults_total{impact="failed", kind="dns_failure", label="pool", value="west"}`: 1,
+		`label_faults_total{impact="failed", kind="dns_failure", label="pool", value="east"}`: 0,
+	})
+	got.wantNone(t, "c0ffee")
+}
+
+func TestHandlerServesWhatARegistryWould(t *testing.T) {
+	m := busy()
+	var text strings.Builder
+	families, err := m.registry().Gather()
+	for _, family := range families {
+		_, _ = expfmt.MetricFamilyToText(&text, family)
+	}
+	served := slices.Collect(strings.Lines(scrapeText(m)))
+	served = slices.DeleteFunc(served, func(line string) bool { return !strings.Contains(line, prefix) })
+	if diff := cmp.Diff(slices.Sorted(strings.Lines(text.String())), slices.Sorted(slices.Values(served))); diff != "" || err != nil {
+		t.Error(diff, err)
+	}
 }

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -58,6 +59,8 @@ type world struct {
 	server *Server
 	addr   string
 	ca     *ca.Authority
+	// skipped is how far the clock of the proxy's tunnels is ahead.
+	skipped atomic.Int64
 
 	mu      sync.Mutex
 	records []inspect.Record
@@ -117,7 +120,7 @@ func (w *world) Observe(record inspect.Record) {
 func (w *world) proxy() string {
 	if w.server == nil {
 		listener := must(net.Listen("tcp", "127.0.0.1:0"))
-		w.server, w.addr = New(w.config), listener.Addr().String()
+		w.server, w.addr = newServer(w.config, w.now), listener.Addr().String()
 		served := make(chan error)
 		go func() { served <- w.server.Serve(listener) }()
 		w.Cleanup(func() {
@@ -129,22 +132,27 @@ func (w *world) proxy() string {
 	return w.addr
 }
 
+func (w *world) now() time.Time { return time.Now().Add(time.Duration(w.skipped.Load())) }
+
+// skip lets d pass at once for the proxy's tunnels.
+func (w *world) skip(d time.Duration) { w.skipped.Add(int64(d)) }
+
 // stop shuts the proxy down, so that every record is in.
 func (w *world) stop() {
 	ctx, cancel := context.WithTimeout(context.Background(), 300*time.Millisecond)
 	defer cancel()
-	if _ = w.server.Shutdown(ctx); !w.eventually(func() bool { return w.server.Connections() == 0 }) {
-		w.Errorf("%d connections are still counted", w.server.Connections())
-	}
+	_ = w.server.Shutdown(ctx)
+	w.eventually(func() bool { return w.server.Connections() == 0 })
 }
 
-func (w *world) eventually(holds func() bool) bool {
+// eventually waits until holds does, and fails the test if it never does.
+func (w *world) eventually(holds func() bool) {
+	w.Helper()
 	for end := time.Now().Add(deadline / 2); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(end) {
-			return false
+			w.Fatalf("waited in vain; the proxy has found %+v", recorded[inspect.Finding](w))
 		}
 	}
-	return true
 }
 
 // trust holds only the proxy's CA if it intercepts, so that a tunnel cannot pass for that.

@@ -49,8 +49,8 @@ func (w *world) link(edit func(*Config)) *lab.DatagramPath {
 var echoBody = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = w.Write(must(io.ReadAll(r.Body))) })
 
 // servePlainEcho returns the URL of a site with no TLS that gives each request's body back.
-func (w *world) servePlainEcho(ip string) string {
-	server, listener := &http.Server{Handler: echoBody}, w.Listen(ip)
+func (w *world) servePlainEcho() string {
+	server, listener := &http.Server{Handler: echoBody}, w.Listen("127.0.0.9")
 	go func() { _ = server.Serve(listener) }()
 	w.Cleanup(func() { server.Close() })
 	return "http://" + w.HostPort("plain.test") + "/"
@@ -140,7 +140,7 @@ func TestGatewayNeitherDecryptsNorAsksForALogin(t *testing.T) {
 
 func TestLinkCarriesPlainHTTPToTheGatewaysParent(t *testing.T) {
 	w := newWorld(t, false)
-	address, parent := w.servePlainEcho("127.0.0.9"), w.NewParent(url.UserPassword("ci", "secret"))
+	address, parent := w.servePlainEcho(), w.NewParent(url.UserPassword("ci", "secret"))
 	parent.DNS.Set("plain.test", lab.At("127.0.0.9"))
 	w.link(func(c *Config) { c.Parent = func(string, inspect.Target) *url.URL { return parent.URL } })
 	w.wantBody(request(http.MethodPost, address, archive), archive)

@@ -105,6 +105,7 @@ func TestFailedPACFile(t *testing.T) {
 }
 
 func TestClientsOwnLoginReachesAParentThatHasNone(t *testing.T) {
+	t.Parallel()
 	right, wrong := url.UserPassword("ci", "secret"), url.UserPassword("ci", "wrong")
 	for name, c := range map[string]struct {
 		parents, clients *url.Userinfo
@@ -116,7 +117,7 @@ func TestClientsOwnLoginReachesAParentThatHasNone(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachMode(t, func(w *world) {
-				parent, origin, plain := w.NewParent(right), w.Site(site, &lab.Origin{}), w.servePlainEcho("127.0.0.9")
+				parent, origin, plain := w.NewParent(right), w.Site(site, &lab.Origin{}), w.servePlainEcho()
 				parent.DNS.Set(site, lab.At(origin.IP))
 				parent.DNS.Set("plain.test", lab.At("127.0.0.9"))
 				w.parents(&url.URL{Scheme: "http", User: c.parents, Host: parent.URL.Host})
@@ -146,7 +147,7 @@ func TestSOCKSWithRemoteNames(t *testing.T) {
 	w := newWorld(t, true)
 	socks := w.NewSOCKS(url.UserPassword("ci", "secret"))
 	origin := w.Serve(&lab.Origin{Certificate: w.Root.Issue(site), Handler: lab.File(archive), Link: lab.Once(lab.FlipDown, 1<<20)})
-	plain := w.servePlainEcho("127.0.0.9")
+	plain := w.servePlainEcho()
 	socks.DNS.Set(site, lab.At(origin.IP))
 	socks.DNS.Set("plain.test", lab.At("127.0.0.9"))
 	w.parents(socks.URL)

@@ -51,7 +51,10 @@ type Server struct {
 }
 
 // New returns a proxy that is ready to serve.
-func New(config Config) *Server {
+func New(config Config) *Server { return newServer(config, time.Now) }
+
+// newServer takes the clock by which tunnels measure their silences.
+func newServer(config Config, now func() time.Time) *Server {
 	config = config.withDefaults()
 	s := &Server{config: config, memory: budget.ForProcess()}
 	s.ctx, s.stop = context.WithCancel(context.Background())
@@ -75,7 +78,7 @@ func New(config Config) *Server {
 		Listed: func(t inspect.Target) bool { return config.Intercept(t) && !config.NoProbe(t) },
 	})
 	s.relay = relay.New()
-	s.tunnels = tunnel.New(s.relay, s.diagnoser)
+	s.tunnels = tunnel.New(s.relay, s.diagnoser, now)
 	s.pool = upstream.NewPool(s.steerer.Open, s.memory)
 	s.forwarder = forward.New(forward.Config{
 		Open: s.steerer.Open, Pool: s.pool, Diagnoser: s.diagnoser, Budget: s.memory, Tasks: s.tasks, Draining: s.draining,

@@ -89,7 +89,7 @@ func TestOrdinaryTunnelAsksNothingOfItsClient(t *testing.T) {
 
 func TestClientThatLogsInAfterA407IsNoFault(t *testing.T) {
 	w := newWorld(t, false)
-	parent, plain := w.NewParent(url.UserPassword("ci", "secret")), w.servePlainEcho("127.0.0.9")
+	parent, plain := w.NewParent(url.UserPassword("ci", "secret")), w.servePlainEcho()
 	parent.DNS.Set(site, lab.At(w.Site(site, &lab.Origin{}).IP))
 	parent.DNS.Set("plain.test", lab.At("127.0.0.9"))
 	w.parents(&url.URL{Scheme: "http", Host: parent.URL.Host})

@@ -107,13 +107,22 @@ func TestParsePrivate(t *testing.T) {
 	}
 }
 
+func TestNewerS3Hosts(t *testing.T) {
+	for _, host := range []string{"b.s3.eusc-de-east-1.amazonaws.eu", "b--usw2-az1--x-s3.s3express-usw2-az1.us-west-2.amazonaws.com"} {
+		if got := OfHost(host); got != AWSS3 {
+			t.Errorf("%s is %q", host, got)
+		}
+	}
+}
+
 func TestDottedBucket(t *testing.T) {
 	for host, want := range map[string][2]string{
-		"my.site.s3.eu-west-1.amazonaws.com":                 {"my.site", "s3.eu-west-1.amazonaws.com"},
-		"my.site.storage.googleapis.com":                     {"my.site", "storage.googleapis.com"},
-		"plain.s3.dualstack.eu-west-1.amazonaws.com":         {},
-		"b.bucket.vpce-0a-b.s3.us-east-1.vpce.amazonaws.com": {},
-		"a.z1.blob.storage.azure.net":                        {},
+		"my.site.s3.eu-west-1.amazonaws.com":                     {"my.site", "s3.eu-west-1.amazonaws.com"},
+		"my.site.storage.googleapis.com":                         {"my.site", "storage.googleapis.com"},
+		"plain.s3.dualstack.eu-west-1.amazonaws.com":             {},
+		"b.bucket.vpce-0a-b.s3.us-east-1.vpce.amazonaws.com":     {},
+		"a.z1.blob.storage.azure.net":                            {},
+		"mfzwi23gnjvgw.mrap.accesspoint.s3-global.amazonaws.com": {},
 	} {
 		if bucket, endpoint, ok := DottedBucket(host); [2]string{bucket, endpoint} != want || ok != (bucket != "") {
 			t.Errorf("DottedBucket(%q) = %q, %q, %v", host, bucket, endpoint, ok)

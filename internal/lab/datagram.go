@@ -17,6 +17,8 @@ type DatagramPath struct {
 	Addr netip.AddrPort
 	// FlipEvery is the mean distance in bytes between flipped bits, and DropEvery that between lost packets. Zero means none.
 	FlipEvery, DropEvery atomic.Int64
+	// Largest, unless zero, is the size of the largest packet that passes.
+	Largest atomic.Int64
 	// Blocked drops everything.
 	Blocked atomic.Bool
 	// Flips counts the damaged packets, of both directions.
@@ -92,6 +94,9 @@ func (p *DatagramPath) carry(socket *net.UDPConn, send func(packet []byte, from 
 
 // survives may flip a bit of packet.
 func (p *DatagramPath) survives(packet []byte) bool {
+	if largest := p.Largest.Load(); largest > 0 && int64(len(packet)) > largest {
+		return false
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	strikes := func(every int64) bool { return every > 0 && p.random.Int64N(every) < int64(len(packet)) }

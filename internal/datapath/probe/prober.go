@@ -119,14 +119,15 @@ func (p *Prober) Of(path dial.Path, address netip.Addr, spec inspect.Probe, keep
 const probeTries = 4
 
 // Again returns a probe in the place of one that has shown no certificate, because it broke or hangs. That says nothing of the
-// server. It returns nil if the server has answered, or has had its tries.
+// server. It returns nil if the server has answered, or has had its tries. One that hangs gets a single further try,
+// since the server may take one connection at a time, and be waiting for the client.
 func (p *Prober) Again(path dial.Path, spec inspect.Probe, lost *Probe) *Probe {
 	p.starting.Lock()
 	defer p.starting.Unlock()
 	if current, ok := p.recent.Get(lost.key); ok && current != lost {
 		return current
 	}
-	if lost.try == probeTries || lost.Done() && !lost.broke {
+	if lost.try == probeTries || lost.Done() && !lost.broke || !lost.Done() && lost.try > 1 {
 		return nil
 	}
 	return p.start(lost.key, path, spec, true, lost.try+1)

@@ -25,6 +25,14 @@ func TestIdentify(t *testing.T) {
 			report.Build{Service: "gitlab", ID: "9", URL: "https://git.test/shop/infra/-/jobs/9"}, "",
 		},
 		{map[string]string{"GITLAB_CI": "true", "CI_JOB_URL": "javascript://x/%0aalert(1)"}, report.Build{Service: "gitlab"}, ""},
+		{
+			map[string]string{"JENKINS_URL": "https://ci.test/", "JOB_NAME": "infra", "BUILD_NUMBER": "5", "BUILD_URL": "https://ci.test/job/infra/5/", "NODE_NAME": "n1"},
+			report.Build{Service: "jenkins", Pipeline: "infra", ID: "5", URL: "https://ci.test/job/infra/5/"}, "n1",
+		},
+		{
+			map[string]string{"BUILDKITE": "true", "BUILDKITE_PIPELINE_SLUG": "infra", "BUILDKITE_BUILD_NUMBER": "6", "BUILDKITE_AGENT_NAME": "k1"},
+			report.Build{Service: "buildkite", Pipeline: "infra", ID: "6"}, "k1",
+		},
 		{map[string]string{"AGENT_NAME": "not in a pipeline"}, report.Build{}, ""},
 	} {
 		if build, agent := IdentifyBuild(func(name string) string { return c.env[name] }); build != c.want || agent != c.agent {

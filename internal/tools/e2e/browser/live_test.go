@@ -56,7 +56,7 @@ func TestKeyboardPlaceSurvivesRefresh(t *testing.T) {
 	inPlace := row("c.test") + ".open && document.activeElement.parentNode == " + row("c.test")
 	b.want(inPlace)
 	s.fail("c.test", inspect.HandshakeFailed, inspect.Evidence{Address: "192.0.2.1", Cause: inspect.CauseReset})
-	b.waitFor(visibleRows + "[0] == " + row("c.test"))
+	b.waitFor(news + `.click(), ` + visibleRows + "[0] == " + row("c.test"))
 	b.want(inPlace + " && " + row("c.test") + `.querySelector(".path .blamed").innerText.includes("192.0.2.1")`)
 
 	b.search("nothing")

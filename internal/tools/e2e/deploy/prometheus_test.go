@@ -68,7 +68,7 @@ func TestFleet(t *testing.T) {
 	}
 	program, promtool := e2e.Tool(t, "prometheus"), e2e.Tool(t, "promtool")
 	l := faultyInternet(t)
-	healer := startProxy(t, l, "--intercept", "*.downloads.test")
+	healer := startProxy(t, l, "--intercept", "*.downloads.test", "--label", "pool=west", "--metric-label", "pool")
 	tunnel := startProxy(t, l, "--allow-to", "*.test,"+oddChain)
 	for _, host := range []string{"1.downloads.test", "2.downloads.test", "3.downloads.test", "blob.test", "expiring.test"} {
 		check(t, healer.visit(l, host))
@@ -79,6 +79,7 @@ func TestFleet(t *testing.T) {
 	}
 
 	dropDownload(t, tunnel.client, l.URL("large.test", "/"))
+	check(t, runBuild(t, l, "a.steady.test", "--upstream-proxy", healer.proxy))
 
 	p := startPrometheus(t, program, healer.admin, tunnel.admin)
 	round := 0
