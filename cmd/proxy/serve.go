@@ -3,6 +3,7 @@ package main
 import (
 	"net"
 	"net/netip"
+	"net/url"
 	"os"
 	"os/signal"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tlsmedic/tlsmedic/internal/app/logging"
+	"github.com/tlsmedic/tlsmedic/internal/app/run"
 	"github.com/tlsmedic/tlsmedic/internal/app/serve"
 	"github.com/tlsmedic/tlsmedic/internal/config"
 )
@@ -24,6 +26,7 @@ type serveFlags struct {
 	listen, admin netip.AddrPort
 	adminHosts    []string
 	pageFrom      []netip.Prefix
+	reportTo      *url.URL
 	authFile      string
 	allowFrom     []netip.Prefix
 	drainTimeout  time.Duration
@@ -51,6 +54,7 @@ The admin listener has /metrics, /healthz, /readyz, /api/v1/report and a live pa
 	flags.Var(single(&f.admin, "ADDR", serve.DefaultAdmin, parseAdmin), "admin", `the admin listener's address, or "off"`)
 	flags.Var(repeated(&f.adminHosts, "NAME", each(parseHost)), "admin-host", "more names that the admin listener answers to")
 	flags.Var(repeated(&f.pageFrom, "CIDR", each(parseNetwork)), "page-from", "show the live page and its JSON to these networks only")
+	flags.Var(single(&f.reportTo, "URL", "", run.ParseReportTo), "report-to", "pass each run on to the serve at this proxy address")
 	flags.Var(single(&f.authFile, "FILE", "", parsePath), "auth-file", "ask clients for one of this file's user:password lines")
 	flags.Var(repeated(&f.allowFrom, "CIDR", each(parseNetwork)), "allow-from", "accept clients from these networks only")
 	flags.Var(single(&f.drainTimeout, "TIME", defaultDrainTimeout, parseDuration), "drain-timeout", "after SIGTERM, wait this long for open connections")
@@ -103,6 +107,7 @@ func (f *serveFlags) serve(cmd *cobra.Command, _ []string) error {
 		Link:         link,
 		AdminHosts:   f.adminHosts,
 		PageFrom:     f.pageFrom,
+		ReportTo:     f.reportTo,
 		DrainTimeout: f.drainTimeout,
 		Upstream:     u.routes.String(),
 	}.Run(cmd.Context(), signals)

@@ -17,6 +17,8 @@ configMapGenerator:
       - TLSMEDIC_ALLOW_FROM=127.0.0.0/8
       # Anyone can write to the volume itself, so no CA is kept there.
       - TLSMEDIC_STATE_DIR=/var/lib/tlsmedic/state
+      # Each "tlsmedic run" goes on to ../collector, with what only the sidecar saw. If there is none, the log says so.
+      - TLSMEDIC_REPORT_TO=http://collector.tlsmedic-fleet.svc:8899
       # What must not leave by a link or a parent. patch.yaml adds the API server's address.
       - NO_PROXY=kubernetes.default,.svc,.cluster.local
       # Behind a parent proxy. With no Secret tlsmedic-parent, the second line stops the proxy from starting.
@@ -29,8 +31,6 @@ configMapGenerator:
       - https_proxy=http://127.0.0.1:8899
       - NO_PROXY=localhost,127.0.0.1,::1,kubernetes.default,.svc,.cluster.local
       - no_proxy=localhost,127.0.0.1,::1,kubernetes.default,.svc,.cluster.local
-      # Each "tlsmedic run" reports to ../collector. If there is none, it says so and reports to the sidecar.
-      - TLSMEDIC_REPORT_TO=http://collector.tlsmedic-fleet.svc:8899
 
 patches:
   - path: patch.yaml

@@ -14,11 +14,12 @@ import (
 type collector struct {
 	app    *app.App
 	events *history.Log
+	onward *onward
 }
 
 // collectRuns returns what takes hand-overs. The caller closes it once the proxy has stopped.
-func collectRuns(a *app.App, events *history.Log) (*handover.Receiver, app.Role) {
-	c := collector{a, events}
+func collectRuns(a *app.App, events *history.Log, onward *onward) (*handover.Receiver, app.Role) {
+	c := collector{a, events, onward}
 	receiver := handover.NewReceiver(handover.Sinks{Run: c.countRun, Record: func(record inspect.Record) { c.count(a.Review(record)) }, Learn: a.Learn})
 	return receiver, app.Role{Local: receiver, RunObserver: receiver.ObserverOf, Observe: c.count}
 }
@@ -39,4 +40,5 @@ func (c collector) countRun(run report.Run, records []inspect.Record, behind boo
 	c.app.Collector.ObserveRun(run, records)
 	c.events.ObserveRun(run, records)
 	c.app.Metrics.ObserveRun(run.Who(), run.Labels, records)
+	c.onward.pass(run, records)
 }

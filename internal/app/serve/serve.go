@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -42,6 +43,8 @@ type Service struct {
 	AdminHosts      []string
 	PageFrom        []netip.Prefix
 	DrainTimeout    time.Duration
+	// ReportTo, if not nil, is a further collector that gets each run.
+	ReportTo *url.URL
 	// Link, if not nil, takes protected links. Run closes it.
 	Link *net.UDPConn
 	// Upstream describes the parent proxy, for the log.
@@ -71,7 +74,9 @@ func (s Service) Run(ctx context.Context, signals <-chan os.Signal) error {
 	events := history.Open(s.StateDir, s.historyFailed)
 	defer events.Close()
 	events.SetRun(a.Run)
-	receiver, role := collectRuns(a, events)
+	onward := newOnward(a, s.ReportTo)
+	defer onward.wait()
+	receiver, role := collectRuns(a, events, onward)
 	defer receiver.Close()
 	server, served := a.Start(role), make(chan error, 1)
 	go func() { served <- server.Serve(s.Listener) }()

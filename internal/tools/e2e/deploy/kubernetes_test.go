@@ -258,27 +258,27 @@ func TestCollector(t *testing.T) {
 		t.Errorf("the Service has %v, the policy admits %v, and the collector has %v", port, admitted, settings)
 	}
 	address := fmt.Sprintf("http://%s.%s.svc:%d", service.Name, service.Namespace, port.Port)
-	if agent["TLSMEDIC_REPORT_TO"] != address {
-		t.Errorf("the Service is at %s, and the agent has %v", address, agent)
+	near := environment(t, job, jobPod.InitContainers[0])
+	if near["TLSMEDIC_REPORT_TO"] != address {
+		t.Errorf("the Service is at %s, and the sidecar has %v", address, near)
 	}
 	wantText(t, read(t, "docs/deploy.md"), address)
 	wantPrivatePage(t, wantProxy(t, objects, set.Template, collector))
 
 	l := lab.Start(t)
 	l.Site("job.test", &lab.Origin{})
-	near := environment(t, job, jobPod.InitContainers[0])
 	near["TLSMEDIC_DNS"], settings["TLSMEDIC_DNS"], settings["TLSMEDIC_ALLOW_FROM"] = l.DNS.Addr, l.DNS.Addr, "127.0.0.1"
 	listen, admin := serveWith(t, settings)
-	sidecar, sidecarAdmin := serveWith(t, near)
-	build := func(host, reportTo string) {
-		t.Helper()
-		wantText(t, fmt.Sprint(runBuild(t, l, host, "--upstream-proxy", "http://"+sidecar, "--report-to", reportTo, "--label", agent["TLSMEDIC_LABEL"])), "exit status")
-	}
-	build("missing.test", "http://"+listen)
+	near["TLSMEDIC_REPORT_TO"] = "http://" + listen
+	sidecar, _ := serveWith(t, near)
+	wantText(t, fmt.Sprint(runBuild(t, l, "missing.test", "--upstream-proxy", "http://"+sidecar, "--label", agent["TLSMEDIC_LABEL"])), "exit status")
+	eventually(t, func() error {
+		if report := fetch(t, "http://"+admin+"/api/v1/report"); !strings.Contains(report, "dns_failure") {
+			return fmt.Errorf("what only the sidecar saw is not in %s", report)
+		}
+		return nil
+	})
 	wantText(t, fetch(t, "http://"+admin+"/api/v1/report"), "missing.test", "spec.nodeName")
-	// The lab's DNS does not know the Service, like a cluster with no collector.
-	build("absent.test", address)
-	wantText(t, fetch(t, "http://"+sidecarAdmin+"/api/v1/report"), "absent.test", "spec.nodeName")
 
 	wantText(t, fmt.Sprint(instance{client: clientOf(listen, l.Root.Pool())}.visit(l, "job.test")), "outside --allow-to")
 }
