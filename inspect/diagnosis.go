@@ -95,6 +95,13 @@ const (
 	ReasonWorkedEarlier   Reason = "worked_earlier"   // the host had worked Took before
 )
 
+// Reasons that a command's words show, beside a tunnel that fits them.
+const (
+	ReasonRenegotiation Reason = "renegotiation" // the server asked for a second handshake, and the client refused
+	ReasonRateLimited   Reason = "rate_limited"  // the server turned a request away as one too many
+	ReasonWebPage       Reason = "web_page"      // HTML came where data was due
+)
+
 // Place says where the fault lies: "machine", "dns", "path", "server", "certificate" or "client". It is empty if there is no reason.
 func (d Diagnosis) Place() string {
 	switch d.Reason {

@@ -71,7 +71,7 @@ type Account struct {
 // An AccountCause is one of the three things that can be said of a failure.
 type AccountCause string
 
-// The causes of an account.
+// The causes of an account. The network includes the server at its far end.
 const (
 	ByNetwork    AccountCause = "network"
 	MaybeNetwork AccountCause = "maybe_network"

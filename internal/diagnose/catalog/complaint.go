@@ -21,6 +21,8 @@ const (
 	StreamReset
 	GoAway
 	CutShort
+	// CutUpload is a write to a connection that was gone.
+	CutUpload
 	// BrokeOff is a transfer's failure, told with no cause.
 	BrokeOff
 	TimedOut
@@ -29,6 +31,13 @@ const (
 	BadRequest
 	RefusedServer
 	WrongName
+	Renegotiation
+	// OwnProxy is a failure to reach a proxy, which may be another than tlsmedic.
+	OwnProxy
+	// ServerDown, RateLimited and WebPage are replies, which a tunnel hides.
+	ServerDown
+	RateLimited
+	WebPage
 	// OwnTrouble explains a dropped download with no help from the network.
 	OwnTrouble
 	// StateLost, LockLeft and UpdateLeft are a deploy tool's own signs that it must not just be run again.
@@ -38,9 +47,11 @@ const (
 
 	Damage = DamagedDownload | DamagedUpload
 	// Broken is any transfer that began and did not end.
-	Broken = Damage | StreamReset | GoAway | CutShort | BrokeOff | TimedOut
+	Broken = Damage | StreamReset | GoAway | CutShort | CutUpload | BrokeOff | TimedOut
 	// Network is whatever the network may cause.
-	Network = Broken | NoConnection | RefusedServer | WrongName
+	Network = Broken | NoConnection | RefusedServer | WrongName | Renegotiation
+	// BadReply is any reply that arrived whole, and was of no use.
+	BadReply = ServerDown | RateLimited | WebPage
 )
 
 // phrases are in lower case, with spaces for underscores. A server's alert comes first, since it holds the client's own words too.
@@ -87,6 +98,10 @@ var phrases = []struct {
 	{`": eof`, CutShort},            // Go
 	{"broken pipe", CutShort},
 
+	{"write: broken pipe", CutUpload}, // Go
+	{"write: connection reset", CutUpload},
+	{"use of closed network connection", CutUpload},
+
 	{"typeerror: terminated", BrokeOff}, // Node's fetch
 	{"fetch failed", BrokeOff},
 	{"error reading a body", BrokeOff}, // Deno
@@ -106,6 +121,9 @@ var phrases = []struct {
 	{"timeout awaiting response", TimedOut},
 	{"client connection lost", TimedOut},
 	{"etimedout", TimedOut}, // Node
+	// Go's words for any deadline count only where they are of a request: Helm says them of a pod that never starts.
+	{`": context deadline exceeded`, TimedOut},
+	{"original error: context deadline exceeded", TimedOut}, // Azure's SDK
 
 	{"connection refused", NoConnection},
 	{"econnrefused", NoConnection},
@@ -121,6 +139,23 @@ var phrases = []struct {
 	{"handshake", NoConnection},
 	{"dns failure", NoConnection}, // Those that show the proxy's reason
 	{"private link:", NoConnection},
+	{"proxyconnect", OwnProxy},            // Go
+	{"could not resolve proxy", OwnProxy}, // curl and git
+
+	{"502 bad gateway", ServerDown},
+	{"503 service unavailable", ServerDown},
+	{"503 service temporarily unavailable", ServerDown}, // nginx
+	{"504 gateway time", ServerDown},
+	{"returned error: 502", ServerDown}, // curl and git
+	{"returned error: 503", ServerDown},
+	{"returned error: 504", ServerDown},
+	{"returned error: 429", RateLimited},
+	{"429 too many requests", RateLimited},
+	{"rate limit exceeded", RateLimited},                              // GitHub, whose status is 403
+	{"toomanyrequests", RateLimited},                                  // Container registries
+	{"invalid character '<' looking for beginning of value", WebPage}, // Go
+	{"unexpected token '<'", WebPage},                                 // Node
+	{"unexpected token < in json", WebPage},
 
 	{"error: 403", Forbidden},
 	{"=403", Forbidden},
@@ -132,6 +167,7 @@ var phrases = []struct {
 	{"certificate", RefusedServer},
 	{" cert ", RefusedServer},
 	{"alpn", RefusedServer},                        // gRPC
+	{"tls: no renegotiation", Renegotiation},       // Go
 	{"no subject alternative dns name", WrongName}, // Java
 	{"match any of the subject alternative", WrongName},
 
@@ -156,6 +192,9 @@ var phrases = []struct {
 // dialled matches the ways in which clients say where they could not connect. Its groups are a host, and perhaps a port.
 var dialled = regexp.MustCompile(`(?:dial tcp|lookup|enotfound|eai again|econnrefused|etimedout|could not resolve host:|failed to connect to|connect to|host=')` +
 	` ?(localhost|[a-z0-9-]+(?:\.[a-z0-9-]+)+|\[[0-9a-f:]+])(?:(?::| port |', port=)(\d+))?[^a-z0-9.]`)
+
+// lookedUp matches those that leave no doubt that a single label is a host.
+var lookedUp = regexp.MustCompile(`(?:dial tcp: lookup|could not resolve proxy:) ([a-z0-9-]+(?:\.[a-z0-9-]+)*)()(?: on |:| $)`)
 
 var dottedName = regexp.MustCompile(`[a-z0-9-]+(?:\.[a-z0-9-]+)+`)
 
@@ -215,7 +254,7 @@ func (s *Scanner) Scan(text []byte, known func(host string) bool) (c Complaint) 
 }
 
 func dialledIn(text []byte) (targets []inspect.Target) {
-	for _, match := range dialled.FindAllSubmatch(text, -1) {
+	for _, match := range slices.Concat(dialled.FindAllSubmatch(text, -1), lookedUp.FindAllSubmatch(text, -1)) {
 		host, err := hostname.Normalize(strings.Trim(string(match[1]), "[]"))
 		port, _ := strconv.ParseUint(string(match[2]), 10, 16)
 		if target := (inspect.Target{Host: host, Port: int(port)}); err == nil && !slices.Contains(targets, target) {

@@ -301,7 +301,7 @@ func transferExamples() []example {
 		{"GOAWAY", lost(inspect.CauseGoAway, inspect.ObstacleTunnel, ""), says("GOAWAY", "drain")},
 		{"forgotten", failed(inspect.ConnectionLost, site, evidence{Cause: inspect.CauseReset, Took: 5 * time.Minute, Diagnosis: why(inspect.ReasonIdleDropped).Diagnosis}), says("idle for 300.0 s", "NAT")},
 		{"a private CA", with(lost(inspect.CauseCut, inspect.ObstacleTunnel, ""), evidence{Undecrypted: inspect.UndecryptedUnverified}), says("cannot be decrypted")},
-		{"one bad gateway", failed(inspect.ServerError, site, evidence{Status: 502, Remedy: inspect.RemedyResend}), says("502", "not the network")},
+		{"one bad gateway", failed(inspect.ServerError, site, evidence{Status: 502, Remedy: inspect.RemedyResend}), says("502", "load balancer was in trouble")},
 		{"stall", lost(inspect.CauseSilent, inspect.ObstacleClientLeft, ""), says("--stall-timeout")},
 		{"stream reset", lost(inspect.CauseStreamReset, inspect.ObstacleStream, "INTERNAL_ERROR"), says("INTERNAL_ERROR")},
 		{"server gone", lost(inspect.CauseReset, inspect.ObstacleNoConnection, ""), says("no new connection")},

@@ -195,6 +195,9 @@ func nth(items []string, i int) string {
 	return ""
 }
 
+// AdvisedReruns lets "--intercept auto" learn the three kinds of host that a build usually has: git, registry and storage.
+const AdvisedReruns = 3
+
 // again never invites a second try of a command that is not known to bear one.
 func again(f finding) string {
 	switch {
@@ -203,9 +206,9 @@ func again(f finding) string {
 	case !f.setup.Repeatable:
 		return "Run the command again, if that is safe."
 	case f.setup.Inputs:
-		return "Run the command again, or set the input rerun: 1."
+		return "Run the command again, or set the input rerun: " + strconv.Itoa(AdvisedReruns) + "."
 	}
-	return "Run the command again, or add --rerun 1."
+	return "Run the command again, or add --rerun " + strconv.Itoa(AdvisedReruns) + "."
 }
 
 // fate says what became of a hello, to follow "is".

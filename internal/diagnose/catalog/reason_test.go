@@ -89,6 +89,11 @@ func reasonExamples() []example {
 		{"dropped download", inferred(inspect.BadRecordMAC, site, evidence{Address: address, Cause: inspect.CauseDropped, Offset: 1 << 20}), says("broke off", "--intercept auto")},
 		{"quiet download", inferred(inspect.ConnectionLost, site, evidence{Address: address, Cause: inspect.CauseSilent, Offset: 1 << 20, Quiet: 75 * time.Second, Obstacle: inspect.ObstacleTunnel}),
 			says("silent for 75.0 s", "client's timeout")},
+		refused(inspect.ReasonRenegotiation, "", "second TLS handshake", "client certificate"),
+		{"rate limit in a tunnel", inferred(inspect.ServerError, site, evidence{Address: address, Diagnosis: because(inspect.ReasonRateLimited)}), says("too many requests", "log in")},
+		{"web page in a tunnel", inferred(inspect.ServerError, site, evidence{Address: address, Diagnosis: because(inspect.ReasonWebPage)}), says("web page", "curl -i")},
+		{"outage in a tunnel", inferred(inspect.ServerError, site, evidence{Address: address}), says("the command's words", "--rerun")},
+		{"cut upload", inferred(inspect.ConnectionLost, site, evidence{Address: address, Cause: inspect.CauseCut, Direction: inspect.Upload, Offset: 1 << 20}), says("upload", "size")},
 		{"no answer", inferred(inspect.ConnectionLost, site, evidence{Address: address, Cause: inspect.CauseSilent, Quiet: time.Minute}), says("waiting for an answer")},
 		{"slow download", inferred(inspect.ConnectionLost, site, evidence{Address: address, Cause: inspect.CauseSlow, Offset: 1 << 20, Detail: "34.1 KiB/s"}), says("34.1 KiB/s")},
 	}

@@ -24,8 +24,10 @@ var transferRows = slices.Concat([]row{{
 	kind: inspect.ServerError, when: func(f finding) bool { return f.Status == http.StatusTooManyRequests && !healed(f) },
 	says: "{server} answered a read with 429, too many requests[, {tries} times]", advice: adviseRateLimit,
 }, {
+	kind: inspect.ServerError, when: probable, cure: Rerun, says: "{server} answered with 502, 503 or 504, to judge by the command's words",
+}, {
 	kind: inspect.ServerError, cure: Rerun, says: "{server} answered a read with {status}[, {tries} times]",
-	advice: "[spared:Nothing is needed now.] The server or its load balancer was in trouble, and not the network. {again}",
+	advice: "[spared:Nothing is needed now.] The server or its load balancer was in trouble. {again}",
 }}, ofKind(inspect.BadRecordMAC, []row{
 	// A tunnel also counts the bytes that were on their way behind the damaged record.
 	{cause: inspect.CauseTwoAlerts, cure: anyCure, says: aRecord + " probably arrived damaged[ within the first {offset}], to judge by how the client hung up"},
@@ -43,6 +45,11 @@ var transferRows = slices.Concat([]row{{
 	{when: tunnelled, advice: suspectPath},
 	{advice: suspectPath, command: stopOffload},
 }), ofKind(inspect.ConnectionLost, []row{
+	{
+		cause: inspect.CauseCut, when: func(f finding) bool { return probable(f) && conditions["upload"](f) }, cure: anyCure,
+		says:   theConnection + " was closed in the middle of an upload[, within the first {offset}]",
+		advice: "Look for a limit on a request's size or time in {host} or its load balancer, or in a firewall on the way. {again}",
+	},
 	{cause: inspect.CauseReset, cure: anyCure, says: theConnection + " was reset[ {progress}]"},
 	{cause: inspect.CauseCut, cure: anyCure, says: theConnection + " was closed too early[ {progress}]"},
 	{
@@ -77,8 +84,20 @@ var transferRows = slices.Concat([]row{{
 	},
 }))
 
-// runReasons come from comparing a fault with the rest of its run.
+// runReasons come from comparing a fault with the rest of its run, or with the command's words.
 var runReasons = []row{
+	{
+		reason: inspect.ReasonRenegotiation,
+		says:   "{server} asked for a second TLS handshake after the request (a renegotiation), which Go programs refuse",
+		advice: "Servers do that to ask for a client certificate on some paths only. Have {host} ask in the first handshake, or not at all " +
+			"(SSLVerifyClient for the whole virtual host in Apache, clientcertnegotiation in IIS).",
+	},
+	{reason: inspect.ReasonRateLimited, says: "{server} turned the command away for too many requests, to judge by its words", advice: adviseRateLimit},
+	{
+		reason: inspect.ReasonWebPage,
+		says:   "{server} answered with a web page where data was due, to judge by the command's words",
+		advice: "Fetch the same URL with curl -i, and read the page. It is most often a sign-in or error page of {host} or its load balancer, a filter's block page, or a sign of a wrong path.",
+	},
 	{
 		reason: inspect.ReasonIdleDropped, cure: Rerun | Decrypt,
 		says:   "{fault}, on a connection that had been idle for {took}, as when a NAT gateway or firewall has forgotten it",

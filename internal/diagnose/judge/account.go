@@ -17,7 +17,7 @@ const namedLimit = 3
 func accountOf(c *trial, mending recovery) inspect.Account {
 	a := c.ofFaults()
 	if a.Cause != inspect.ByNetwork {
-		if past := c.ofBypasses(); past.Cause == inspect.ByNetwork || a.Cause == "" {
+		if past := c.ofBypasses(); a.Cause == "" || past.Cause != "" && past.Cause != inspect.MaybeNetwork {
 			a = past
 		}
 	}
@@ -32,31 +32,51 @@ func accountOf(c *trial, mending recovery) inspect.Account {
 
 // ofFaults accounts for the failure by what came through the proxy, or returns the zero account.
 func (c *trial) ofFaults() (a inspect.Account) {
-	var sure, doubtful []string
+	// Failed are the doubtful faults that stopped a connection, and seen the rest.
+	var sure, failed, seen []string
+	culprit := "server"
 	for _, f := range c.faults {
 		name := fmt.Sprintf("%s on %s", f.Kind, f.Name())
 		switch {
 		case f.Fate != inspect.Stopped && !transient(f), c.gotPast(f), slices.Contains(sure, name):
-		case f.Fate == inspect.Stopped && c.tied(f) && (!f.Inferred || c.weigh(f) != suspicion):
-			sure = append(sure, name)
-		case !slices.Contains(doubtful, name):
-			if doubtful = append(doubtful, name); a.Command == "" {
-				a.Advice, a.Command = "This would settle it", "tlsmedic check "+f.Name()
+			continue
+		case f.Fate == inspect.Stopped && c.tied(f) && !c.hearsay(f) && (!f.Inferred || c.weigh(f) != suspicion):
+			if sure = append(sure, name); f.Kind != inspect.ServerError {
+				culprit = "network"
 			}
+			continue
+		case f.Fate == inspect.Stopped && !slices.Contains(failed, name):
+			failed = append(failed, name)
+		case f.Fate != inspect.Stopped && !slices.Contains(seen, name):
+			seen = append(seen, name)
+		}
+		if a.Advice == "" {
+			a = settling(f.Target, f.Kind)
 		}
 	}
 	for _, target := range c.try.targets(func(h Host) bool { return h.Failures > 0 && h.FirstWorked.IsZero() }) {
-		if len(doubtful) == 0 {
-			doubtful, a.Advice, a.Command = []string{"failed handshakes with " + target.Name()}, "This would settle it", "tlsmedic check "+target.Name()
+		if a.Advice == "" {
+			failed, a = []string{"failed handshakes with " + target.Name()}, settling(target, inspect.HandshakeFailed)
 		}
 	}
+	const maybe = "It may have been the network. "
 	switch {
 	case sure != nil:
-		return inspect.Account{Cause: inspect.ByNetwork, Summary: "The network did it: " + words.List(sure, namedLimit) + "."}
-	case doubtful != nil:
-		a.Cause, a.Summary = inspect.MaybeNetwork, "It may have been the network. tlsmedic saw "+words.List(doubtful, namedLimit)+", but not that the command failed of it."
+		return inspect.Account{Cause: inspect.ByNetwork, Summary: "The " + culprit + " did it: " + words.List(sure, namedLimit) + "."}
+	case failed != nil:
+		a.Summary = maybe + "The signs point to " + words.List(failed, namedLimit) + ", though the command may have had another reason to fail."
+	case seen != nil:
+		a.Summary = maybe + "tlsmedic saw " + words.List(seen, namedLimit) + ", but not that the command failed of it."
 	}
 	return a
+}
+
+// settling returns a doubtful account with the step that would settle it. A check sends no request, so it cannot see a reply.
+func settling(target inspect.Target, kind inspect.Kind) inspect.Account {
+	if kind == inspect.ServerError {
+		return inspect.Account{Cause: inspect.MaybeNetwork, Advice: "The same request to " + target.Name() + ", made with curl -i, would settle it."}
+	}
+	return inspect.Account{Cause: inspect.MaybeNetwork, Advice: "This would settle it", Command: "tlsmedic check " + target.Name()}
 }
 
 // ofBypasses accounts for the failure by what went past the proxy, or returns the zero account.
@@ -68,10 +88,17 @@ func (c *trial) ofBypasses() inspect.Account {
 	for _, b := range try.Bypasses {
 		switch {
 		case b.Fault == nil:
-		case onThisMachine(b.Host) && b.Fault.Evidence.Cause == inspect.CauseRefused:
+		case c.tookForProxy(b):
+			found := Alone(*b.Fault)
 			return inspect.Account{
 				Cause:   inspect.ByNetwork,
-				Summary: "The command dialled " + b.HostPort() + ", on this machine, where nothing listens. Loopback never comes through tlsmedic.",
+				Summary: "The network did it, past tlsmedic: the command has a proxy of its own, " + b.Host + ". A check of it found " + string(found.Kind) + ": " + found.Summary,
+				Advice:  "Correct or remove that setting: an HTTPS_PROXY that a script sets, a kubeconfig's proxy-url, or git's http.proxy. If the proxy is needed, name it with --upstream-proxy.",
+			}
+		case onThisMachine(b.Host) && b.Fault.Evidence.Cause == inspect.CauseRefused:
+			return inspect.Account{
+				Cause:   inspect.NoFaultSeen,
+				Summary: "It was not the network: the command dialled " + b.HostPort() + ", on this machine, where nothing listens. Loopback never comes through tlsmedic.",
 				Advice:  "If no local service was meant, a setting is empty: a Kubernetes or Helm provider, or kubectl, with no cluster configured falls back to localhost.",
 			}
 		default:
@@ -92,6 +119,13 @@ func (c *trial) ofBypasses() inspect.Account {
 		a.Summary += " A check of " + b.Name() + " found its name and handshake sound."
 	}
 	return a
+}
+
+// tookForProxy reports whether the command says that a destination which it could not reach was its proxy.
+func (c *trial) tookForProxy(b Bypass) bool {
+	return slices.ContainsFunc(c.try.Complaints, func(complaint Complaint) bool {
+		return complaint.Sign&catalog.OwnProxy != 0 && slices.ContainsFunc(complaint.Dialled, func(t inspect.Target) bool { return t.Host == b.Host })
+	})
 }
 
 func onThisMachine(host string) bool {

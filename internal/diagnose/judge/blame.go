@@ -113,6 +113,8 @@ func (c *trial) byWords(complaint Complaint) (reading, func(inspect.Transfer) bo
 		return reading{cause: inspect.CauseSilent, inWords: true}, func(t inspect.Transfer) bool {
 			return silent(t) && try.near(catalog.TimedOut, t) && broke(t) && (t.End.Waiting || len(complaint.Dialled) == 0)
 		}
+	case s&catalog.CutUpload != 0 && slices.ContainsFunc(try.Tunnels, try.cutWhileSending):
+		return reading{inspect.CauseCut, inspect.Upload, true}, try.cutWhileSending
 	case s&catalog.CutShort != 0:
 		return reading{cause: inspect.CauseCut, inWords: true}, func(t inspect.Transfer) bool {
 			return t.End.ByServer && broke(t) && (t.Received >= inspect.LeastDownload || try.near(catalog.CutShort, t))
@@ -137,6 +139,11 @@ func silent(t inspect.Transfer) bool { return !t.End.ByServer && t.End.Quiet >= 
 func (t *Try) timedOutFlowing(tunnel inspect.Transfer) bool {
 	end := tunnel.End
 	return !end.ByServer && !silent(tunnel) && end.Age >= leastSilence && (tunnel.Dropped || tunnel.Received >= inspect.LeastDownload) && t.near(catalog.TimedOut, tunnel)
+}
+
+// cutWhileSending reports whether the client complained of a write as the server ended a tunnel that was mostly an upload.
+func (t *Try) cutWhileSending(tunnel inspect.Transfer) bool {
+	return tunnel.End.ByServer && tunnel.Sent >= max(inspect.LeastDownload, tunnel.Received) && t.near(catalog.CutUpload, tunnel)
 }
 
 // likeliest returns the index of the tunnel that fits a complaint best, or -1. A broken one that no complaint has taken comes first,
@@ -226,12 +233,12 @@ func (c *trial) faultOf(t inspect.Transfer, r reading) inspect.Fault {
 	if c.try.failed() && (r.inWords || c.try.lastAt(t.Time)) {
 		f.Fate = inspect.Stopped
 	}
+	if r.direction == inspect.Upload {
+		e.Offset = t.Sent
+	}
 	switch r.cause {
 	case inspect.CauseCommandSaid, inspect.CauseDropped, inspect.CauseTwoAlerts:
 		f.Kind = inspect.BadRecordMAC
-		if r.direction == inspect.Upload {
-			e.Offset = t.Sent
-		}
 	case inspect.CauseSilent:
 		if e.Quiet = t.End.Quiet; t.Received < inspect.LeastDownload || t.End.Idle >= longIdle { // No download had begun, so there is none to resume.
 			e.Offset, e.Obstacle = 0, ""

@@ -15,6 +15,7 @@ const (
 	large   = 1 << 20
 	goSays  = "Error: local error: tls: bad record MAC\n"
 	timeout = "Operation timed out after 60000 milliseconds"
+	outage  = "failed to fetch https://a.test/index.yaml : 503 Service Unavailable"
 	cutOff  = "transfer closed with 9 bytes remaining"
 )
 

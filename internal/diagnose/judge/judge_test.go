@@ -82,6 +82,23 @@ func TestOneTry(t *testing.T) {
 		"Node refuses in silence":   {[]fact{unused, says("npm error code SELF_SIGNED_CERT_IN_CHAIN")}, "a no_request failed; network"},
 		"or had a spare connection": {[]fact{unused}, "a no_request suspect; no_fault_seen"},
 
+		"a refused renegotiation": {[]fact{twoAlerts, says(`Get "https://a.test/x": local error: tls: no renegotiation`)}, "a client_alert renegotiation failed; network"},
+		"and damage elsewhere":    {[]fact{twoAlerts, worked("b", 0), says("b.test: tls: no renegotiation"), says("a.test: " + goSays)}, "a two_alerts failed; network; rerun; suspect a"},
+		"an upload cut off":       {[]fact{tunnel("a", 999, uploaded, byServer), says("write tcp: use of closed network connection")}, "a cut failed; network; rerun; suspect a"},
+		"a socket closed at home": {[]fact{tunnel("a", large, byServer), says("use of closed network connection")}, "no_fault_seen"},
+		"a request's deadline":    {[]fact{tunnel("a", 999, quiet), says(`Get "https://a.test/x": context deadline exceeded`)}, "a silent failed; network; rerun"},
+		"a pod's deadline":        {[]fact{tunnel("a", 999, quiet), says("Error: INSTALLATION FAILED: context deadline exceeded")}, "no_fault_seen"},
+
+		"an outage":                {[]fact{tunnel("a", 999), tunnel("b", 999), says(outage)}, "a failed; network; rerun"},
+		"of the one host in use":   {[]fact{tunnel("a", 999), tunnel("b", 999, earlier), says("returned error: 503")}, "a failed; maybe_network; rerun"},
+		"of one host or another":   {[]fact{tunnel("a", 999), tunnel("b", 999), says("returned error: 503")}, "no_fault_seen"},
+		"or of one that went past": {[]fact{tunnel("a", 999), wentPast(curl), says(outage)}, "a failed; maybe_network; rerun"},
+		"an outage long before":    {[]fact{tunnel("a", 999, earlier), said(time.Hour, outage), says("no such file")}, "no_fault_seen"},
+		"an outage that it left":   {[]fact{tunnel("a", 999), said(time.Second, outage), host("b", func(h *Host) { h.Asked = end })}, "no_fault_seen"},
+		"an outage with no tunnel": {[]fact{says(outage)}, "no_fault_seen"},
+		"a rate limit":             {[]fact{tunnel("a", 999), says("403: rate limit exceeded for https://a.test/x")}, "a rate_limited failed; network"},
+		"a page for data":          {[]fact{tunnel("a", 999), says("invalid character '<' looking for beginning of value")}, "a web_page failed; maybe_network"},
+
 		"a blocked update check": {[]fact{fault("b", inspect.DNSFailure, inspect.CauseNoSuchName, longAgo), says("Error: Missing required argument")}, "b no_such_name failed; maybe_network"},
 		"a slow look-up":         {[]fact{slow, says("Client.Timeout exceeded")}, "a slow failed; network"},
 		"it had just worked":     {[]fact{worked("a", time.Second), refused}, "a refused worked_earlier failed; network; rerun"},
@@ -104,6 +121,38 @@ func TestOneTry(t *testing.T) {
 		for _, f := range v.ByTry[0] {
 			if again := Judge(Facts{Faults: []inspect.Fault{f.Fault()}, Passed: v.Account.Cause == "" && f.Impact() != inspect.ImpactFailed}, Flags{}).Findings[0]; again.Impact() != f.Impact() || again.Summary != f.Summary {
 				t.Errorf("%s: a collector makes %+v of %+v", name, again, f)
+			}
+		}
+	}
+}
+
+func TestAccountAgreesWithItsFindings(t *testing.T) {
+	lasting := fault("a", inspect.ServerError, "", func(f *inspect.Fault) { f.Fate, f.Evidence.Status = inspect.Unknown, 503 })
+	checked := func(host string, kind inspect.Kind, cause inspect.Cause) fact {
+		target := inspect.Target{Host: host, Port: 80}
+		return wentPast(Bypass{Target: target, Fault: &inspect.Fault{Target: target, Kind: kind, Evidence: inspect.Evidence{Cause: cause}}})
+	}
+	for name, c := range map[string]struct {
+		facts   []fact
+		cause   inspect.AccountCause
+		summary string
+	}{
+		"a decrypted 503":  {[]fact{lasting, said(-time.Second, "The requested URL returned error: 503")}, inspect.ByNetwork, "The server did it"},
+		"a failed look-up": {[]fact{fault("b", inspect.DNSFailure, inspect.CauseNoSuchName, longAgo), says("no such file")}, inspect.MaybeNetwork, "point to dns_failure on b.test"},
+		"a warning":        {[]fact{tunnel("a", large, dropped, earlier)}, inspect.MaybeNetwork, "not that the command failed of it"},
+		"an empty setting": {[]fact{checked("localhost", inspect.HandshakeFailed, inspect.CauseRefused), says("connection refused")}, inspect.NoFaultSeen, "not the network"},
+		"a proxy of its own": {
+			[]fact{checked("squid", inspect.DNSFailure, inspect.CauseNoSuchName), says("proxyconnect tcp: dial tcp: lookup squid: no such host")},
+			inspect.ByNetwork, "a proxy of its own, squid",
+		},
+	} {
+		v := Judge(Facts{Tries: []Try{tryOf(c.facts...)}}, auto)
+		if v.Account.Cause != c.cause || !strings.Contains(v.Account.Summary, c.summary) {
+			t.Errorf("%s: %+v", name, v.Account)
+		}
+		for _, f := range v.ByTry[0] {
+			if f.Impact() == inspect.ImpactFailed && strings.Contains(v.Account.Summary, "not that") {
+				t.Errorf("%s: %q beside a failure", name, v.Account.Summary)
 			}
 		}
 	}

@@ -67,7 +67,7 @@ const (
 // wordsFor holds the signs that bear a cause out.
 var wordsFor = map[inspect.Cause]catalog.Sign{
 	inspect.CauseTwoAlerts: catalog.Damage, inspect.CauseCommandSaid: catalog.Damage,
-	inspect.CauseCut: catalog.CutShort, inspect.CauseReset: catalog.CutShort,
+	inspect.CauseCut: catalog.CutShort | catalog.CutUpload, inspect.CauseReset: catalog.CutShort,
 	inspect.CauseStreamReset: catalog.StreamReset, inspect.CauseGoAway: catalog.GoAway,
 	inspect.CauseSilent: catalog.TimedOut, inspect.CauseSlow: catalog.TimedOut,
 }
@@ -76,7 +76,9 @@ func (c *trial) weigh(f inspect.Fault) weight {
 	switch {
 	case !c.try.failed() || !transient(f) || c.gotPast(f):
 		return nothing
-	case !f.Inferred || f.Kind == inspect.HandshakeFailed:
+	case c.hearsay(f):
+		return suspicion
+	case !f.Inferred || f.Kind == inspect.HandshakeFailed || f.Kind == inspect.ServerError:
 		return passing
 	}
 	signs := wordsFor[f.Evidence.Cause]
@@ -84,7 +86,7 @@ func (c *trial) weigh(f inspect.Fault) weight {
 	switch inWords := c.try.said(signs); {
 	case inWords && onWire && signs != catalog.TimedOut:
 		return proof
-	case inWords && f.Evidence.Cause != inspect.CauseCommandSaid, onWire && signs == catalog.CutShort:
+	case inWords && f.Evidence.Cause != inspect.CauseCommandSaid, onWire && signs&catalog.CutShort != 0:
 		return passing
 	}
 	return suspicion

@@ -35,7 +35,7 @@ func newTrial(try *Try, flags Flags, ladder Ladder) *trial {
 	})
 	deduced := c.brokenTunnels()
 	if try.failed() && !try.Interrupted && !c.explained && len(deduced) == 0 && !slices.ContainsFunc(try.Faults, transient) && len(try.varying()) == 0 {
-		deduced = append(c.slowLookups(), c.publicPaths()...)
+		deduced = slices.Concat(c.slowLookups(), c.publicPaths(), c.badReplies())
 	}
 	for _, f := range slices.Concat(try.Faults, deduced) {
 		if try.failed() {
@@ -57,6 +57,10 @@ func (c *trial) revised(f inspect.Fault, blamed bool) inspect.Fault {
 	try, e := c.try, &f.Evidence
 	unused := f.Fate == inspect.WentOn && f.Kind == inspect.HandshakeFailed && e.Cause == inspect.CauseNoRequest
 	switch host := try.Hosts[f.Target]; {
+	case f.Inferred && f.Kind == inspect.BadRecordMAC && c.refusedRenegotiation(f):
+		// The refusal is an alert, and the goodbye another: just what follows a damaged record.
+		f.Kind, f.Fate = inspect.HandshakeFailed, inspect.Stopped
+		*e = inspect.Evidence{Address: e.Address, Provenance: e.Provenance, Cause: inspect.CauseClientAlert, Diagnosis: inspect.Diagnosis{Reason: inspect.ReasonRenegotiation}}
 	case transient(f) && c.gotPast(f):
 		f.Fate = inspect.Unknown
 	case f.Kind == inspect.ConnectionLost && transient(f) && e.Obstacle != inspect.ObstacleNeedsTunnel && (!blamed || c.try.lastAt(f.Time) || try.said(catalog.Broken)):
@@ -73,6 +77,13 @@ func (c *trial) revised(f inspect.Fault, blamed bool) inspect.Fault {
 		f.Fate = inspect.Unknown
 	}
 	return f
+}
+
+// refusedRenegotiation reports whether the command says so of a fault's host, or of no host and with no word of damage.
+func (c *trial) refusedRenegotiation(f inspect.Fault) bool {
+	return slices.ContainsFunc(c.try.Complaints, func(complaint Complaint) bool {
+		return complaint.Sign&catalog.Renegotiation != 0 && (slices.Contains(complaint.Hosts, f.Host) || len(complaint.Hosts) == 0 && !c.try.said(catalog.Damage))
+	})
 }
 
 // compared holds a fault against the rest of the run, as a person would.
@@ -152,9 +163,13 @@ func (c *trial) publicPaths() (faults []inspect.Fault) {
 func (c *trial) tied(f inspect.Fault) bool {
 	try := c.try
 	since := f.Time.Add(-experimentTime)
+	signs := catalog.Network | catalog.Forbidden | catalog.BadRequest
+	if f.Kind == inspect.ServerError {
+		signs |= catalog.BadReply
+	}
 	var others bool
 	for _, complaint := range try.Complaints {
-		if complaint.Sign&(catalog.Network|catalog.Forbidden|catalog.BadRequest) == 0 || complaint.Time.Before(since) {
+		if complaint.Sign&signs == 0 || complaint.Time.Before(since) {
 			continue
 		}
 		if len(complaint.Hosts) == 0 || slices.Contains(complaint.Hosts, f.Host) || f.Evidence.Reason == inspect.ReasonNameFiltered {
