@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/tlsmedic/tlsmedic/internal/diagnose/catalog"
 	"github.com/tlsmedic/tlsmedic/internal/diagnose/judge"
 	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
@@ -128,9 +129,6 @@ func holdsURLSecret(text string) bool {
 	return strings.ContainsAny(text, "@?") || sanitize.HideURLs(text) != text
 }
 
-// advisedReruns lets "--intercept auto" learn the three kinds of host that a build usually has: git, registry and storage.
-const advisedReruns = 3
-
 // with returns the line with a change made.
 func (l Line) with(c judge.Change, auto bool) Line {
 	if c.Heal {
@@ -151,7 +149,7 @@ func (l Line) with(c judge.Change, auto bool) Line {
 		l = l.extend("no-intercept", c.Tunnel...)
 	}
 	if had, _ := strconv.Atoi(l.value("rerun")); c.Rerun && had == 0 {
-		l = l.set(Flag{Name: "rerun", Value: strconv.Itoa(advisedReruns)})
+		l = l.set(Flag{Name: "rerun", Value: strconv.Itoa(catalog.AdvisedReruns)})
 	}
 	return l
 }
