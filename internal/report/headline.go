@@ -63,7 +63,7 @@ func (r Report) Summary() string {
 // noFaults never clears a command that failed, since not all of its traffic need have come through the proxy.
 func (r Report) noFaults() string {
 	if slices.ContainsFunc(r.Runs, Run.failed) {
-		return "no fault seen in these"
+		return "no fault seen in that traffic"
 	}
 	return "no faults"
 }
