@@ -47,7 +47,7 @@ func (f *proxyFlags) register(cmd *cobra.Command, logLevel string) {
 	flags.Var(repeated(&f.intercept.Except, "HOSTS", pattern.Parse), "no-intercept", "never decrypt these")
 	registerAssumeTrusted(flags, &f.trust)
 	flags.Var(repeated(&f.noProbe, "HOSTS", pattern.Parse), "no-probe", "make no handshake of our own with these")
-	flags.BoolVar(&f.observeOnly, "observe-only", false, `record and diagnose, but never steer, retry, rerun or let "auto" decrypt`)
+	flags.BoolVar(&f.observeOnly, "observe-only", false, `record and diagnose, but never steer, retry, rerun or let "auto" or "deploy" decrypt`)
 	flags.Var(repeated(&f.allowTo, "HOSTS", parseAllowTo), "allow-to", "refuse every destination but these")
 	f.upstreamFlags.register(flags)
 	flags.Var(single(&f.stallTimeout, "TIME", proxy.DefaultStallTimeout.String(), parsePositiveDuration), "stall-timeout", "resume a download that is silent for this long")
