@@ -31,7 +31,7 @@ const parentTime = 3 * time.Second
 // checkMachine contacts nothing but the machine's own resolvers and parents.
 func checkMachine(ctx context.Context, w io.Writer, format render.Format, u upstream) error {
 	m := checkup.Machine{
-		Resolvers: u.config.Resolver.Servers(ctx), Way: "hosts are reached by this way: " + u.routes.String(),
+		Resolvers: u.config.Resolver.Servers(ctx), Way: wayOut(u),
 		Roots: trust.System(), BrokenRoots: environ.Env(os.Environ()).BrokenRoots(), Now: time.Now(), Built: commitTime(),
 	}
 	m.Interfaces, _ = net.Interfaces() // With none, its line says so.
@@ -65,6 +65,13 @@ func checkMachine(ctx context.Context, w io.Writer, format render.Format, u upst
 		return exitCode(codeFailure)
 	}
 	return nil
+}
+
+func wayOut(u upstream) string {
+	if way := u.routes.String(); way != "direct" {
+		return "connections go by way of " + way
+	}
+	return "none is set, so connections go direct"
 }
 
 // askParent connects and, to one that speaks plain HTTP, sends a request that names no other host, for the date of its answer.
