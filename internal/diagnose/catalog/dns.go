@@ -40,6 +40,7 @@ var dnsRows = slices.Concat([]row{{
 		cause: inspect.CauseResolverSilent, says: "{Resolver} did not answer for {host}[ ({details})]",
 		advice: faultIsLocal + "Check that {resolver} is running and can be reached (VPN, firewall, a network policy for UDP and TCP), or name another with --dns. " + suggestParent,
 	},
+	{cause: inspect.CauseSlow, when: fromFlag, advice: "Find out why {resolver} is slow, or give --dns another."},
 	{
 		cause: inspect.CauseSlow, says: "The look-up of {host} took {took}, which is more than many clients wait", command: showResolvers,
 		advice: "Look for a dead or overloaded server among this machine's resolvers, and for a long search list, or name another resolver with --dns.",

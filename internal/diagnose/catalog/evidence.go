@@ -60,6 +60,7 @@ func has(value string) func(finding) bool {
 	return func(f finding) bool { return values[value](f) != "" }
 }
 
+func fromFlag(f finding) bool      { return f.Source == inspect.SourceDNS }
 func noAddress(f finding) bool     { return f.Address == "" }
 func fromHostsFile(f finding) bool { return f.Source == inspect.SourceHostsFile && !thisMachine(f) }
 func takesOnlyRSA(f finding) bool  { return strings.HasPrefix(f.Observed, "TLS_RSA_") } // It is a cipher suite's registered name.

@@ -59,6 +59,11 @@ var machineReasons = []row{
 		advice: "Put a nameserver line in {observed}, or name a resolver with --dns.",
 	},
 	{
+		reason: inspect.ReasonResolverStopped, when: fromFlag,
+		says:   "No DNS server listens at {resolver address}, which --dns names, so {host} could not be looked up",
+		advice: "Start that resolver, or correct --dns (or TLSMEDIC_DNS), or leave it out to use the system's. A container cannot reach a resolver on its host's loopback address.",
+	},
+	{
 		reason: inspect.ReasonResolverStopped, command: showResolvers,
 		says:   "No DNS server listens at {resolver address}, which this machine is set to ask about {host}",
 		advice: "Start that resolver, or correct it in resolv.conf or the network settings, or name another with --dns. A container cannot reach a resolver on its host's loopback address.",

@@ -24,6 +24,10 @@ func reasonExamples() []example {
 	refused, notTLS := of(inspect.HandshakeFailed, inspect.CauseClientAlert), of(inspect.HandshakeFailed, inspect.CauseNotTLS)
 	unreachable, lookup := of(inspect.HandshakeFailed, inspect.CauseUnreachable), of(inspect.DNSFailure, inspect.CauseResolverError)
 	because := func(reason inspect.Reason) inspect.Diagnosis { return inspect.Diagnosis{Reason: reason} }
+	stopped := func(source inspect.Source) inspect.Finding {
+		from := inspect.Provenance{Source: source, Resolver: "10.0.0.2:53"}
+		return failed(inspect.DNSFailure, site, evidence{Cause: inspect.CauseResolverSilent, Provenance: from, Diagnosis: because(inspect.ReasonResolverStopped)})
+	}
 	return []example{
 		alert(inspect.ReasonOldServer, "TLS 1.0", "above TLS 1.0"),
 		alert(inspect.ReasonOldClient, "TLS 1.3", "above TLS 1.0", "TLS 1.3"),
@@ -62,7 +66,8 @@ func reasonExamples() []example {
 		unreachable(inspect.ReasonOffNetwork, "wlan0", "VPN"),
 		lookup(inspect.ReasonDNSFilter, "", "policy"),
 		lookup(inspect.ReasonNoResolver, "/etc/resolv.conf", "nameserver"),
-		lookup(inspect.ReasonResolverStopped, "", "listens at 10.0.0.2:53"),
+		{"the system's resolver is stopped", stopped(inspect.SourceSystem), says("listens at 10.0.0.2:53", "resolv.conf")},
+		{"that of --dns is stopped", stopped(inspect.SourceDNS), says("which --dns names", "correct --dns")},
 		lookup(inspect.ReasonResolversDisagree, "10.0.0.3:53", "10.0.0.3:53 first"),
 		lookup(inspect.ReasonDeadFirstResolver, "10.0.0.1:53", "Remove 10.0.0.1:53"),
 		lookup(inspect.ReasonDNSSEC, "", "DNSSEC"),
