@@ -93,6 +93,10 @@ func TestOneTry(t *testing.T) {
 		"of the one host in use":   {[]fact{tunnel("a", 999), tunnel("b", 999, earlier), says("returned error: 503")}, "a failed; maybe_network; rerun"},
 		"of one host or another":   {[]fact{tunnel("a", 999), tunnel("b", 999), says("returned error: 503")}, "no_fault_seen"},
 		"or of one that went past": {[]fact{tunnel("a", 999), wentPast(curl), says(outage)}, "a failed; maybe_network; rerun"},
+		"or the proxy's refusal": {
+			[]fact{tunnel("a", 999), fault("b", inspect.DNSFailure, "", func(f *inspect.Fault) { f.Time, f.Evidence.ProxyStatus = end.Add(-time.Second), 502 }), says("returned error: 502")},
+			"b failed; maybe_network",
+		},
 		"an outage long before":    {[]fact{tunnel("a", 999, earlier), said(time.Hour, outage), says("no such file")}, "no_fault_seen"},
 		"an outage that it left":   {[]fact{tunnel("a", 999), said(time.Second, outage), host("b", func(h *Host) { h.Asked = end })}, "no_fault_seen"},
 		"an outage with no tunnel": {[]fact{says(outage)}, "no_fault_seen"},

@@ -38,6 +38,11 @@ func (c *trial) badReplies() []inspect.Fault {
 
 // replier returns the latest tunnel to the one host that a complaint names or, if it names none, to the one host that was in use.
 func (c *trial) replier(complaint Complaint) (inspect.Transfer, bool) {
+	if len(complaint.Hosts) == 0 && slices.ContainsFunc(c.try.Faults, func(f inspect.Fault) bool {
+		return f.Evidence.ProxyStatus != 0 && complaint.Time.Sub(f.Time) < experimentTime
+	}) {
+		return inspect.Transfer{}, false // The reply may be the proxy's own refusal.
+	}
 	latest := map[inspect.Target]inspect.Transfer{}
 	for _, t := range c.try.Tunnels {
 		if !beganAfter(t, complaint.Time) {
