@@ -108,12 +108,13 @@ func (m Machine) roots() []Line {
 func (m Machine) clock() Line {
 	says, earliest, current := "it says "+words.Stamp(m.Now), m.Built, 0
 	for _, der := range m.Roots {
-		if root, err := x509.ParseCertificate(der); err == nil && root.NotBefore.After(earliest) {
+		root, err := x509.ParseCertificate(der)
+		if err == nil && root.NotBefore.After(earliest) {
 			earliest = root.NotBefore
-		} else if err == nil && root.NotAfter.Before(m.Now) {
-			continue
 		}
-		current++
+		if err != nil || !root.NotAfter.Before(m.Now) {
+			current++
+		}
 	}
 	for _, p := range m.Parents {
 		if off := m.Now.Sub(p.Clock).Abs(); !p.Clock.IsZero() && off > clockSlack {

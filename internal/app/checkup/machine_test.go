@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
+	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/trust"
@@ -24,6 +25,10 @@ func TestMachineNamesWhatWillFailBuilds(t *testing.T) {
 		"failed: PIP_CERT names a file":        func(m *Machine) { m.BrokenRoots = []string{"PIP_CERT"} },
 		"failed: it says 1970":                 func(m *Machine) { m.Now = time.Unix(60, 0) },
 		"suspect: it says":                     func(m *Machine) { m.Parents = []Parent{{Clock: m.Now.Add(time.Hour)}} },
+		"suspect: no DNS server is listed":     func(m *Machine) { m.Resolvers = nil },
+		"suspect: it says 2200": func(m *Machine) {
+			m.Now, m.Roots = time.Date(2200, 6, 1, 0, 0, 0, 0, time.UTC), slices.Concat(roots, roots)
+		},
 		"suspect: docker0 has 1500 and tun0": func(m *Machine) {
 			m.Interfaces = append(m.Interfaces, net.Interface{Name: "tun0", MTU: 1380, Flags: net.FlagUp})
 		},
@@ -41,6 +46,21 @@ func TestMachineNamesWhatWillFailBuilds(t *testing.T) {
 		}
 		if !strings.HasPrefix(got, want) || (got == "") != (want == "") {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestTargetIsSummedUpInOneLine(t *testing.T) {
+	sound := Row{Address: "10.0.0.1", Verdict: verdictOK, Slowest: 40 * time.Millisecond, Session: inspect.Session{Version: "TLS 1.3", Issuer: "Lab"}}
+	refused := Row{Address: "10.0.0.2", Verdict: "handshake_failed", Cause: inspect.CauseRefused}
+	for want, rows := range map[string][]Row{
+		"failed: it has no address":                                                 nil,
+		"ok: TLS 1.3, from Lab, in 40 ms":                                           {sound},
+		"failed: 10.0.0.2: handshake_failed: refused":                               {refused},
+		"suspect: some addresses work, but not 10.0.0.2: handshake_failed: refused": {sound, refused},
+	} {
+		if line := (&Summary{Rows: rows}).Line(); string(line.Health)+": "+line.Text != want {
+			t.Errorf("got %+v, want %q", line, want)
 		}
 	}
 }
