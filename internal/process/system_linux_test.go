@@ -1,7 +1,11 @@
 package process
 
 import (
+	"net"
+	"net/netip"
+	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 	"testing"
 )
@@ -24,5 +28,40 @@ func TestDescendantMayBeAnotherUsers(t *testing.T) {
 	})
 	if client := ClientOf(from, to); client.IsOurs() || !client.IsDescendant() {
 		t.Errorf("ours: %v, a descendant: %v", client.IsOurs(), client.IsDescendant())
+	}
+}
+
+func TestSamplerReportsEachConnectionToAnOutsiderOnce(t *testing.T) {
+	var client *exec.Cmd
+	_, to, _ := connect(t, func(cmd *exec.Cmd) { client, cmd.Args = cmd, append(cmd.Args, "https://user:secret@files.test/x") })
+	pid, sampler := client.Process.Pid, socketSampler{}
+	found := sampler.newConnections([]int{pid})
+	if !slices.Equal(found[pid], []netip.AddrPort{to}) {
+		t.Fatalf("found %v, want %v", found, to)
+	}
+	if again := sampler.newConnections([]int{pid}); len(again) > 0 {
+		t.Errorf("found %v again", again)
+	}
+	var sample Sample
+	sample.add(pid, []netip.AddrPort{to, to})
+	if c := sample.Connections; len(c) != 1 || c[0].Program != "process.test" || c[0].To != to || !slices.Equal(c[0].Names, []string{"files.test"}) {
+		t.Errorf("%+v", c)
+	}
+}
+
+func TestSamplerLeavesOutWhatAFamilySaysToItself(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	own := []int{os.Getpid()}
+	if found := new(socketSampler).newConnections(own); len(found) > 0 {
+		t.Errorf("found %v", found)
 	}
 }
