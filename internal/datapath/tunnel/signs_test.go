@@ -63,3 +63,16 @@ func TestHowJavaLeavesADownload(t *testing.T) {
 		}
 	}
 }
+
+func TestServerThatSaidGoodbyeFirstEndedTheTunnel(t *testing.T) {
+	for last, want := range map[int]bool{19: true, 900: false} {
+		var tap tunnel
+		tap.watch.FromServer(record(900))
+		tap.watch.FromClient(slices.Concat(record(53), record(200)))
+		tap.watch.FromServer(slices.Concat(record(900), record(last)))
+		tap.watch.FromClient(record(19))
+		if got := tap.transfer(relay.Ending{First: relay.Client}).End.ByServer; got != want {
+			t.Errorf("after a last record of %d bytes: %v", last, got)
+		}
+	}
+}

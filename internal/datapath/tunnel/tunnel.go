@@ -196,8 +196,9 @@ func (t *tunnel) transfer(end relay.Ending) inspect.Transfer {
 		Dropped: talking && end.First == relay.Client && t.missedBytes(end),
 	}
 	if talking && !end.Aborted {
+		byServer := end.First == relay.Server || t.watch.ServerAlerted() // The client's answer to a close_notify may overtake the server's FIN.
 		transfer.End = inspect.TunnelEnd{
-			ByServer: end.First == relay.Server, Age: now.Sub(t.began), Quiet: end.Quiet, Waiting: t.watch.Waiting(), Unseen: t.watch.Blind(),
+			ByServer: byServer, Age: now.Sub(t.began), Quiet: end.Quiet, Waiting: t.watch.Waiting(), Unseen: t.watch.Blind(),
 			Anonymous: seen != nil && seen.WantsClientCertificate && !t.watch.Identified,
 			Idle:      t.idle, Alerted: t.watch.ClientAlerted(), Objected: t.watch.Objected(), Undecrypted: undecryptable(seen, t.barred),
 		}
