@@ -24,6 +24,10 @@ func reasonExamples() []example {
 	refused, notTLS := of(inspect.HandshakeFailed, inspect.CauseClientAlert), of(inspect.HandshakeFailed, inspect.CauseNotTLS)
 	unreachable, lookup := of(inspect.HandshakeFailed, inspect.CauseUnreachable), of(inspect.DNSFailure, inspect.CauseResolverError)
 	because := func(reason inspect.Reason) inspect.Diagnosis { return inspect.Diagnosis{Reason: reason} }
+	stopped := func(source inspect.Source) inspect.Finding {
+		from := inspect.Provenance{Source: source, Resolver: "10.0.0.2:53"}
+		return failed(inspect.DNSFailure, site, evidence{Cause: inspect.CauseResolverSilent, Provenance: from, Diagnosis: because(inspect.ReasonResolverStopped)})
+	}
 	return []example{
 		alert(inspect.ReasonOldServer, "TLS 1.0", "above TLS 1.0"),
 		alert(inspect.ReasonOldClient, "TLS 1.3", "above TLS 1.0", "TLS 1.3"),
@@ -62,7 +66,8 @@ func reasonExamples() []example {
 		unreachable(inspect.ReasonOffNetwork, "wlan0", "VPN"),
 		lookup(inspect.ReasonDNSFilter, "", "policy"),
 		lookup(inspect.ReasonNoResolver, "/etc/resolv.conf", "nameserver"),
-		lookup(inspect.ReasonResolverStopped, "", "listens at 10.0.0.2:53"),
+		{"the system's resolver is stopped", stopped(inspect.SourceSystem), says("listens at 10.0.0.2:53", "resolv.conf")},
+		{"that of --dns is stopped", stopped(inspect.SourceDNS), says("which --dns names", "correct --dns")},
 		lookup(inspect.ReasonResolversDisagree, "10.0.0.3:53", "10.0.0.3:53 first"),
 		lookup(inspect.ReasonDeadFirstResolver, "10.0.0.1:53", "Remove 10.0.0.1:53"),
 		lookup(inspect.ReasonDNSSEC, "", "DNSSEC"),
@@ -89,6 +94,11 @@ func reasonExamples() []example {
 		{"dropped download", inferred(inspect.BadRecordMAC, site, evidence{Address: address, Cause: inspect.CauseDropped, Offset: 1 << 20}), says("broke off", "--intercept auto")},
 		{"quiet download", inferred(inspect.ConnectionLost, site, evidence{Address: address, Cause: inspect.CauseSilent, Offset: 1 << 20, Quiet: 75 * time.Second, Obstacle: inspect.ObstacleTunnel}),
 			says("silent for 75.0 s", "client's timeout")},
+		refused(inspect.ReasonRenegotiation, "", "second TLS handshake", "client certificate"),
+		{"rate limit in a tunnel", inferred(inspect.ServerError, site, evidence{Address: address, Diagnosis: because(inspect.ReasonRateLimited)}), says("too many requests", "log in")},
+		{"web page in a tunnel", inferred(inspect.ServerError, site, evidence{Address: address, Diagnosis: because(inspect.ReasonWebPage)}), says("web page", "curl -i")},
+		{"outage in a tunnel", inferred(inspect.ServerError, site, evidence{Address: address}), says("the command's words", "--rerun")},
+		{"cut upload", inferred(inspect.ConnectionLost, site, evidence{Address: address, Cause: inspect.CauseCut, Direction: inspect.Upload, Offset: 1 << 20}), says("upload", "size")},
 		{"no answer", inferred(inspect.ConnectionLost, site, evidence{Address: address, Cause: inspect.CauseSilent, Quiet: time.Minute}), says("waiting for an answer")},
 		{"slow download", inferred(inspect.ConnectionLost, site, evidence{Address: address, Cause: inspect.CauseSlow, Offset: 1 << 20, Detail: "34.1 KiB/s"}), says("34.1 KiB/s")},
 	}
