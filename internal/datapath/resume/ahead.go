@@ -18,11 +18,13 @@ import (
 // connections: while one recovers, the others fill the link.
 
 const (
-	// A fault wastes what was in flight of its piece, so pieces are small.
-	pieceSize = 512 << 10
+	// A fault wastes what was in flight of its piece, and each piece costs a round trip.
+	pieceSize = 1 << 20
 	fetchers  = 8
 	// mostAhead is how many pieces may wait for the client. It lets the other fetchers work on past one that is in trouble.
-	mostAhead = 4 * fetchers
+	mostAhead = 3 * fetchers
+	// longRest is so much that a link which has damaged one record will probably damage another.
+	longRest = 16 << 20
 )
 
 // A piece is part of a body. Its fetcher owns all but the filled bytes until done closes.
@@ -49,11 +51,12 @@ type ahead struct {
 	running sync.WaitGroup
 }
 
-// fetchAhead starts to fetch in pieces, and reports whether it has. That takes a
-// Range which has worked and then broken, and enough still to come.
+// fetchAhead starts to fetch in pieces, and reports whether it has. That takes enough still to come, and a Range which
+// has worked and then broken. For a long rest after damage, the origin's word that it takes ranges will do.
 func (b *body) fetchAhead() bool {
 	rest, ok := b.at.rest(b.x.call.Request)
-	if !ok || b.remedy != inspect.RemedyRange || b.x.retries.fruitless > 1 || b.at.piecesRefused || b.x.upload != nil || len(b.at.given.tail) < b.at.given.tailSize ||
+	promising := b.remedy == "" && b.x.retries.damaged && rest.last-rest.first >= longRest && b.at.first.Header.Get("Accept-Ranges") == "bytes"
+	if !ok || b.remedy != inspect.RemedyRange && !promising || b.x.retries.fruitless > 1 || b.at.piecesRefused || b.x.upload != nil || len(b.at.given.tail) < b.at.given.tailSize ||
 		rest.last-rest.first < 2*pieceSize || b.x.lease.Sibling() == nil {
 		return false
 	}
@@ -66,6 +69,7 @@ func (b *body) fetchAhead() bool {
 		return false
 	}
 	ctx, cancel := context.WithCancel(b.x.ctx)
+	b.remedy = inspect.RemedyRange
 	b.ahead = &ahead{rest: rest, overlap: int64(len(b.at.given.tail)), wanted: make(chan *piece, granted), cancel: cancel}
 	for range granted {
 		b.ahead.ask(nil)
