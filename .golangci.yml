@@ -1,7 +1,7 @@
 version: "2"
 run:
   # The slow end-to-end tests, which have make targets of their own.
-  build-tags: [cluster, firefox, heavy, image, moreclients, parents]
+  build-tags: [cluster, deploys, firefox, heavy, image, moreclients, parents]
 linters:
   default: standard
   enable:

@@ -28,6 +28,10 @@ test-clients: ## Run the clients' tests with Maven 3.9, Yarn 4, zsh, fish and pw
 test-parents: ## Log in to a real Squid by NTLM and Kerberos; needs Debian's squid, krb5-kdc, krb5-admin-server and krb5-user
 	go test -C internal/tools/e2e -count=1 -tags parents ./parents
 
+.PHONY: test-deploys
+test-deploys: ## Deploy 50 times across a faulty link; needs Linux, terraform, pulumi, pulumi-language-yaml and azurite-blob
+	go test -C internal/tools/e2e -count=1 -tags deploys -timeout 60m -parallel 4 -v ./applies
+
 test-windows: ## Run the tests for Windows under Wine; needs wine, wine64 and binutils
 	bash internal/tools/wine/test.sh
 
