@@ -1,4 +1,4 @@
-// Package demo replays five failures on a lab: first with no proxy, and then
+// Package demo replays six failures on a lab: first with no proxy, and then
 // through the real one. Every error, finding and difference that it shows is
 // produced as it runs.
 package demo
@@ -33,11 +33,11 @@ type incident struct {
 
 // Run plays every incident, and returns an error if one did not end as it should.
 func Run(ctx context.Context, w io.Writer, options Options) error {
-	return playAll(ctx, newPage(w, options), wrongCertificate(), damagedDownload(), damagedClone(), damagedDeploy(), rotatedToken())
+	return playAll(ctx, newPage(w, options), wrongCertificate(), damagedDownload(), damagedClone(), lostState(), damagedDeploy(), rotatedToken())
 }
 
 func playAll(ctx context.Context, p *page, incidents ...incident) error {
-	p.paragraph("", p.paint(words.Bold, "tlsmedic demo:")+" five ways that a deploy fails, each without the proxy and then with it.")
+	p.paragraph("", p.paint(words.Bold, "tlsmedic demo:")+" six ways that a deploy fails, each without the proxy and then with it.")
 	p.paragraph("", "The servers and the faults are staged on loopback. The TLS, the errors and the proxy are real.")
 	failed := 0
 	for i, incident := range incidents {
@@ -57,6 +57,7 @@ func playAll(ctx context.Context, p *page, incidents ...incident) error {
 	}
 	p.heading("Now try it on a command of your own")
 	p.line(margin + "tlsmedic run --intercept auto --rerun 3 -- terraform init")
+	p.line(margin + "tlsmedic run --intercept deploy -- terraform apply")
 	p.line(margin + "tlsmedic check ACCOUNT.blob.core.windows.net")
 	return p.err
 }

@@ -34,8 +34,9 @@ func TestDemoTellsItsStoryInOrder(t *testing.T) {
 		"1. ", "x509: certificate is valid for 102 names", "every byte is right", "HEALED", "Key Vault",
 		"2. ", "local error: tls: bad record MAC", "local error: tls: bad record MAC", "bad_record_mac", "every byte is right", "HEALED",
 		"3. ", "local error: tls: bad record MAC", "sum is right", "HEALED dev.azure.com",
-		"4. ", "once, and every byte is right", "damaged packets between here and the gateway",
-		"5. ", "password changed", "The credential changed for " + registryHost,
+		"4. ", "its state was not saved", "--intercept deploy", "no lease is left", "HEALED " + blobHost,
+		"5. ", "once, and every byte is right", "damaged packets between here and the gateway",
+		"6. ", "password changed", "The credential changed for " + registryHost,
 	} {
 		var ok bool
 		if _, rest, ok = strings.Cut(rest, want); !ok {
