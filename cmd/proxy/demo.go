@@ -13,9 +13,9 @@ import (
 func newDemoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
-		Short: "Replay five failures offline, without the proxy and then with it",
-		Long: `Replays a wrong certificate, a damaged download, a damaged clone, a damaged
-POST and a rotated registry token.
+		Short: "Replay six failures offline, without the proxy and then with it",
+		Long: `Replays a wrong certificate, a damaged download, a damaged clone, a lost
+state, a damaged POST and a rotated registry token.
 Each is shown first with no proxy, and then through the real one.
 
 It runs on loopback, writes no file and ignores your proxy variables. It exits 1
