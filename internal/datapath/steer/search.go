@@ -20,6 +20,7 @@ const (
 	// candidateLimit bounds what one client connection may cost in connections to servers.
 	candidateLimit = 16
 	// certificateRepeats is how often an address with a bad certificate is tried again, in case only some of its servers have that.
+	// One that has also shown the right certificate is tried up to candidateLimit, since a deploy may hold a lock by then.
 	certificateRepeats = 3
 )
 
@@ -202,10 +203,15 @@ func (s *search) worthRepeating() bool {
 	case !slices.Contains(s.failed, s.first): // It is still silent.
 		return repeats == 0
 	case s.first.misleads():
-		return s.decrypt && s.running == 0 && repeats < certificateRepeats
+		return s.decrypt && s.running == 0 && (repeats < certificateRepeats || s.firstVerifiedOfLate())
 	}
 	symptom := s.first.symptom()
 	return repeats == 0 && (symptom.Cause == inspect.CauseReset || symptom.Cause == inspect.CauseCut || symptom.Damaged())
+}
+
+func (s *search) firstVerifiedOfLate() bool {
+	sel := s.selection
+	return slices.ContainsFunc(sel.steerer.history.verifiedOfLate(sel.path), func(c *candidate) bool { return c.address == s.first.address })
 }
 
 // worthShrinking reports whether the first candidate and another have both been silent, as on a path that drops large packets.
