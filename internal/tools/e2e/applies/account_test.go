@@ -29,13 +29,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
 
-const (
-	containerName = "state"
-	// meanRun is how many bytes pass in one direction between two flipped bits, on average.
-	meanRun = 300_000
-	// One handshake in wrongEvery shows a Key Vault's certificate.
-	wrongEvery = 10
-)
+const containerName = "state"
 
 var (
 	accountKey = base64.StdEncoding.EncodeToString(lab.Bytes(1, 64))
@@ -85,7 +79,7 @@ func (a *account) flips() func() lab.Fault {
 		if !a.faulty.Load() {
 			return lab.Fault{}
 		}
-		return lab.Fault{Damage: []lab.Damage{lab.FlipDown, lab.FlipUp}[random.IntN(2)], After: int(random.ExpFloat64() * meanRun / 2)}
+		return lab.Fault{Damage: []lab.Damage{lab.FlipDown, lab.FlipUp}[random.IntN(2)], After: int(random.ExpFloat64() * *meanRun / 2)}
 	}
 }
 
@@ -98,7 +92,7 @@ func (a *account) certificates(config *tls.Config) {
 	config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		mu.Lock()
 		defer mu.Unlock()
-		if a.faulty.Load() && random.IntN(wrongEvery) == 0 {
+		if a.faulty.Load() && random.IntN(*wrongEvery) == 0 {
 			a.wrong.Add(1)
 			return &wrong, nil
 		}

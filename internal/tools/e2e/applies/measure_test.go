@@ -9,8 +9,10 @@ import (
 )
 
 var (
-	applies = flag.Int("applies", 50, "how many times each tool deploys, with tlsmedic and without")
-	seed    = flag.Uint64("seed", 1, "seed of the faults")
+	applies    = flag.Int("applies", 50, "how many times each tool deploys, with tlsmedic and without")
+	seed       = flag.Uint64("seed", 1, "seed of the faults")
+	meanRun    = flag.Float64("mean", 300_000, "mean number of bytes in one direction between two flipped bits")
+	wrongEvery = flag.Int("wrong", 10, "one handshake in so many shows a Key Vault's certificate")
 )
 
 // A tool deploys a project whose resources are named r0, r1 and so on.
