@@ -45,7 +45,8 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// runInNamespaces runs this program again, with its own network and mounts.
+// runInNamespaces runs this program again, with its own network, mounts and processes.
+// So nothing outlives the tests, not even the language host of a Pulumi that has failed.
 func runInNamespaces() error {
 	dir, err := os.MkdirTemp("", "applies")
 	if err != nil {
@@ -60,7 +61,7 @@ func runInNamespaces() error {
 echo nameserver 127.0.0.1 >"$0/resolv.conf"
 mount --bind "$0/resolv.conf" /etc/resolv.conf
 exec "$@"`
-	args := []string{"--net", "--mount", "--propagation=private"}
+	args := []string{"--net", "--mount", "--propagation=private", "--pid", "--kill-child", "--mount-proc"}
 	if os.Getuid() != 0 {
 		args = append(args, "--map-root-user")
 	}
