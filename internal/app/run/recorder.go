@@ -137,7 +137,10 @@ func (r *Recorder) update(target inspect.Target, asked time.Time, edit func(*jud
 		return
 	}
 	if !known {
-		host.Asked, r.names[target.Host] = asked, r.names[target.Host]
+		host.Asked = asked
+		if _, listed := r.names[target.Host]; !listed {
+			r.names[target.Host] = time.Time{}
+		}
 	}
 	edit(&host)
 	r.try.Hosts[target] = host

@@ -190,6 +190,14 @@ func TestLadderClimbsOnEvidenceAndDownWhereDecryptingFails(t *testing.T) {
 	}
 }
 
+func TestWrongCertificateIsToBlameThoughTheHostWorkedLater(t *testing.T) {
+	wrong := fault("a", inspect.WrongCertificate, "", longAgo)
+	v := Judge(Facts{Tries: []Try{tryOf(wrong, gotAll, says("x509: certificate is valid for *.vault.azure.net, not a.test"))}}, Flags{})
+	if v.Account.Cause != inspect.ByNetwork {
+		t.Errorf("%+v", v.Account)
+	}
+}
+
 func TestRerunThatPassesHealsWhatItGotPast(t *testing.T) {
 	typo := fault("b", inspect.DNSFailure, inspect.CauseNoSuchName, longAgo)
 	v := Judge(Facts{Tries: []Try{tryOf(typo, tunnel("a", large, dropped), says("a.test: "+goSays)), tryOf(passed, typo)}}, auto)

@@ -190,7 +190,11 @@ func (c *trial) gotPast(f inspect.Fault) bool {
 	if !later.Time.After(f.Time) || later.End.Age > 0 && !beganAfter(later, f.Time.Add(-lag)) || later.Received < f.Evidence.Offset/10*9 {
 		return false
 	}
+	signs := catalog.Broken
+	if f.Kind == inspect.WrongCertificate { // One that comes and goes fails a deploy, which then unlocks its state on the same host.
+		signs |= catalog.RefusedServer | catalog.WrongName
+	}
 	return !slices.ContainsFunc(c.try.Complaints, func(complaint Complaint) bool {
-		return complaint.Sign&catalog.Broken != 0 && complaint.Time.After(later.Time.Add(-later.End.Age/2))
+		return complaint.Sign&signs != 0 && complaint.Time.After(later.Time.Add(-later.End.Age/2))
 	})
 }
