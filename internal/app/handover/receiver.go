@@ -63,6 +63,11 @@ func (r *Receiver) ObserverOf(id string) proxy.Observer {
 	if !runID.MatchString(id) {
 		return nil
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.received.Contains(id) { // A short run may hand over before its first record has come through the queue.
+		r.passageOf(id)
+	}
 	return runObserver{r, id}
 }
 

@@ -192,6 +192,7 @@ func TestLadderClimbsOnEvidenceAndDownWhereDecryptingFails(t *testing.T) {
 
 func TestWrongCertificateIsToBlameThoughTheHostWorkedLater(t *testing.T) {
 	wrong := fault("a", inspect.WrongCertificate, "", longAgo)
+	gotAll := host("a", func(h *Host) { h.Whole = inspect.Transfer{Time: end.Add(-time.Second), Received: 2 * large} })
 	v := Judge(Facts{Tries: []Try{tryOf(wrong, gotAll, says("x509: certificate is valid for *.vault.azure.net, not a.test"))}}, Flags{})
 	if v.Account.Cause != inspect.ByNetwork {
 		t.Errorf("%+v", v.Account)
