@@ -194,7 +194,7 @@ func (c *Collector) evict(now time.Time) bool {
 	}
 	delete(c.rows, r.Target)
 	c.overflow().merge(&r.Host, "")
-	c.other.hold(r.Target.Name(), r.Health.Worse(OK))
+	c.other.hold(r.Name(), r.Health.Worse(OK))
 	return true
 }
 

@@ -65,7 +65,7 @@ func Compare(a, b Report) Difference {
 			changes = onlyIn(is, "+", "second")
 		}
 		if len(changes) > 0 {
-			d.hosts = append(d.hosts, hostChanges{h.Target.Name(), changes})
+			d.hosts = append(d.hosts, hostChanges{h.Name(), changes})
 		}
 	}
 	if tunnelled = slices.Compact(tunnelled); len(tunnelled) > 0 {
@@ -90,7 +90,7 @@ func mintingCalls(r Report) string {
 	var calls []string
 	for _, h := range r.Hosts {
 		if len(h.Minted) > 0 {
-			calls = append(calls, words.Breakdown(h.Minted)+" at "+h.Target.Name())
+			calls = append(calls, words.Breakdown(h.Minted)+" at "+h.Name())
 		}
 	}
 	return strings.Join(calls, "; ")

@@ -65,9 +65,7 @@ func (r *Receiver) ObserverOf(id string) proxy.Observer {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !r.received.Contains(id) { // A short run may hand over before its first record has come through the queue.
-		r.passageOf(id)
-	}
+	r.passageOf(id) // A short run may hand over before its first record has come through the queue.
 	return runObserver{r, id}
 }
 

@@ -29,7 +29,9 @@ function show(html) {
 }
 
 function showAll() {
+  const focused = document.activeElement; // A row that moves loses the focus.
   patchAll(main, latest);
+  if (focused.isConnected) focused.focus({ preventScroll: true });
   byId("news").hidden = true;
   filter();
 }

@@ -67,7 +67,7 @@ func TestHowJavaLeavesADownload(t *testing.T) {
 
 func TestServerThatSaidGoodbyeFirstEndedTheTunnel(t *testing.T) {
 	for last, want := range map[int]bool{19: true, 900: false} {
-		var tap tunnel
+		tap := tunnel{now: time.Now}
 		tap.watch.FromServer(record(900))
 		tap.watch.FromClient(slices.Concat(record(53), record(200)))
 		tap.watch.FromServer(slices.Concat(record(900), record(last)))

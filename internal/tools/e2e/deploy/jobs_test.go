@@ -43,7 +43,7 @@ func TestPushgateway(t *testing.T) {
 	runJob(t, "--push-url", "http://"+address)
 	runJob(t, "--push-url", "http://"+address+"/metrics/job/deploy/instance/prod")
 	page := fetch(t, "http://"+address+"/metrics")
-	wantText(t, page, `job="tlsmedic",result="ok"} 1`, `tlsmedic_handshakes_total{host="job.test",instance="prod",job="deploy",result="ok"} 1`)
+	wantText(t, page, `job="tlsmedic",result="ok",writer="`, `tlsmedic_handshakes_total{host="job.test",instance="prod",job="deploy",result="ok"} 1`)
 	if strings.Contains(page, "go_goroutines{") {
 		t.Error("the runtime's series of a finished job were pushed")
 	}
