@@ -4,8 +4,10 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // datagramBuffer holds a burst, so that a path loses only what it is told to.
@@ -19,6 +21,8 @@ type DatagramPath struct {
 	FlipEvery, DropEvery atomic.Int64
 	// Largest, unless zero, is the size of the largest packet that passes.
 	Largest atomic.Int64
+	// Delay is each way's, in nanoseconds.
+	Delay atomic.Int64
 	// Blocked drops everything.
 	Blocked atomic.Bool
 	// Flips counts the damaged packets, of both directions.
@@ -80,13 +84,31 @@ func (p *DatagramPath) back(client netip.AddrPort) *net.UDPConn {
 }
 
 func (p *DatagramPath) carry(socket *net.UDPConn, send func(packet []byte, from netip.AddrPort)) {
-	buffer := make([]byte, 2<<10)
+	type datagram struct {
+		packet []byte
+		from   netip.AddrPort
+		due    time.Time
+	}
+	buffer, delayed := make([]byte, 2<<10), make(chan datagram, 4<<10)
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	defer close(delayed)
+	sending.Go(func() {
+		for d := range delayed {
+			time.Sleep(time.Until(d.due))
+			send(d.packet, d.from)
+		}
+	})
 	for {
 		n, from, err := socket.ReadFromUDPAddrPort(buffer)
 		if err != nil {
 			return
 		}
-		if p.survives(buffer[:n]) {
+		switch delay := time.Duration(p.Delay.Load()); {
+		case !p.survives(buffer[:n]):
+		case delay > 0:
+			delayed <- datagram{slices.Clone(buffer[:n]), from, time.Now().Add(delay)}
+		default:
 			send(buffer[:n], from)
 		}
 	}
