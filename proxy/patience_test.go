@@ -146,7 +146,7 @@ func TestClientThatLeavesAStalledDownloadIsAFinding(t *testing.T) {
 }
 
 func TestDownloadThatKeepsBreakingIsFetchedInPieces(t *testing.T) {
-	large := lab.Bytes(3, 12<<20+5)
+	large := lab.Bytes(3, 17<<20+5) // more pieces than fetchers, so that one of those breaks too
 	changed := bytes.Clone(large)
 	changed[len(changed)-1]++
 	for name, c := range map[string]struct {

@@ -282,8 +282,10 @@ func TestEarlyDataGoesToOneServerUntouched(t *testing.T) {
 		})
 		second := w.Serve(&lab.Origin{IP: "10.1.0.9", Certificate: w.Root.Issue(site)})
 		w.DNS.Set(site, lab.At(middleIP, second.IP))
-		_, reader, _ := w.connect(site, string(flight))
-		if _, err := reader.ReadByte(); err == nil || !<-got || second.Connections() > 0 {
+		conn, reader, _ := w.connect(site, string(flight))
+		_, err := reader.ReadByte()
+		conn.Close() // as a client would; Wine may show the reset as an orderly end, which leaves the tunnel half open
+		if err == nil || !<-got || second.Connections() > 0 {
 			w.Errorf("%v, and the second server had %d connections", err, second.Connections())
 		}
 		w.wantFindings(want{kind: inspect.HandshakeFailed, obstacle: inspect.ObstacleEarlyData})

@@ -14,7 +14,7 @@ var (
 	globalFree      = windows.NewLazySystemDLL("kernel32.dll").NewProc("GlobalFree")
 )
 
-const internetSettings = `Software\Microsoft\Windows\CurrentVersion\Internet System`
+const internetSettings = `Software\Microsoft\Windows\CurrentVersion\Internet Settings`
 
 // ReadSystem returns the first settings that name a proxy.
 func ReadSystem() System {

@@ -122,9 +122,10 @@ func (x *exchange) recovered(remedy inspect.Remedy) {
 		}
 		return f.shared == nil
 	})
-	for i := len(x.faults) - 1; i >= 0 && x.faults[i].Evidence.Remedy == ""; i-- {
-		f := &x.faults[i]
-		f.Evidence.Remedy, f.Evidence.Recovery = remedy, time.Since(f.Time)
+	for i := range x.faults {
+		if f := &x.faults[i]; f.Evidence.Remedy == "" {
+			f.Evidence.Remedy, f.Evidence.Recovery = remedy, time.Since(f.Time)
+		}
 	}
 }
 
