@@ -91,6 +91,7 @@ var phrases = []struct {
 	{"remotedisconnected", CutShort},
 	{"premature", CutShort}, // Java, Node and .NET
 	{"connection reset", CutShort},
+	{"connection may have been reset", CutShort},
 	{"econnreset", CutShort},
 	{"socket hang up", CutShort},
 	{"other side closed", CutShort}, // Node's fetch

@@ -199,6 +199,16 @@ func TestWrongCertificateIsToBlameThoughTheHostWorkedLater(t *testing.T) {
 	}
 }
 
+func TestLostReplyToAWriteIsToBlameThoughTheHostWorkedLater(t *testing.T) {
+	try := tryOf(fault("a", inspect.BadRecordMAC, inspect.CauseBadMAC, longAgo),
+		host("a", func(h *Host) { h.Whole = inspect.Transfer{Time: end, Received: large} }),
+		said(time.Millisecond, `Put "https://a.test/state?comp=lease": HTTP response was nil; connection may have been reset`))
+	try.Faults[0].Evidence.Obstacle = inspect.ObstacleEffect
+	if v := Judge(Facts{Tries: []Try{try}}, Flags{}); v.Account.Cause != inspect.ByNetwork {
+		t.Errorf("%+v", v.Account)
+	}
+}
+
 func TestRerunThatPassesHealsWhatItGotPast(t *testing.T) {
 	typo := fault("b", inspect.DNSFailure, inspect.CauseNoSuchName, longAgo)
 	v := Judge(Facts{Tries: []Try{tryOf(typo, tunnel("a", large, dropped), says("a.test: "+goSays)), tryOf(passed, typo)}}, auto)

@@ -186,6 +186,9 @@ const experimentTime = 10 * time.Second
 // gotPast reports whether the client went back for about as much, got it, and complained no more.
 // Terraform goes on to its other downloads after one has failed, and complains at its end.
 func (c *trial) gotPast(f inspect.Fault) bool {
+	if o := f.Evidence.Obstacle; o == inspect.ObstacleEffect || o == inspect.ObstacleConditional {
+		return false // Later traffic does not show that a write was made again.
+	}
 	later := c.try.Hosts[f.Target].Whole
 	if !later.Time.After(f.Time) || later.End.Age > 0 && !beganAfter(later, f.Time.Add(-lag)) || later.Received < f.Evidence.Offset/10*9 {
 		return false
