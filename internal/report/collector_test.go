@@ -18,7 +18,7 @@ import (
 
 func names(r report.Report) (all []string) {
 	for _, h := range r.Hosts {
-		all = append(all, h.Target.Name())
+		all = append(all, h.Name())
 	}
 	return all
 }

@@ -135,10 +135,10 @@ func (d *Difference) compareHost(a, b Host, sameKey bool) (changes []change) {
 			return known[c.ID()] == "" && c.MintedBy.Call == ""
 		})
 	case len(a.Credentials)+len(b.Credentials) > 0:
-		d.caveats = append(d.caveats, "Credentials for "+a.Target.Name()+" cannot be compared: only one run intercepted it.")
+		d.caveats = append(d.caveats, "Credentials for "+a.Name()+" cannot be compared: only one run intercepted it.")
 	}
 	if a.Partial || b.Partial {
-		d.caveats = append(d.caveats, "Some addresses, issuers or credentials of "+a.Target.Name()+" cannot be compared: there were too many to list.")
+		d.caveats = append(d.caveats, "Some addresses, issuers or credentials of "+a.Name()+" cannot be compared: there were too many to list.")
 	}
 	return changes
 }

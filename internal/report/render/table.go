@@ -102,7 +102,7 @@ func hostName(h report.Host) string {
 	if len(h.Holds) > 0 {
 		return h.Host + " (" + heldHosts(h) + ")"
 	}
-	return h.Target.Name()
+	return h.Name()
 }
 
 func heldHosts(h report.Host) string {
