@@ -99,23 +99,24 @@ func (d *Dialer) DialParent(ctx context.Context, path Path) (net.Conn, error) {
 
 // Close ends the protected links, and emits their last records.
 func (d *Dialer) Close() {
-	d.mu.Lock()
-	links := d.links
-	d.mu.Unlock()
-	if links != nil {
+	if links := d.usedLinks(); links != nil {
 		links.Close()
 	}
 }
 
+// usedLinks returns nil if no tunnel has gone through a gateway.
+func (d *Dialer) usedLinks() *link.Client {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.links
+}
+
 // Deliver is [link.Client.Deliver].
 func (d *Dialer) Deliver(ctx context.Context) (lost int) {
-	d.mu.Lock()
-	links := d.links
-	d.mu.Unlock()
-	if links == nil {
-		return 0
+	if links := d.usedLinks(); links != nil {
+		return links.Deliver(ctx)
 	}
-	return links.Deliver(ctx)
+	return 0
 }
 
 // SystemTCP leaves Go's keep-alives on, so that a NAT does not forget a quiet tunnel.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/parent"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/task"
 )
 
 // laneLimit is how many QUIC connections share the tunnels to one gateway. Congestion control
@@ -107,20 +108,11 @@ func (l *lane) open(ctx context.Context, to Destination) (net.Conn, error) {
 	return tunnel, err
 }
 
-func (l *lane) tried() bool {
-	select {
-	case <-l.done:
-		return true
-	default:
-		return false
-	}
-}
-
-func (l *lane) over() bool { return l.tried() && (l.err != nil || l.session.isRetired()) }
+func (l *lane) over() bool { return task.Closed(l.done) && (l.err != nil || l.session.isRetired()) }
 
 func (l *lane) load() int {
 	load := int(l.opening.Load())
-	if l.tried() && l.err == nil {
+	if task.Closed(l.done) && l.err == nil {
 		load += l.session.load()
 	}
 	return load
