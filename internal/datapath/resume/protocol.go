@@ -39,7 +39,7 @@ type protocol struct {
 	effect effect
 	// again sends what stands for a request that has reached the origin before. Nil sends the same request.
 	again func(*exchange) (inspect.Remedy, error)
-	// review sees the head of each reply, and may refuse it with a [*mismatch]. It may be nil.
+	// review sees the head of each reply, and may edit it, or refuse it with a [*mismatch]. It may be nil.
 	review func(*exchange, *http.Response) error
 	// hold gives a good reply its body, if that differs each time. Nil passes it on as it comes, and resumes it by Range or by repeating.
 	hold func(*exchange, *Reply) error
@@ -56,7 +56,7 @@ var protocols = []*protocol{
 	}},
 	{effect: effectNone, hold: holdQuery, claims: func(x *exchange) bool { return posts(x, "/-/npm/v1/security/advisories/bulk", "application/json") }},
 	&registryOpening, &registryLayer,
-	&azureState,
+	&azureState, &azureRelease,
 	{effect: effectConditional, claims: func(x *exchange) bool { return x.call.Method == http.MethodPut && conditional(x.call.Request) }},
 	{effect: effectReplace, claims: byMethod(http.MethodPut)},
 	{effect: effectUnknown, claims: func(*exchange) bool { return true }},

@@ -39,11 +39,12 @@ type Healer struct {
 	config  Config
 	budgets *ttl.Map[inspect.Target, *hostBudget]
 	uploads *ttl.Map[uploadKey, openUpload]
+	leases  *ttl.Map[blobLease, struct{}]
 }
 
 // NewHealer returns one that knows no host yet.
 func NewHealer(config Config) *Healer {
-	return &Healer{config, ttl.New[inspect.Target, *hostBudget](), ttl.New[uploadKey, openUpload]()}
+	return &Healer{config, ttl.New[inspect.Target, *hostBudget](), ttl.New[uploadKey, openUpload](), ttl.New[blobLease, struct{}]()}
 }
 
 // A Transport sends the requests of one client connection.

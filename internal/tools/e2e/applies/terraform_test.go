@@ -45,14 +45,11 @@ func TestTerraformWithADamagedReplyToEachWrite(t *testing.T) {
 	t.Parallel()
 	j := newJob(t)
 	setUpTerraform(j)
-	for i, write := range []struct {
-		name, comp, action string
-		passes             bool
-	}{
-		{"taking the lease", "lease", "acquire", true},
-		{"the lock's metadata", "metadata", "", true},
-		{"the state", "", "", true},
-		{"releasing the lease", "lease", "release", false}, // It has worked, and a second one would be refused.
+	for i, write := range []struct{ name, comp, action string }{
+		{"taking the lease", "lease", "acquire"},
+		{"the lock's metadata", "metadata", ""},
+		{"the state", "", ""},
+		{"releasing the lease", "lease", "release"},
 	} {
 		var struck atomic.Bool
 		j.account.spoil.Store(new(func(r *http.Request) bool {
@@ -60,7 +57,7 @@ func TestTerraformWithADamagedReplyToEachWrite(t *testing.T) {
 		}))
 		output, err := j.run(protected(terraformApply(j, i+1)...)...)
 		made, stored, locked := terraformMade(j, output), terraformStored(j), breakLease(j)
-		if !struck.Load() || (err == nil) != write.passes || len(made) != 1 || len(stored) != i+1 || locked {
+		if !struck.Load() || err != nil || len(made) != 1 || len(stored) != i+1 || locked {
 			t.Errorf("%s: struck %t, made %v, stored %v, locked %t: %v\n%s", write.name, struck.Load(), made, stored, locked, err, output)
 		}
 	}
