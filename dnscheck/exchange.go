@@ -37,7 +37,7 @@ var attempts = [...]attempt{{edns: true}, {edns: true}, {}, {tcp: true}, {}}
 
 // An exchange is the asking of one question.
 type exchange struct {
-	client
+	client   client
 	question dns.Question
 	// id and udp serve every attempt, so that a late reply to an earlier one still counts.
 	id  uint16
@@ -64,9 +64,9 @@ func (c client) ask(ctx context.Context, question dns.Question) (*dns.Msg, Answe
 func (x *exchange) run(ctx context.Context) *dns.Msg {
 	edns := true
 	for i, try := range attempts {
-		wait := x.pace.resend
+		wait := x.client.pace.resend
 		if i == len(attempts)-1 {
-			wait = x.pace.lookup
+			wait = x.client.pace.lookup
 		}
 		reply := x.send(ctx, attempt{tcp: try.tcp, edns: try.edns && edns}, wait)
 		if reply != nil && saysFiltered(reply) {
@@ -87,7 +87,7 @@ func (x *exchange) run(ctx context.Context) *dns.Msg {
 				continue
 			}
 		}
-		if i < len(attempts)-1 && !sleep(ctx, x.pace.pause) {
+		if i < len(attempts)-1 && !sleep(ctx, x.client.pace.pause) {
 			break
 		}
 	}
@@ -96,7 +96,7 @@ func (x *exchange) run(ctx context.Context) *dns.Msg {
 
 // send makes one attempt. A truncated reply is asked for again over TCP and, failing that, used for what it holds.
 func (x *exchange) send(ctx context.Context, try attempt, wait time.Duration) *dns.Msg {
-	query := &dns.Msg{MsgHdr: dns.MsgHdr{Id: x.id, RecursionDesired: true, CheckingDisabled: x.unchecked}, Question: []dns.Question{x.question}}
+	query := &dns.Msg{MsgHdr: dns.MsgHdr{Id: x.id, RecursionDesired: true, CheckingDisabled: x.client.unchecked}, Question: []dns.Question{x.question}}
 	if try.edns {
 		query.SetEdns0(ednsSize, false)
 	}
@@ -113,7 +113,7 @@ func (x *exchange) send(ctx context.Context, try attempt, wait time.Duration) *d
 		return reply
 	}
 	// The server is known to be there, so TCP gets longer than a mere attempt.
-	if whole := x.overTCP(ctx, packet, x.pace.lookup/2); whole != nil {
+	if whole := x.overTCP(ctx, packet, x.client.pace.lookup/2); whole != nil {
 		return whole
 	}
 	if len(reply.Answer) > 0 {
@@ -141,7 +141,7 @@ func (x *exchange) overUDP(packet []byte, wait time.Duration) *dns.Msg {
 func (x *exchange) overTCP(ctx context.Context, packet []byte, wait time.Duration) *dns.Msg {
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	conn, hangUp, err := x.dial(ctx, "tcp")
+	conn, hangUp, err := x.client.dial(ctx, "tcp")
 	if err != nil {
 		return nil
 	}

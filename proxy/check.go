@@ -79,19 +79,19 @@ func (s *Server) Check(ctx context.Context, target inspect.Target) (checkup Chec
 }
 
 func (c check) run(ctx context.Context) (checkup Checkup, results []tried) {
-	attempts := []probe.Attempt{{}}
+	contacts := []probe.Contact{{}}
 	if c.path.Parent != nil {
 		checkup.Parent = parent.Target(c.path.Parent).HostPort()
 	}
 	if c.path.ResolvesHere() {
-		checkup.Answers, attempts = c.lookUp(ctx)
+		checkup.Answers, contacts = c.lookUp(ctx)
 	}
-	checkup.Trials, results = make([]Trial, len(attempts)), make([]tried, len(attempts))
+	checkup.Trials, results = make([]Trial, len(contacts)), make([]tried, len(contacts))
 	var all errgroup.Group
 	all.SetLimit(checkLimit)
-	for i, attempt := range attempts {
+	for i, contact := range contacts {
 		all.Go(func() error {
-			results[i] = c.try(ctx, attempt)
+			results[i] = c.try(ctx, contact)
 			checkup.Trials[i] = results[i].Trial
 			return nil
 		})
@@ -100,14 +100,14 @@ func (c check) run(ctx context.Context) (checkup Checkup, results []tried) {
 	return checkup, results
 }
 
-// lookUp asks both resolvers, reports what is wrong with the first answer, and returns an attempt for each address.
-func (c check) lookUp(ctx context.Context) (answers []dnscheck.Answer, attempts []probe.Attempt) {
+// lookUp asks both resolvers, reports what is wrong with the first answer, and returns a contact for each address.
+func (c check) lookUp(ctx context.Context) (answers []dnscheck.Answer, contacts []probe.Contact) {
 	began, config := time.Now(), &c.server.config
 	add := func(answer dnscheck.Answer) {
 		answers = append(answers, answer)
 		for _, address := range answer.Addresses {
-			if !slices.ContainsFunc(attempts, func(a probe.Attempt) bool { return a.Address == address }) {
-				attempts = append(attempts, probe.Attempt{Address: address, Answer: &answer})
+			if !slices.ContainsFunc(contacts, func(a probe.Contact) bool { return a.Address == address }) {
+				contacts = append(contacts, probe.Contact{Address: address, Answer: &answer})
 			}
 		}
 	}
@@ -132,10 +132,10 @@ func (c check) lookUp(ctx context.Context) (answers []dnscheck.Answer, attempts 
 	for _, found := range faults {
 		c.server.diagnoser.Report(c.path, found)
 	}
-	return answers, attempts
+	return answers, contacts
 }
 
-func (c check) try(ctx context.Context, a probe.Attempt) tried {
+func (c check) try(ctx context.Context, a probe.Contact) tried {
 	ctx, cancel := context.WithTimeout(ctx, probe.Budget)
 	defer cancel()
 	spec := inspect.Probe{Name: c.path.Target.Host, ALPN: []string{"h2", "http/1.1"}, PostQuantum: true}

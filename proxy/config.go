@@ -52,14 +52,10 @@ type Config struct {
 	// TunnelRoots takes their place for a tunnel, whose client verifies for itself. It may hold
 	// every root that some client has, since it serves only to steer and to explain. Nil means Roots.
 	TunnelRoots func() *x509.CertPool
-	// Parent returns the http or https proxy, with any credentials, that leads
-	// to a target. The scheme is "https" for a CONNECT, and "http" for a plain
-	// request. A nil function or result means a direct connection.
-	Parent func(scheme string, target inspect.Target) *url.URL
-	// Parents takes the place of Parent, and is asked once for each CONNECT or plain
-	// request. It lists the ways to the target in the order to try them; a nil
-	// entry, or none at all, is a direct connection. A URL's scheme is http, https, socks5,
-	// socks5h or quic. An error refuses the client or, beside a list, says why that is a fallback.
+	// Parents lists the ways to a target in the order to try them. It is asked once for each CONNECT, with the
+	// scheme "https", or plain request, with "http". A nil function or entry, or an empty list, is a direct
+	// connection. A URL's scheme is http, https, socks4, socks5, socks5h or quic.
+	// An error refuses the client or, beside a list, says why that is a fallback.
 	// The context holds the listener's address under [http.LocalAddrContextKey].
 	Parents func(ctx context.Context, scheme string, target inspect.Target) ([]*url.URL, error)
 	// LinkKeys returns the text of the key file of protected links. It is called at each use, so that keys can change.
@@ -141,11 +137,6 @@ func (c Config) withDefaults() Config {
 	c.TunnelRoots = sync.OnceValue(c.TunnelRoots)
 	if c.Terms == nil {
 		c.Terms = func(_, _ netip.AddrPort) Terms { return Terms{} }
-	}
-	if parent := c.Parent; c.Parents == nil && parent != nil {
-		c.Parents = func(_ context.Context, scheme string, target inspect.Target) ([]*url.URL, error) {
-			return []*url.URL{parent(scheme, target)}, nil
-		}
 	}
 	return c
 }

@@ -88,11 +88,11 @@ func (s *Server) connectSteps(r connectRequest) bool {
 }
 
 func (s *Server) decrypt(r connectRequest, decision *intercept.Decision) bool {
-	session := decision.Answer(s.ctx, r.conn)
-	if session != nil {
-		s.forwarder.ServeDecrypted(session, r.client.done)
+	decrypted := decision.Answer(s.ctx, r.conn)
+	if decrypted != nil {
+		s.forwarder.ServeDecrypted(decrypted, r.client.done)
 	}
-	return session != nil
+	return decrypted != nil
 }
 
 // makeRoom claims the memory to decrypt a client, until it is done.

@@ -19,7 +19,11 @@ import (
 
 // parents makes the proxy try these in order. Nil is a direct connection.
 func (w *world) parents(parents ...*url.URL) {
-	w.config.Parents = func(context.Context, string, inspect.Target) ([]*url.URL, error) { return parents, nil }
+	w.config.Parents = through(parents...)
+}
+
+func through(parents ...*url.URL) func(context.Context, string, inspect.Target) ([]*url.URL, error) {
+	return func(context.Context, string, inspect.Target) ([]*url.URL, error) { return parents, nil }
 }
 
 // link puts a gateway before w's lab, whose Config edit may change. Only the gateway can resolve the lab's names.
@@ -142,7 +146,7 @@ func TestLinkCarriesPlainHTTPToTheGatewaysParent(t *testing.T) {
 	w := newWorld(t, false)
 	address, parent := w.servePlainEcho(), w.NewParent(url.UserPassword("ci", "secret"))
 	parent.DNS.Set("plain.test", lab.At("127.0.0.9"))
-	w.link(func(c *Config) { c.Parent = func(string, inspect.Target) *url.URL { return parent.URL } })
+	w.link(func(c *Config) { c.Parents = through(parent.URL) })
 	w.wantBody(request(http.MethodPost, address, archive), archive)
 	w.wantFindings()
 }

@@ -29,9 +29,9 @@ func (w *world) plainSite(dns *lab.DNS, handler http.Handler) string {
 
 func (w *world) useParent(credentials *url.Userinfo) *lab.Parent {
 	parent := w.NewParent(url.UserPassword("ci", "p@ss"))
-	through := *parent.URL
-	through.User = credentials
-	w.config.Parent = func(string, inspect.Target) *url.URL { return &through }
+	withLogin := *parent.URL
+	withLogin.User = credentials
+	w.config.Parents = through(&withLogin)
 	return parent
 }
 

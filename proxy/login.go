@@ -73,7 +73,7 @@ func (c *clientConn) joinParent(req *http.Request, route dial.Route) {
 	s, path := c.server, route.First()
 	parent, err := s.dialer.DialParent(req.Context(), path)
 	if err != nil {
-		found := s.diagnoser.FaultOf(path, probe.Attempt{Symptom: dial.SymptomOf(err, false)})
+		found := s.diagnoser.FaultOf(path, probe.Contact{Symptom: dial.SymptomOf(err, false)})
 		c.refuse(s.unreachable(&probe.Failure{Path: path, Fault: found, Result: inspect.ResultConnectFailed}, 0))
 		return
 	}

@@ -66,7 +66,7 @@ func (s *Server) unreachable(failed *probe.Failure, took time.Duration) *refusal
 // planFailure explains a route whose parents could not be decided.
 func (s *Server) planFailure(route dial.Route, err error) *probe.Failure {
 	path := route.Via(nil)
-	return &probe.Failure{Path: path, Fault: s.diagnoser.FaultOf(path, probe.Attempt{Symptom: dial.SymptomOf(err, false)}), Result: inspect.ResultConnectFailed}
+	return &probe.Failure{Path: path, Fault: s.diagnoser.FaultOf(path, probe.Contact{Symptom: dial.SymptomOf(err, false)}), Result: inspect.ResultConnectFailed}
 }
 
 func refusalFor(f inspect.Fault) *refusal {

@@ -70,12 +70,12 @@ func TestParentIsDecidedOnceForARequest(t *testing.T) {
 	w := newWorld(t, false)
 	parent := w.useParent(url.UserPassword("ci", "p@ss"))
 	var asked atomic.Int32
-	viaParent := w.config.Parent
-	w.config.Parent = func(scheme string, target inspect.Target) *url.URL {
+	viaParent := w.config.Parents
+	w.config.Parents = func(ctx context.Context, scheme string, target inspect.Target) ([]*url.URL, error) {
 		if asked.Add(1)%2 == 1 {
-			return viaParent(scheme, target)
+			return viaParent(ctx, scheme, target)
 		}
-		return nil
+		return nil, nil
 	}
 	base := w.plainSite(w.DNS, http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) { fmt.Fprint(rw, r.Header.Get("Proxy-Authorization")) }))
 	parent.DNS.Set(site, lab.At("127.0.0.1"))

@@ -47,12 +47,12 @@ type Conn struct {
 	net.Conn
 	// Early holds any bytes of the target's that came with a parent's answer.
 	Early []byte
-	// Forwarder is set if the connection ends at a parent, which forwards plain requests.
-	Forwarder *Forwarder
+	// ParentLogin is set if the connection ends at a parent, which forwards plain requests.
+	ParentLogin *ParentLogin
 }
 
-// A Forwarder is a parent proxy, as the plain requests on one connection to it must address it.
-type Forwarder struct {
+// A ParentLogin logs in the plain requests on one connection to a parent proxy.
+type ParentLogin struct {
 	// Authorization returns the Proxy-Authorization of the next request, or "".
 	Authorization func() string
 	// Accepted is told of every reply but a 407.

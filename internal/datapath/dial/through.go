@@ -41,17 +41,17 @@ func (d *Dialer) through(ctx context.Context, path Path, address netip.Addr) (co
 		conn.Conn, conn.Early, err = proxy.Connect(ctx, target.HostPort())
 		return conn, err
 	}
-	forwarder, err := proxy.Forward(ctx, target.HostPort())
+	plain, err := proxy.Forward(ctx, target.HostPort())
 	if err != nil {
 		return Conn{}, err
 	}
-	return Conn{Conn: forwarder.Conn, Forwarder: &Forwarder{
-		Authorization: forwarder.Authorization, Accepted: forwarder.Accepted, Refused: forwarder.Refused,
+	return Conn{Conn: plain.Conn, ParentLogin: &ParentLogin{
+		Authorization: plain.Authorization, Accepted: plain.Accepted, Refused: plain.Refused,
 	}}, nil
 }
 
-// gatewayForwarder sends no login, since the link's key is one. A 407 can come only from further on.
-var gatewayForwarder = &Forwarder{
+// gatewayLogin sends no login, since the link's key is one. A 407 can come only from further on.
+var gatewayLogin = &ParentLogin{
 	Authorization: func() string { return "" },
 	Accepted:      func() {},
 	Refused: func(*http.Response) (parent.Retry, error) {
@@ -77,7 +77,7 @@ func (d *Dialer) throughLink(ctx context.Context, path Path, authority string) (
 	links := d.links
 	d.mu.Unlock()
 	if path.Plain {
-		conn.Forwarder = gatewayForwarder
+		conn.ParentLogin = gatewayLogin
 	}
 	to := link.Destination{Target: path.Target, Authority: authority, Plain: path.Plain, Probe: path.Probe}
 	conn.Conn, err = links.Dial(ctx, parent.Target(path.Parent), to)

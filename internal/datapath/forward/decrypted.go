@@ -29,7 +29,7 @@ const otherProtocolAfter = 2 * time.Second
 type decrypted struct {
 	net.Conn
 	forwarder *Forwarder
-	session   *intercept.Session
+	client    *intercept.Client
 	transport *resume.Transport
 	// end records the connection, once it is closed.
 	end func()
@@ -40,20 +40,20 @@ type decrypted struct {
 }
 
 // ServeDecrypted takes an intercepted connection over, and calls done once it has closed it.
-func (f *Forwarder) ServeDecrypted(session *intercept.Session, done func()) {
-	d := &decrypted{Conn: session.Conn, forwarder: f, session: session, transport: f.newTransport(session.Path.Route, session.Offer)}
-	release := session.Conn.Batch(f.config.Budget)
+func (f *Forwarder) ServeDecrypted(client *intercept.Client, done func()) {
+	d := &decrypted{Conn: client.Conn, forwarder: f, client: client, transport: f.newTransport(client.Path.Route, client.Offer)}
+	release := client.Conn.Batch(f.config.Budget)
 	d.end = sync.OnceFunc(func() {
 		defer done()
 		release()
-		d.transport.Lease.Close()
-		session.Ended(d.sent.Load() == 0 && f.config.Draining.Err() == nil)
-		session.Path.Emit(inspect.Transfer{
-			Time: time.Now(), Target: session.Path.Target, Address: probe.AddressText(session.Address),
+		d.transport.Borrower.Close()
+		client.Ended(d.sent.Load() == 0 && f.config.Draining.Err() == nil)
+		client.Path.Emit(inspect.Transfer{
+			Time: time.Now(), Target: client.Path.Target, Address: probe.AddressText(client.Address),
 			Intercepted: true, Sent: d.sent.Load(), Received: d.received.Load(),
 		})
 	})
-	if session.Offer.HTTP2 {
+	if client.Offer.HTTP2 {
 		f.serveHTTP2(d)
 	} else {
 		f.config.Tasks.Go(d.serveHTTP1) // A new goroutine lets go of the stack that the handshake grew.
@@ -88,7 +88,7 @@ func (d *decrypted) serveHTTP1() {
 
 // serveRequests returns an error if a reply could not be passed on whole.
 func (d *decrypted) serveRequests(c *http1Client) error {
-	if d.session.ALPN == "" {
+	if d.client.ALPN == "" {
 		d.SetReadDeadline(time.Now().Add(otherProtocolAfter))
 	}
 	for {
@@ -100,7 +100,7 @@ func (d *decrypted) serveRequests(c *http1Client) error {
 			return d.passRaw(c, unparsed)
 		}
 		if req.Host == "" && req.Header["Host"] == nil { // HTTP/1.0 may name none.
-			req.Host = strings.TrimSuffix(d.session.Path.Target.HostPort(), ":443")
+			req.Host = strings.TrimSuffix(d.client.Path.Target.HostPort(), ":443")
 			req.Header.Set("Host", req.Host)
 		}
 		d.noteRequest(req)
@@ -141,9 +141,9 @@ func (d *decrypted) readRequest(c *http1Client) (req *http.Request, unparsed str
 // passRaw joins the client to a connection of its own, which gets what it has sent so far.
 func (d *decrypted) passRaw(c *http1Client, sent string) error {
 	f, route := d.forwarder, d.transport.Route
-	origin, err := f.config.Open(c.ctx, route, d.session.Offer)
+	origin, err := f.config.Open(c.ctx, route, d.client.Offer)
 	if failed, ok := errors.AsType[*probe.Failure](err); ok && c.ctx.Err() == nil {
-		d.session.Unreachable()
+		d.client.Unreachable()
 		f.config.Diagnoser.Report(failed.Path, failed.Fault)
 	}
 	if err != nil {
@@ -160,9 +160,9 @@ func (d *decrypted) passRaw(c *http1Client, sent string) error {
 // noteRequest records the request's credentials.
 func (d *decrypted) noteRequest(req *http.Request) {
 	if !d.asked.Swap(true) {
-		d.session.Asked()
+		d.client.Asked()
 	}
-	key, path := d.forwarder.config.FingerprintKey, d.session.Path
+	key, path := d.forwarder.config.FingerprintKey, d.client.Path
 	if key == nil {
 		return
 	}
@@ -181,9 +181,9 @@ func (d *decrypted) noteOutcome(reply *resume.Reply, err error) {
 	_, unsent := errors.AsType[*probe.Failure](err)
 	switch {
 	case errors.Is(err, resume.ErrNeedsTunnel):
-		d.session.NeedsTunnel()
+		d.client.NeedsTunnel()
 	case unsent || errors.Is(err, resume.ErrUnreachable):
-		d.session.Unreachable()
+		d.client.Unreachable()
 	}
 	if reply != nil && reply.StatusCode == http.StatusForbidden && reply.Address.IsValid() && !d.forbidden.Swap(true) {
 		d.forwarder.config.Diagnoser.Forbidden(reply.Path, reply.Address)

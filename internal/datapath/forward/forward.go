@@ -57,7 +57,7 @@ func New(config Config) *Forwarder {
 }
 
 func (f *Forwarder) newTransport(route dial.Route, offer steer.Offer) *resume.Transport {
-	return &resume.Transport{Healer: f.config.Healer, Route: route, Lease: f.config.Pool.Lease(route, offer)}
+	return &resume.Transport{Healer: f.config.Healer, Route: route, Borrower: f.config.Pool.Borrower(route, offer)}
 }
 
 // Undelivered counts the requests whose bodies have yet to reach their origins.

@@ -55,7 +55,7 @@ func (p *Plain) Serve(req *http.Request, route dial.Route) (more bool, err error
 
 func (p *Plain) releaseTransport() {
 	if p.transport != nil {
-		p.transport.Lease.Close()
+		p.transport.Borrower.Close()
 	}
 }
 

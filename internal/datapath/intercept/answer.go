@@ -17,8 +17,8 @@ import (
 // handshakeTimeout is as long as Terraform gives one.
 const handshakeTimeout = 10 * time.Second
 
-// A Session is a decrypted client connection. Its methods tell the policy how that fared.
-type Session struct {
+// A Client is a decrypted client connection. Its methods tell the policy how that fared.
+type Client struct {
 	Conn *tlswire.Conn
 	// Path and Address are those by which the server was verified.
 	Path    dial.Path
@@ -34,7 +34,7 @@ type Session struct {
 
 // Answer completes the client's handshake, and records it. It returns nil if that fails, and never closes the client.
 // The proxy has given up on its clients if ctx has ended.
-func (d *Decision) Answer(ctx context.Context, client net.Conn) *Session {
+func (d *Decision) Answer(ctx context.Context, client net.Conn) *Client {
 	hello, origin := d.opening.Hello, d.origin
 	alpn, _ := origin.protocol(hello)
 	config := &tls.Config{
@@ -46,12 +46,12 @@ func (d *Decision) Answer(ctx context.Context, client net.Conn) *Session {
 		config.NextProtos = []string{alpn}
 	}
 	secured := tls.Server(tlswire.NewSocket(client, d.opening.Sent), config)
-	s := &Session{
+	c := &Client{
 		Conn: tlswire.Over(secured), Path: d.route.Via(origin.path.Parent), Address: origin.address,
 		ALPN: alpn, Offer: steer.Offer{HTTP2: alpn == "h2", PostQuantum: hello.PostQuantum, OnlyTLS13: hello.OnlyTLS13},
 		policy: d.policy, program: d.program, began: d.began,
 	}
-	s.arrive()
+	c.arrive()
 	client.SetDeadline(time.Now().Add(handshakeTimeout))
 	err := secured.Handshake()
 	client.SetDeadline(time.Time{})
@@ -63,19 +63,19 @@ func (d *Decision) Answer(ctx context.Context, client net.Conn) *Session {
 	record.ALPN = alpn
 	if err == nil {
 		d.route.Emit(record)
-		return s
+		return c
 	}
 	record.Result = inspect.ResultReset
 	if ctx.Err() == nil {
-		record.Result = s.refusedBy(inspect.Classify(err))
+		record.Result = c.refusedBy(inspect.Classify(err))
 	}
-	s.depart(record.Result == inspect.ResultReset && ctx.Err() == nil)
+	c.depart(record.Result == inspect.ResultReset && ctx.Err() == nil)
 	d.route.Emit(record)
 	return nil
 }
 
 // NeedsTunnel has the host tunnelled for a while, since its server cannot be served in a client's place.
-func (s *Session) NeedsTunnel() { s.policy.bypassed.Put(s.Path.Target, struct{}{}, bypassLife) }
+func (c *Client) NeedsTunnel() { c.policy.bypassed.Put(c.Path.Target, struct{}{}, bypassLife) }
 
 // Unreachable has the server verified again for the next client, which then sees any fault for itself.
-func (s *Session) Unreachable() { s.policy.origins.Delete(s.Path.Route.Key()) }
+func (c *Client) Unreachable() { c.policy.origins.Delete(c.Path.Route.Key()) }

@@ -40,7 +40,7 @@ type Config struct {
 // A Policy holds all that decides whether to decrypt. A connection is decrypted if its
 // target is listed, its client is eligible, and its server has verified.
 type Policy struct {
-	Config
+	config     Config
 	leaves     *ca.Leaves
 	expired    sync.Once
 	origins    *ttl.Map[dial.Key, *Origin]
@@ -51,7 +51,7 @@ type Policy struct {
 // New returns a policy.
 func New(config Config) *Policy {
 	p := &Policy{
-		Config: config, origins: ttl.New[dial.Key, *Origin](),
+		config: config, origins: ttl.New[dial.Key, *Origin](),
 		bypassed: ttl.New[inspect.Target, struct{}](), rejections: ttl.New[program, caRejections](),
 	}
 	if config.Signer != nil {
@@ -116,12 +116,12 @@ func (p *Policy) Consider(route dial.Route, client netip.Addr, rootsOf func(insp
 func (d *Decision) Route() dial.Route { return d.route }
 
 func (p *Policy) wants(target inspect.Target) bool {
-	if p.Signer == nil || !p.Listed(target) {
+	if p.config.Signer == nil || !p.config.Listed(target) {
 		return false
 	}
-	if expiry := p.Signer.Leaf.NotAfter; time.Now().After(expiry) {
+	if expiry := p.config.Signer.Leaf.NotAfter; time.Now().After(expiry) {
 		p.expired.Do(func() {
-			p.Emit(inspect.Notice{Reason: "ca_expired", Detail: "the CA expired on " + expiry.UTC().Format(time.DateOnly) + ", so every host is tunnelled; restart to make a new one"})
+			p.config.Emit(inspect.Notice{Reason: "ca_expired", Detail: "the CA expired on " + expiry.UTC().Format(time.DateOnly) + ", so every host is tunnelled; restart to make a new one"})
 		})
 		return false
 	}
@@ -143,7 +143,7 @@ func (d *Decision) SeeClient(opening steer.Opening) {
 		return
 	}
 	p := d.policy
-	if p.TrustsSigner != nil && !p.TrustsSigner(d.program.address, *opening.Hello) {
+	if p.config.TrustsSigner != nil && !p.config.TrustsSigner(d.program.address, *opening.Hello) {
 		d.possible, d.Obstacle = false, inspect.ObstacleUntrustedCA
 		return
 	}

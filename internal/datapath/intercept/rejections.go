@@ -33,13 +33,13 @@ func (p *Policy) refusesCA(program program) bool {
 	return time.Since(r.refusedAt) < bypassLife
 }
 
-func (s *Session) update(edit func(*caRejections)) {
-	s.policy.rejections.Update(s.program, bypassLife, edit)
+func (c *Client) update(edit func(*caRejections)) {
+	c.policy.rejections.Update(c.program, bypassLife, edit)
 }
 
 // refusedBy deals with a client whose handshake with us failed. OpenSSL sends
 // its refusal under keys that we no longer read with, so that looks like a bad MAC.
-func (s *Session) refusedBy(symptom inspect.Symptom) inspect.Result {
+func (c *Client) refusedBy(symptom inspect.Symptom) inspect.Result {
 	found := inspect.Fault{Kind: inspect.CANotTrusted}
 	switch symptom.Cause {
 	case inspect.CauseSilent:
@@ -51,26 +51,26 @@ func (s *Session) refusedBy(symptom inspect.Symptom) inspect.Result {
 	default:
 		found.Evidence.Cause, found.Evidence.Alert, found.Evidence.Detail = inspect.CauseClientAlert, symptom.Alert, symptom.Detail
 	}
-	s.noteRefusal(found)
+	c.noteRefusal(found)
 	return inspect.ResultClientRejected
 }
 
-func (s *Session) noteRefusal(found inspect.Fault) {
-	s.update(func(r *caRejections) { r.refusedAt, r.silent = time.Now(), 0 })
-	s.policy.Diagnoser.Report(s.Path, found)
+func (c *Client) noteRefusal(found inspect.Fault) {
+	c.update(func(r *caRejections) { r.refusedAt, r.silent = time.Now(), 0 })
+	c.policy.config.Diagnoser.Report(c.Path, found)
 }
 
-func (s *Session) arrive() { s.update(func(r *caRejections) { r.present++ }) }
+func (c *Client) arrive() { c.update(func(r *caRejections) { r.present++ }) }
 
 // Asked notes the client's first request, which shows that it accepts our CA.
-func (s *Session) Asked() { s.update(func(r *caRejections) { r.asked = true }) }
+func (c *Client) Asked() { c.update(func(r *caRejections) { r.asked = true }) }
 
 // Ended notes that the connection is closed. Unused says that the client closed it, and had sent nothing.
-func (s *Session) Ended(unused bool) { s.depart(unused && time.Since(s.began) < steer.Silence) }
+func (c *Client) Ended(unused bool) { c.depart(unused && time.Since(c.began) < steer.Silence) }
 
-func (s *Session) depart(silently bool) {
+func (c *Client) depart(silently bool) {
 	suspect := false
-	s.update(func(r *caRejections) {
+	c.update(func(r *caRejections) {
 		r.present = max(0, r.present-1)
 		if silently && r.present == 0 && !r.asked {
 			r.silent++
@@ -78,7 +78,7 @@ func (s *Session) depart(silently bool) {
 		suspect = r.silent >= silentLimit
 	})
 	if suspect {
-		s.noteRefusal(inspect.Fault{
+		c.noteRefusal(inspect.Fault{
 			Kind: inspect.CANotTrusted, Fate: inspect.Unknown, Inferred: true,
 			Evidence: inspect.Evidence{Cause: inspect.CauseNoRequest},
 		})

@@ -35,29 +35,29 @@ type Diagnoser struct {
 	recent  *recent
 }
 
-// An Attempt is one connection towards a target, and what came of it.
-type Attempt struct {
+// A Contact is one connection towards a target, and what came of it.
+type Contact struct {
 	Address netip.Addr       // zero behind a parent
 	Answer  *dnscheck.Answer // where Address came from
 	// Symptom is how it failed before any certificate mattered. It is zero if it did not.
 	Symptom inspect.Symptom
 	// Seen is nil if no certificate was.
 	Seen *inspect.Sighting
-	// FromGateway is the explanation, if a gateway has made the attempt and failed.
+	// FromGateway is the explanation, if a gateway has tried and failed.
 	FromGateway *inspect.Fault
 }
 
 // CertificateFault returns what is wrong with the certificate, if that is known.
-func (a Attempt) CertificateFault() inspect.Kind {
-	if a.Seen == nil {
+func (c Contact) CertificateFault() inspect.Kind {
+	if c.Seen == nil {
 		return ""
 	}
-	return a.Seen.Fault()
+	return c.Seen.Fault()
 }
 
 // Misleads reports whether another address may have a better certificate. An unknown issuer is the client's to judge.
-func (a Attempt) Misleads() bool {
-	fault := a.CertificateFault()
+func (c Contact) Misleads() bool {
+	fault := c.CertificateFault()
 	return fault == inspect.WrongCertificate || fault == inspect.ExpiredCertificate
 }
 
@@ -69,36 +69,36 @@ func AddressText(address netip.Addr) string {
 	return address.String()
 }
 
-// FaultOf describes an attempt that failed, and so stopped its client.
+// FaultOf describes a contact that failed, and so stopped its client.
 // It may take a moment, since it gathers the evidence from DNS.
-func (d *Diagnoser) FaultOf(path dial.Path, a Attempt) inspect.Fault {
-	if a.FromGateway != nil {
-		return *a.FromGateway
+func (d *Diagnoser) FaultOf(path dial.Path, c Contact) inspect.Fault {
+	if c.FromGateway != nil {
+		return *c.FromGateway
 	}
 	found := inspect.Fault{Kind: inspect.HandshakeFailed}
 	e := &found.Evidence
-	if a.Symptom.Cause == "" && a.CertificateFault() != "" {
-		found.Kind, e.Certificate, e.Detail, e.ServedService = a.Seen.Fault(), a.Seen.Certificate, a.Seen.Detail, a.Seen.Service
-		e.Diagnosis = a.Seen.Diagnosis
-		if a.Seen.WrongName {
+	if c.Symptom.Cause == "" && c.CertificateFault() != "" {
+		found.Kind, e.Certificate, e.Detail, e.ServedService = c.Seen.Fault(), c.Seen.Certificate, c.Seen.Detail, c.Seen.Service
+		e.Diagnosis = c.Seen.Diagnosis
+		if c.Seen.WrongName {
 			e.Diagnosis = inspect.Diagnosis{} // That is about the chain.
 		}
 	} else {
-		a.Symptom.Describe(e)
+		c.Symptom.Describe(e)
 	}
-	if a.Symptom.Damaged() {
+	if c.Symptom.Damaged() {
 		found.Kind = inspect.BadRecordMAC
 	}
 
-	e.Address, e.ExpectedService = AddressText(a.Address), string(cloud.OfHost(path.Target.Host))
-	if a.Answer != nil {
+	e.Address, e.ExpectedService = AddressText(c.Address), string(cloud.OfHost(path.Target.Host))
+	if c.Answer != nil {
 		// The last client's fault deserves its evidence even during a shutdown.
-		traced := d.Resolver.Trace(context.Background(), *a.Answer)
-		e.Provenance, e.Strays = traced.ProvenanceOf(a.Address), traced.Strays
-		e.Diagnosis = cmp.Or(dnscheck.Filtered(e.Provenance, a.Address), e.Diagnosis)
+		traced := d.Resolver.Trace(context.Background(), *c.Answer)
+		e.Provenance, e.Strays = traced.ProvenanceOf(c.Address), traced.Strays
+		e.Diagnosis = cmp.Or(dnscheck.Filtered(e.Provenance, c.Address), e.Diagnosis)
 	}
 	if found.Kind == inspect.WrongCertificate {
-		e.Neighbour = d.Resolver.Neighbour(a.Address, path.Target.Host)
+		e.Neighbour = d.Resolver.Neighbour(c.Address, path.Target.Host)
 	}
 	return found
 }

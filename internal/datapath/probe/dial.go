@@ -31,13 +31,13 @@ func (p *Prober) Dial(ctx context.Context, path dial.Path, address netip.Addr) (
 	if p.Narrow(path, address) {
 		ctx, _ = socket.AskSmallSegments(ctx)
 	}
-	return p.Dialer.Dial(ctx, path, address)
+	return p.config.Dialer.Dial(ctx, path, address)
 }
 
 // DialSmall connects with small segments, or fails with [errors.ErrUnsupported].
 func (p *Prober) DialSmall(ctx context.Context, path dial.Path, address netip.Addr) (dial.Conn, error) {
 	ctx, request := socket.AskSmallSegments(ctx)
-	conn, err := p.Dialer.Dial(ctx, path, address)
+	conn, err := p.config.Dialer.Dial(ctx, path, address)
 	if err == nil && !request.Granted() {
 		conn.Close()
 		return dial.Conn{}, errors.ErrUnsupported

@@ -15,13 +15,13 @@ import (
 // localLookupTime is how long a client that a parent has refused waits for this machine's own view of the name.
 const localLookupTime = 500 * time.Millisecond
 
-// Unreached explains an attempt that got no connection, after a look at this machine.
-func (d *Diagnoser) Unreached(path dial.Path, a Attempt) inspect.Fault {
-	found := d.FaultOf(path, a)
+// Unreached explains a contact that got no connection, after a look at this machine.
+func (d *Diagnoser) Unreached(path dial.Path, c Contact) inspect.Fault {
+	found := d.FaultOf(path, c)
 	switch e := &found.Evidence; {
 	case e.Reason != "" && e.Reason != inspect.ReasonParentCannotReach, e.Gateway != "":
 	case path.Parent == nil && (e.Cause == inspect.CauseUnreachable || e.Cause == inspect.CauseNoLocalAddress):
-		e.Diagnosis = experiment.Unreachable(a.Address)
+		e.Diagnosis = experiment.Unreachable(c.Address)
 	case e.Cause == inspect.CauseParentRefused && path.Parent != nil && (path.Parent.Scheme == "http" || path.Parent.Scheme == "https"):
 		e.Diagnosis = cmp.Or(d.internalHost(path), e.Diagnosis)
 	}
@@ -52,23 +52,23 @@ func (d *Diagnoser) internalHost(path dial.Path) inspect.Diagnosis {
 }
 
 // Examine returns what real clients would meet where the proxy's own handshake had this result.
-// The attempt gives the address and its answer. It reports false if no client would have trouble.
-func (d *Diagnoser) Examine(path dial.Path, a Attempt, spec inspect.Probe, r Result) (inspect.Fault, bool) {
-	a.Seen = r.Seen
+// The contact gives the address and its answer. It reports false if no client would have trouble.
+func (d *Diagnoser) Examine(path dial.Path, c Contact, spec inspect.Probe, r Result) (inspect.Fault, bool) {
+	c.Seen = r.Seen
 	if r.Err != nil {
-		a.Symptom, a.FromGateway = dial.SymptomOf(r.Err, r.Connected), dial.GatewayFault(r.Err)
+		c.Symptom, c.FromGateway = dial.SymptomOf(r.Err, r.Connected), dial.GatewayFault(r.Err)
 	}
 	if !r.Connected {
-		return d.Unreached(path, a), true
+		return d.Unreached(path, c), true
 	}
-	s := Subject{Path: path, Address: a.Address, Spec: spec}
-	found := d.FaultOf(path, a)
+	s := Subject{Path: path, Address: c.Address, Spec: spec}
+	found := d.FaultOf(path, c)
 	switch e := &found.Evidence; {
-	case a.Misleads():
-		d.explainCertificate(s, a.Seen.Verdict, &found)
-	case a.CertificateFault() != "":
-	case a.Seen != nil:
-		return found, d.examineVerified(s, a, &found)
+	case c.Misleads():
+		d.explainCertificate(s, c.Seen.Verdict, &found)
+	case c.CertificateFault() != "":
+	case c.Seen != nil:
+		return found, d.examineVerified(s, c, &found)
 	case experiment.Unparsable(r.Err).Reason != "":
 		e.Detail, e.Diagnosis = "", experiment.Unparsable(r.Err)
 	default:
@@ -78,19 +78,19 @@ func (d *Diagnoser) Examine(path dial.Path, a Attempt, spec inspect.Probe, r Res
 }
 
 // examineVerified looks for what other clients than Go's would refuse, in a server whose certificate verifies.
-func (d *Diagnoser) examineVerified(s Subject, a Attempt, f *inspect.Fault) (faulty bool) {
+func (d *Diagnoser) examineVerified(s Subject, c Contact, f *inspect.Fault) (faulty bool) {
 	e := &f.Evidence
-	e.Certificate = a.Seen.Certificate
-	objection := d.experiment(s, inspect.Symptom{Reason: a.Seen.Diagnosis.Reason, Detail: a.Seen.Version}, func(server experiment.Server, ctx context.Context) experiment.Result {
-		return server.Objection(ctx, a.Seen)
+	e.Certificate = c.Seen.Certificate
+	objection := d.experiment(s, inspect.Symptom{Reason: c.Seen.Diagnosis.Reason, Detail: c.Seen.Version}, func(server experiment.Server, ctx context.Context) experiment.Result {
+		return server.Objection(ctx, c.Seen)
 	})
 	switch {
 	case objection.Found() && !objection.Probable:
 		f.Kind, e.Diagnosis = inspect.HandshakeFailed, objection.Diagnosis
-	case a.Seen.WantsClientCertificate && (a.Symptom.Cause != "" || d.requiresClientCertificate(s)):
-		e.Diagnosis = clientCertificate(a.Seen, true)
+	case c.Seen.WantsClientCertificate && (c.Symptom.Cause != "" || d.requiresClientCertificate(s)):
+		e.Diagnosis = clientCertificate(c.Seen, true)
 		e.RefusedBy = "every client that has no such certificate"
-	case a.Symptom.Cause != "":
+	case c.Symptom.Cause != "":
 	case objection.Found():
 		f.Fate, e.Diagnosis = inspect.Unknown, objection.Diagnosis
 	default:

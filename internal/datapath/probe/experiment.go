@@ -104,7 +104,7 @@ func (d *Diagnoser) experiment(s Subject, symptom inspect.Symptom, inquire inqui
 
 func (d *Diagnoser) server(s Subject) experiment.Server {
 	s.Path.Probe = true
-	s.Spec.Roots, s.Spec.KeyLog = d.Prober.Dialer.RootsOf(s.Path.Route), d.Prober.KeyLog
+	s.Spec.Roots, s.Spec.KeyLog = d.Prober.config.Dialer.RootsOf(s.Path.Route), d.Prober.config.KeyLog
 	return experiment.Server{Probe: s.Spec, Hello: s.Sent, Control: d.Prober.Control(s.Path, s.Address), Dial: func(ctx context.Context, small bool) (net.Conn, error) {
 		connect := d.Prober.Dial
 		if small {

@@ -51,9 +51,9 @@ func MarkHealed(f *inspect.Fault, remedy inspect.Remedy, better netip.Addr) {
 	}
 }
 
-// Healed reports, off the client's path, the attempts that a connection to winner stood in for.
+// Healed reports, off the client's path, the contacts that a connection to winner stood in for.
 // Small says that it needed small segments.
-func (d *Diagnoser) Healed(path dial.Path, winner netip.Addr, small bool, losers []Attempt) {
+func (d *Diagnoser) Healed(path dial.Path, winner netip.Addr, small bool, losers []Contact) {
 	d.Later(func() {
 		for _, loser := range losers {
 			found, remedy := d.FaultOf(path, loser), inspect.RemedyOtherAddress

@@ -24,8 +24,8 @@ type Handshake struct {
 	// Probe is nil if the target must not be probed.
 	Probe *Probe
 
-	// Culprits are the attempts at fault, this one first, if a search has failed.
-	Culprits []Attempt
+	// Culprits are the contacts at fault, this one first, if a search has failed.
+	Culprits []Contact
 	// Obstacle is set if a search has failed, or none was allowed.
 	Obstacle Obstacle
 	// Undecrypted is why a host that was to be intercepted is tunnelled, where the user can change that.
@@ -71,7 +71,7 @@ func (d *Diagnoser) Conclude(h *Handshake, end Ending) {
 
 // explainEnding records a handshake that did not simply go well, and the faults that explain it.
 func (d *Diagnoser) explainEnding(h *Handshake, end Ending) {
-	judged := Attempt{Address: h.Address, Answer: h.Answer}
+	judged := Contact{Address: h.Address, Answer: h.Answer}
 	if !end.serverFailed() {
 		judged.Seen = d.verdictAfter(h, end)
 	}
@@ -124,13 +124,13 @@ func (d *Diagnoser) explainEnding(h *Handshake, end Ending) {
 
 // mayRefuseInSilence is false for Go and browsers, which open spare connections, and refuse
 // with an alert. Only gRPC hangs up without one, on a server that selects no protocol.
-func (h *Handshake) mayRefuseInSilence(judged Attempt) bool {
+func (h *Handshake) mayRefuseInSilence(judged Contact) bool {
 	return !h.Hello.Timestamps || slices.Equal(h.Hello.ALPN, []string{"h2"}) && judged.Seen != nil && judged.Seen.ALPN == ""
 }
 
 // unused reports whether a connection with no request was a spare one, as
 // clients with roots of their own open, and not a refusal.
-func (h *Handshake) unused(end Ending, judged Attempt) bool {
+func (h *Handshake) unused(end Ending, judged Contact) bool {
 	return end.Lingered || end.Symptom.Cause == "" && !judged.Misleads() && h.Probe.Accepted()
 }
 
@@ -153,14 +153,14 @@ func (d *Diagnoser) verdictAfter(h *Handshake, end Ending) *inspect.Sighting {
 }
 
 // certificateFaults covers the certificate that the client refused, and the others that the search met.
-func (d *Diagnoser) certificateFaults(h *Handshake, judged Attempt) (faults []inspect.Fault) {
-	attempts := []Attempt{judged}
+func (d *Diagnoser) certificateFaults(h *Handshake, judged Contact) (faults []inspect.Fault) {
+	contacts := []Contact{judged}
 	if len(h.Culprits) > 1 {
-		attempts = append(attempts, h.Culprits[1:]...)
+		contacts = append(contacts, h.Culprits[1:]...)
 	}
-	for _, a := range attempts {
-		found := d.FaultOf(h.Path, a)
-		if a.Misleads() {
+	for _, c := range contacts {
+		found := d.FaultOf(h.Path, c)
+		if c.Misleads() {
 			h.Obstacle.Mark(&found)
 		}
 		faults = append(faults, found)
@@ -172,8 +172,8 @@ func (d *Diagnoser) certificateFaults(h *Handshake, judged Attempt) (faults []in
 }
 
 // handshakeFault explains a handshake that one side broke off.
-func (d *Diagnoser) handshakeFault(h *Handshake, judged Attempt, end Ending) inspect.Fault {
-	found := d.FaultOf(h.Path, Attempt{Address: judged.Address, Answer: judged.Answer, Symptom: end.Symptom})
+func (d *Diagnoser) handshakeFault(h *Handshake, judged Contact, end Ending) inspect.Fault {
+	found := d.FaultOf(h.Path, Contact{Address: judged.Address, Answer: judged.Answer, Symptom: end.Symptom})
 	found.Time = h.Began.Add(end.Took)
 	if judged.Seen != nil {
 		found.Evidence.Certificate = judged.Seen.Certificate

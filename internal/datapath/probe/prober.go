@@ -45,13 +45,13 @@ type Config struct {
 
 // A Prober runs probes, and keeps the recent ones.
 type Prober struct {
-	Config
+	config Config
 	// control is the latest probe that verified.
 	control   atomic.Pointer[Probe]
 	starting  sync.Mutex
 	recent    *ttl.Map[key, *Probe]
 	prepared  *ttl.Map[key, chan dial.Conn]
-	verified  *ttl.Map[sessionKey, chan Result]
+	verified  *ttl.Map[verifiedKey, chan Result]
 	tolerated *ttl.Map[dial.Key, struct{}]
 	narrow    *ttl.Map[hop, struct{}]
 }
@@ -59,10 +59,13 @@ type Prober struct {
 // New returns a prober.
 func New(config Config) *Prober {
 	return &Prober{
-		Config: config, recent: ttl.New[key, *Probe](), prepared: ttl.New[key, chan dial.Conn](),
-		verified: ttl.New[sessionKey, chan Result](), tolerated: ttl.New[dial.Key, struct{}](), narrow: ttl.New[hop, struct{}](),
+		config: config, recent: ttl.New[key, *Probe](), prepared: ttl.New[key, chan dial.Conn](),
+		verified: ttl.New[verifiedKey, chan Result](), tolerated: ttl.New[dial.Key, struct{}](), narrow: ttl.New[hop, struct{}](),
 	}
 }
+
+// Barred reports whether a target must see no handshake but the client's.
+func (p *Prober) Barred(target inspect.Target) bool { return p.config.Barred(target) }
 
 // A Result is what came of one handshake.
 type Result struct {
@@ -94,7 +97,7 @@ func (p *Prober) Run(ctx context.Context, path dial.Path, address netip.Addr, co
 		}
 	}
 	r.Connected = true
-	spec.Roots, spec.KeyLog = p.Dialer.RootsOf(path.Route), p.KeyLog
+	spec.Roots, spec.KeyLog = p.config.Dialer.RootsOf(path.Route), p.config.KeyLog
 	r.Secured, r.Seen, r.Err = spec.Run(ctx, tlswire.NewSocket(conn.Conn, conn.Early))
 	if r.Seen != nil && r.Seen.Fault() != "" {
 		r.Err = nil
@@ -137,14 +140,14 @@ func (p *Prober) Again(path dial.Path, spec inspect.Probe, lost *Probe) *Probe {
 func (p *Prober) start(key key, path dial.Path, spec inspect.Probe, keep bool, try int) *Probe {
 	probe := &Probe{Began: time.Now(), key: key, offered: spec.ALPN, try: try, done: make(chan struct{})}
 	p.recent.Put(key, probe, 2*Budget)
-	p.Tasks.Go(func() { p.complete(probe, path, spec, keep) })
+	p.config.Tasks.Go(func() { p.complete(probe, path, spec, keep) })
 	return probe
 }
 
 func (p *Prober) complete(probe *Probe, path dial.Path, spec inspect.Probe, keep bool) {
 	defer close(probe.done)
 	path.Probe = true
-	ctx, cancel := context.WithTimeout(p.Tasks.Context(), Budget)
+	ctx, cancel := context.WithTimeout(p.config.Tasks.Context(), Budget)
 	defer cancel()
 	result := p.Run(ctx, path, probe.key.address, p.takePrepared(ctx, probe.key), spec)
 	probe.seen = result.Seen

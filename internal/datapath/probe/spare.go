@@ -29,11 +29,11 @@ const (
 var otherProtocolPorts = []int{1433, 1521, 2222, 3306, 3389, 5432, 5900, 6379, 7999, 9418, 27017, 29418}
 
 // Prepare connects beside the client's own connection, for a probe that is yet to start. The caller
-// calls connected once its own attempt has ended. On ports other than 443 the client may never send a
+// calls connected once its own dial has ended. On ports other than 443 the client may never send a
 // hello, so a second connection is made only to a distant server, and behind the client's.
 func (p *Prober) Prepare(path dial.Path, address netip.Addr) (connected func()) {
 	switch port := path.Target.Port; {
-	case p.Barred(path.Target):
+	case p.config.Barred(path.Target):
 	case port == tlsPort:
 		p.prepare(path, address)
 	case port >= 1024 && !address.IsLoopback() && !slices.Contains(otherProtocolPorts, port) && !p.needsNoSpare(ownKey(path, address)):
@@ -51,7 +51,7 @@ func (p *Prober) NoHello(path dial.Path, address netip.Addr) {
 		return
 	}
 	p.prepared.Put(key, spare, otherProtocolLife)
-	p.Tasks.Go(func() {
+	p.config.Tasks.Go(func() {
 		for conn := range spare {
 			conn.Close()
 		}
@@ -78,11 +78,11 @@ func (p *Prober) prepare(path dial.Path, address netip.Addr) {
 	}
 	spare := make(chan dial.Conn)
 	p.prepared.Put(key, spare, otherVerdictLife)
-	p.Tasks.Go(func() { p.Dialer.RootsOf(path.Route) }) // The first call reads them, which can take as long as the round trip.
-	p.Tasks.Go(func() {
+	p.config.Tasks.Go(func() { p.config.Dialer.RootsOf(path.Route) }) // The first call reads them, which can take as long as the round trip.
+	p.config.Tasks.Go(func() {
 		defer close(spare)
 		path.Probe = true
-		ctx, cancel := context.WithTimeout(p.Tasks.Context(), spareLife)
+		ctx, cancel := context.WithTimeout(p.config.Tasks.Context(), spareLife)
 		defer cancel()
 		conn, err := p.Dial(ctx, path, address)
 		if err != nil {
@@ -108,8 +108,8 @@ func (p *Prober) takePrepared(ctx context.Context, key key) (conn dial.Conn) {
 	return conn
 }
 
-// A sessionKey says which requests a verified connection suits.
-type sessionKey struct {
+// A verifiedKey says which requests a verified connection suits.
+type verifiedKey struct {
 	path               dial.Key
 	http2, postQuantum bool
 }
@@ -123,11 +123,11 @@ func (p *Prober) keepVerified(path dial.Path, spec inspect.Probe, result Result)
 	}
 	spare := make(chan Result, 1)
 	spare <- result
-	p.verified.Put(sessionKey{path.Key(), !http1, spec.PostQuantum}, spare, spareLife)
-	p.Tasks.Go(func() {
+	p.verified.Put(verifiedKey{path.Key(), !http1, spec.PostQuantum}, spare, spareLife)
+	p.config.Tasks.Go(func() {
 		select {
 		case <-time.After(spareLife):
-		case <-p.Tasks.Context().Done():
+		case <-p.config.Tasks.Context().Done():
 		}
 		select {
 		case unused := <-spare:
@@ -139,7 +139,7 @@ func (p *Prober) keepVerified(path dial.Path, spec inspect.Probe, result Result)
 
 // TakeVerified returns the connection of a probe that has just verified the path's target, if there is one.
 func (p *Prober) TakeVerified(path dial.Path, http2, postQuantum bool) (Result, bool) {
-	spare, _ := p.verified.Get(sessionKey{path.Key(), http2, postQuantum})
+	spare, _ := p.verified.Get(verifiedKey{path.Key(), http2, postQuantum})
 	select {
 	case result := <-spare:
 		return result, true

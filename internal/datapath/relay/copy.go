@@ -34,13 +34,13 @@ type copier struct {
 	// left counts the directions that have ended.
 	left atomic.Int32
 
-	mu  sync.Mutex
-	tap Tap
-	ledger
+	mu     sync.Mutex
+	tap    Tap
+	status status
 }
 
 func newCopier(client, server net.Conn, tap Tap) *copier {
-	return &copier{conns: [2]net.Conn{client, server}, tap: tap, ledger: ledger{lastServer: time.Now()}}
+	return &copier{conns: [2]net.Conn{client, server}, tap: tap, status: status{lastServer: time.Now()}}
 }
 
 // start relays in the background until both sides have finished, and closes both.
@@ -58,8 +58,8 @@ func (c *copier) undelivered() bool {
 func (c *copier) abortIf(chosen func(Tap) bool) (ending bool) {
 	finished := false
 	c.locked(func() {
-		ending, finished = chosen(c.tap), c.clientFinished()
-		c.Aborted = c.Aborted || ending && c.drained != [2]bool{true, true}
+		ending, finished = chosen(c.tap), c.status.clientFinished()
+		c.status.Aborted = c.status.Aborted || ending && c.status.drained != [2]bool{true, true}
 	})
 	if !ending {
 		return false
@@ -80,7 +80,7 @@ func (c *copier) reset() {
 func (c *copier) pump(from Side, wait bool) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			c.locked(func() { c.Panic, c.Aborted = fmt.Sprint(cause), true })
+			c.locked(func() { c.status.Panic, c.status.Aborted = fmt.Sprint(cause), true })
 			c.reset()
 			c.leave()
 		}
@@ -136,9 +136,9 @@ func (c *copier) pass(from Side, buffer []byte) (int, error) {
 	}
 	to, gone := from.other(), false
 	c.locked(func() {
-		c.carried(from, n, time.Now())
+		c.status.carried(from, n, time.Now())
 		c.tap.Saw(from, buffer[:n])
-		gone = c.Broken[to]
+		gone = c.status.Broken[to]
 	})
 	if gone {
 		return n, err
@@ -147,8 +147,8 @@ func (c *copier) pass(from Side, buffer []byte) (int, error) {
 	defer c.writes[to].Add(1)
 	if written, failure := c.conns[to].Write(buffer[:n]); failure != nil {
 		c.locked(func() {
-			c.Discarded[to] += n - written
-			c.closed(to, true, time.Now())
+			c.status.Discarded[to] += n - written
+			c.status.closed(to, true, time.Now())
 		})
 		c.resetIfDrained(to)
 	}
@@ -159,11 +159,11 @@ func (c *copier) pass(from Side, buffer []byte) (int, error) {
 func (c *copier) finish(from Side, err error) {
 	to := from.other()
 	c.locked(func() {
-		c.drained[from] = true
+		c.status.drained[from] = true
 		if !errors.Is(err, net.ErrClosed) {
-			c.closed(from, !errors.Is(err, io.EOF), time.Now())
+			c.status.closed(from, !errors.Is(err, io.EOF), time.Now())
 			if from == Client {
-				c.tap.ClientDone(c.Ending)
+				c.tap.ClientDone(c.status.Ending)
 			}
 		}
 	})
@@ -194,13 +194,13 @@ func (c *copier) leave() {
 		defer c.done()
 		c.conns[Client].Close()
 		c.conns[Server].Close()
-		c.locked(func() { c.tap.Ended(c.Ending) })
+		c.locked(func() { c.tap.Ended(c.status.Ending) })
 	}
 }
 
 // resetIfDrained ends the tunnel if side is gone and has nothing more to say.
 func (c *copier) resetIfDrained(side Side) (over bool) {
-	c.locked(func() { over = c.Broken[side] && c.drained[side] })
+	c.locked(func() { over = c.status.Broken[side] && c.status.drained[side] })
 	if over {
 		c.reset()
 	}

@@ -26,7 +26,7 @@ const (
 type tunnel struct {
 	sockets [2]end
 	tap     Tap
-	ledger
+	status  status
 	streak  int  // bytes that the server has sent in large reads, in a row
 	resting bool // the server is not read until the loop's next tick
 	over    bool
@@ -47,7 +47,7 @@ func (s *end) peer() *end { return &s.tunnel.sockets[s.side.other()] }
 // mayRead holds a fast sender back until its slow reader has caught up.
 func (s *end) mayRead() bool {
 	t := s.tunnel
-	return !t.drained[s.side] && len(s.peer().backlog) == 0 && (s.side == Client || !t.resting)
+	return !t.status.drained[s.side] && len(s.peer().backlog) == 0 && (s.side == Client || !t.resting)
 }
 
 func (s *end) interest() (events uint32) {
@@ -65,7 +65,7 @@ func (l *loop) read(s *end) {
 	t := s.tunnel
 	var n int
 	var err error
-	if s.side == Server && t.streak >= bulkAfter && !t.Broken[Client] && l.pipe.open() {
+	if s.side == Server && t.streak >= bulkAfter && !t.status.Broken[Client] && l.pipe.open() {
 		n, err = l.spliceFrom(s)
 	} else {
 		n, err = l.copyFrom(s)
@@ -73,7 +73,7 @@ func (l *loop) read(s *end) {
 
 	switch {
 	case n > 0:
-		t.carried(s.side, n, l.now)
+		t.status.carried(s.side, n, l.now)
 		if s.side == Server {
 			t.streak = nextStreak(t.streak, n)
 			if t.streak == restAfter && n < spliceSize {
@@ -81,13 +81,13 @@ func (l *loop) read(s *end) {
 			}
 		}
 	case !errors.Is(err, unix.EAGAIN):
-		t.drained[s.side] = true
-		t.closed(s.side, false, l.now)
+		t.status.drained[s.side] = true
+		t.status.closed(s.side, false, l.now)
 		if err != nil {
 			l.lose(s)
 		}
 		if s.side == Client {
-			t.tap.ClientDone(t.Ending)
+			t.tap.ClientDone(t.status.Ending)
 		}
 	}
 }
@@ -119,7 +119,7 @@ func nextStreak(streak, n int) int {
 
 // write returns what s would not take yet. Bytes for a socket that is gone are dropped.
 func (l *loop) write(s *end, data []byte) (rest []byte) {
-	if s.tunnel.Broken[s.side] {
+	if s.tunnel.status.Broken[s.side] {
 		return nil
 	}
 	n, err := socket.Send(s.fd, data)
@@ -144,9 +144,9 @@ func (l *loop) flush(s *end) {
 
 // lose notes that s is gone. What it sent before is still read and passed on.
 func (l *loop) lose(s *end) {
-	s.tunnel.Discarded[s.side] += len(s.backlog)
+	s.tunnel.status.Discarded[s.side] += len(s.backlog)
 	s.backlog = nil
-	s.tunnel.closed(s.side, true, l.now)
+	s.tunnel.status.closed(s.side, true, l.now)
 }
 
 // emptyPipe moves the n bytes in the pipe to s. The pipe is shared, so what s will not take goes to its backlog.

@@ -123,7 +123,7 @@ func (l *loop) serve(s *end, events uint32) {
 	t := s.tunnel
 	defer func() {
 		if cause := recover(); cause != nil {
-			t.Panic = fmt.Sprint(cause)
+			t.status.Panic = fmt.Sprint(cause)
 			l.abort(t)
 		}
 	}()
@@ -134,7 +134,7 @@ func (l *loop) serve(s *end, events uint32) {
 	switch {
 	case s.mayRead() && (failed || events&unix.EPOLLIN != 0):
 		l.read(s)
-	case failed && t.drained[s.side]:
+	case failed && t.status.drained[s.side]:
 		l.lose(s)
 	case failed:
 		l.watch(s, unwatched) // It would wake the loop until the other side has caught up.
@@ -146,18 +146,18 @@ func (l *loop) serve(s *end, events uint32) {
 // settle ends t if it is over, and otherwise watches for what each socket now needs.
 func (l *loop) settle(t *tunnel) {
 	for i := range t.sockets {
-		if s := &t.sockets[i]; t.Broken[s.side] && t.drained[s.side] {
+		if s := &t.sockets[i]; t.status.Broken[s.side] && t.status.drained[s.side] {
 			l.passReset(s)
 			return
 		}
 	}
-	if t.drained[Client] && t.drained[Server] {
+	if t.status.drained[Client] && t.status.drained[Server] {
 		l.finish(t)
 		return
 	}
 	for i := range t.sockets {
 		s := &t.sockets[i]
-		if t.drained[s.side.other()] && !s.shut {
+		if t.status.drained[s.side.other()] && !s.shut {
 			s.shut = true
 			closeWrite(s.fd)
 		}
@@ -171,7 +171,7 @@ func (l *loop) settle(t *tunnel) {
 // passReset resets the peer of a socket that is gone, once the kernel has sent all that it was given.
 func (l *loop) passReset(gone *end) {
 	t, s := gone.tunnel, gone.peer()
-	if !t.Broken[s.side] && socket.Queued(s.fd, unix.SIOCOUTQNSD) {
+	if !t.status.Broken[s.side] && socket.Queued(s.fd, unix.SIOCOUTQNSD) {
 		// With this mark, a socket is writable only when nothing is left to send.
 		marked := unix.SetsockoptInt(s.fd, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, 1) == nil
 		if marked && l.watch(gone, unwatched) && l.watch(s, unix.EPOLLOUT|s.interest()) {
@@ -198,9 +198,9 @@ func (l *loop) watch(s *end, events uint32) bool {
 }
 
 func (l *loop) abort(t *tunnel) {
-	t.Aborted = true
+	t.status.Aborted = true
 	resetOnClose(t.sockets[Client].fd)
-	if !t.clientFinished() {
+	if !t.status.clientFinished() {
 		resetOnClose(t.sockets[Server].fd)
 	}
 	l.finish(t)
@@ -218,7 +218,7 @@ func (l *loop) finish(t *tunnel) {
 		delete(l.sockets, int32(s.fd))
 		closeSocket(s.fd)
 	}
-	t.tap.Ended(t.Ending)
+	t.tap.Ended(t.status.Ending)
 }
 
 // adopt takes over two bare TCP connections. If it cannot, it leaves them as they were.
@@ -239,7 +239,7 @@ func (l *loop) adopt(client, server net.Conn, tap Tap) bool {
 	client.Close()
 	server.Close()
 
-	t := &tunnel{tap: tap, ledger: ledger{lastServer: time.Now()}}
+	t := &tunnel{tap: tap, status: status{lastServer: time.Now()}}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for side, fd := range [...]int{Client: clientFD, Server: serverFD} {
@@ -257,7 +257,7 @@ func (l *loop) undelivered() (n int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, s := range l.sockets {
-		if s.side == Server && !s.tunnel.Broken[Server] &&
+		if s.side == Server && !s.tunnel.status.Broken[Server] &&
 			(len(s.backlog) > 0 || socket.Queued(s.fd, unix.SIOCOUTQ) || socket.Queued(s.peer().fd, unix.SIOCINQ)) {
 			n++
 		}
@@ -286,7 +286,7 @@ func (l *loop) release() (pairs []Pair) {
 	defer l.mu.Unlock()
 	for _, s := range l.sockets {
 		t := s.tunnel
-		if t.Broken != [2]bool{} || t.drained[Client] && len(t.sockets[Server].backlog) == 0 {
+		if t.status.Broken != [2]bool{} || t.status.drained[Client] && len(t.sockets[Server].backlog) == 0 {
 			continue
 		}
 		var pair Pair
@@ -296,8 +296,8 @@ func (l *loop) release() (pairs []Pair) {
 			delete(l.sockets, int32(s.fd))
 			pair.Sockets[side], pair.Backlogs[side] = os.NewFile(uintptr(s.fd), "tunnel"), s.backlog
 		}
-		pairs, t.over, t.Aborted = append(pairs, pair), true, true
-		t.tap.Ended(t.Ending)
+		pairs, t.over, t.status.Aborted = append(pairs, pair), true, true
+		t.tap.Ended(t.status.Ending)
 	}
 	return pairs
 }

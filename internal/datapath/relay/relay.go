@@ -52,31 +52,31 @@ type Ending struct {
 	Panic string
 }
 
-// A ledger keeps a tunnel's Ending up to date.
-type ledger struct {
+// A status keeps a tunnel's Ending up to date.
+type status struct {
 	Ending
 	ended      bool
 	drained    [2]bool // nothing more will be read from that side
 	lastServer time.Time
 }
 
-func (l *ledger) carried(from Side, n int, now time.Time) {
-	l.Bytes[from] += int64(n)
+func (s *status) carried(from Side, n int, now time.Time) {
+	s.Bytes[from] += int64(n)
 	if from == Server {
-		l.lastServer = now
+		s.lastServer = now
 	}
 }
 
-func (l *ledger) closed(side Side, broken bool, now time.Time) {
-	if !l.ended {
-		l.ended, l.First, l.Quiet = true, side, now.Sub(l.lastServer)
+func (s *status) closed(side Side, broken bool, now time.Time) {
+	if !s.ended {
+		s.ended, s.First, s.Quiet = true, side, now.Sub(s.lastServer)
 	}
-	l.Broken[side] = l.Broken[side] || broken
+	s.Broken[side] = s.Broken[side] || broken
 }
 
 // clientFinished reports whether the client has finished in good order. An abort then leaves the
 // server's connection to end the same way, so that what the kernel still holds for it arrives.
-func (l *ledger) clientFinished() bool { return l.drained[Client] && !l.Broken[Client] }
+func (s *status) clientFinished() bool { return s.drained[Client] && !s.Broken[Client] }
 
 // A Relay runs tunnels.
 type Relay struct {

@@ -57,7 +57,7 @@ func (b *body) fetchAhead() bool {
 	rest, ok := b.at.rest(b.x.call.Request)
 	promising := b.remedy == "" && b.x.retries.damaged && rest.last-rest.first >= longRest && b.at.first.Header.Get("Accept-Ranges") == "bytes"
 	if !ok || b.remedy != inspect.RemedyRange && !promising || b.x.retries.fruitless > 1 || b.at.piecesRefused || b.x.upload != nil || len(b.at.given.tail) < b.at.given.tailSize ||
-		rest.last-rest.first < 2*pieceSize || b.x.lease.Sibling() == nil {
+		rest.last-rest.first < 2*pieceSize || b.x.borrower.Sibling() == nil {
 		return false
 	}
 	granted := 0
@@ -75,9 +75,9 @@ func (b *body) fetchAhead() bool {
 		b.ahead.ask(nil)
 	}
 	for range fetchers {
-		fetcher, wanted, first, overlap := b.x.beside(ctx, b.x.lease.Sibling()), b.ahead.wanted, b.at.first, b.at.given.tailSize
+		fetcher, wanted, first, overlap := b.x.beside(ctx, b.x.borrower.Sibling()), b.ahead.wanted, b.at.first, b.at.given.tailSize
 		b.ahead.running.Go(func() {
-			defer fetcher.lease.Close()
+			defer fetcher.borrower.Close()
 			for p := range wanted {
 				p.fetch(fetcher, first, overlap)
 			}

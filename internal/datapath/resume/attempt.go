@@ -38,7 +38,7 @@ type attempt struct {
 }
 
 func (a *attempt) send(call upstream.Call, p patience) (err error) {
-	a.read, a.written = a.slot.Traffic()
+	a.read, a.written = a.slot.Conn.Traffic()
 	a.await(p)
 	defer a.await(endless)
 	a.reply, err = a.slot.RoundTrip(call)
@@ -85,7 +85,7 @@ func (a *attempt) check() {
 }
 
 // stuck reports whether the origin has long been silent inside a TLS record, which only a fault on the way explains.
-func (a *attempt) stuck() bool { return a.slot.Stuck(a.timeout / 2) }
+func (a *attempt) stuck() bool { return a.slot.Conn.Stuck(a.timeout / 2) }
 
 // giveUp ends an attempt that has stalled.
 func (a *attempt) giveUp() {
@@ -98,7 +98,7 @@ func (a *attempt) end() {
 	if a == nil {
 		return
 	}
-	if a.err == nil && a.slot.HTTP2() {
+	if a.err == nil && a.slot.Conn.HTTP2() {
 		a.cancel() // Or closing the body would wait for the request's.
 	}
 	if a.reply != nil {
@@ -113,7 +113,7 @@ func (a *attempt) end() {
 
 // place returns how many bytes the attempt has moved, either way.
 func (a *attempt) place() int64 {
-	read, written := a.slot.Traffic()
+	read, written := a.slot.Conn.Traffic()
 	return read - a.read + written - a.written
 }
 
@@ -122,13 +122,13 @@ func (a *attempt) explain(err error) upstream.Break {
 	if a.stalled.Load() {
 		return upstream.Break{Symptom: inspect.Symptom{Cause: inspect.CauseSilent}}
 	}
-	return a.slot.Explain(err)
+	return a.slot.Conn.Explain(err)
 }
 
 // reach says how far the request got. The connection must be retired first, so that nothing more is written.
 func (a *attempt) reach(broke upstream.Break, wholeBody bool) reach {
-	_, written := a.slot.Traffic()
-	closed := !a.slot.HTTP2() || a.slot.Failure() != nil
+	_, written := a.slot.Conn.Traffic()
+	closed := !a.slot.Conn.HTTP2() || a.slot.Conn.Failure() != nil
 	switch {
 	case a.reply != nil:
 		return reachedWhole
@@ -136,7 +136,7 @@ func (a *attempt) reach(broke upstream.Break, wholeBody bool) reach {
 		return reachedNothing
 	case !wholeBody:
 		return reachedPart
-	case broke.Direction == inspect.Upload && !a.slot.Shared():
+	case broke.Direction == inspect.Upload && !a.slot.Conn.Shared():
 		return reachedPart // On a shared connection, the record may have been another request's.
 	}
 	return reachedWhole
@@ -144,7 +144,7 @@ func (a *attempt) reach(broke upstream.Break, wholeBody bool) reach {
 
 // routine reports whether the attempt only met the normal end of an idle connection.
 func (a *attempt) routine(broke upstream.Break) bool {
-	read, _ := a.slot.Traffic()
+	read, _ := a.slot.Conn.Traffic()
 	return a.reply == nil && (broke.Declined || a.slot.Reused && hungUp(broke.Symptom) && read == a.read)
 }
 

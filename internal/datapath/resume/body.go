@@ -81,7 +81,7 @@ func (b *body) worthHolding() bool {
 
 func (b *body) hold() error {
 	buffer, a := make([]byte, b.at.length), b.x.attempt
-	if a.slot.AtHand(b.at.length) {
+	if a.slot.Conn.AtHand(b.at.length) {
 		n, err := a.readBody(buffer, endless)
 		b.held, b.broken = buffer[:n], err
 	}
@@ -201,12 +201,12 @@ func (b *body) finish() error {
 	}
 	b.x.recovered(b.remedy)
 	b.x.settle("", 0)
-	if b.at.length >= 0 || !closeDelimited(b.at.first) || !b.x.attempt.slot.Unterminated() {
+	if b.at.length >= 0 || !closeDelimited(b.at.first) || !b.x.attempt.slot.Conn.Unterminated() {
 		return io.EOF
 	}
 	b.x.config.Diagnoser.ReportTransfer(b.reply.Path, inspect.Fault{
 		Kind: inspect.ConnectionLost, Fate: inspect.Unknown, Inferred: true,
-		Evidence: inspect.Evidence{Address: probe.AddressText(b.x.attempt.slot.Address), Cause: inspect.CauseUnterminated, Offset: b.at.given.length},
+		Evidence: inspect.Evidence{Address: probe.AddressText(b.x.attempt.slot.Conn.Address), Cause: inspect.CauseUnterminated, Offset: b.at.given.length},
 	})
 	return ErrUnterminated
 }

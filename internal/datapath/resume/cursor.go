@@ -91,7 +91,7 @@ func (c *cursor) skipPrefix(x *exchange) error {
 	switch {
 	case seen.length == c.given.length:
 		return nil // The next read meets any error again.
-	case errors.Is(err, io.EOF) && !a.slot.Unterminated():
+	case errors.Is(err, io.EOF) && !a.slot.Conn.Unterminated():
 		return &mismatch{obstacle: inspect.ObstacleChanged}
 	case c.length < 0 && a.stalled.Load():
 		if seen.length == c.quietAt {

@@ -17,10 +17,10 @@ const loginLimit = 5
 
 // An exchange is one client request and the attempts to answer it.
 type exchange struct {
-	healer *Healer
-	config *Config
-	route  dial.Route
-	lease  *upstream.Lease
+	healer   *Healer
+	config   *Config
+	route    dial.Route
+	borrower *upstream.Borrower
 
 	protocol *protocol
 	call     upstream.Call
@@ -55,7 +55,7 @@ type exchange struct {
 func newExchange(t *Transport, call upstream.Call) *exchange {
 	config := &t.Healer.config
 	x := &exchange{
-		healer: t.Healer, config: config, route: t.Route, lease: t.Lease, call: call, ctx: call.Context(),
+		healer: t.Healer, config: config, route: t.Route, borrower: t.Borrower, call: call, ctx: call.Context(),
 		stallAfter: config.StallTimeout, retries: retries{limit: config.RetryTime},
 	}
 	x.protocol = protocolOf(x)
@@ -64,9 +64,9 @@ func newExchange(t *Transport, call upstream.Call) *exchange {
 }
 
 // beside returns an exchange for the same read, with attempts and retries of its own, for another goroutine.
-func (x *exchange) beside(ctx context.Context, lease *upstream.Lease) *exchange {
+func (x *exchange) beside(ctx context.Context, borrower *upstream.Borrower) *exchange {
 	return &exchange{
-		healer: x.healer, config: x.config, route: x.route, lease: lease, protocol: x.protocol, call: x.call, ctx: ctx, effect: x.effect,
+		healer: x.healer, config: x.config, route: x.route, borrower: borrower, protocol: x.protocol, call: x.call, ctx: ctx, effect: x.effect,
 		upload: x.upload, sent: true, stallAfter: x.config.StallTimeout, retries: retries{limit: x.config.RetryTime},
 	}
 }
@@ -103,27 +103,27 @@ func (x *exchange) send(req *http.Request, offset int64, need upstream.Need) (er
 			return err
 		}
 		slot, reply := x.attempt.slot, x.attempt.reply
-		if slot.Forwarder == nil {
+		if slot.Conn.ParentLogin == nil {
 			return nil
 		}
 		if reply.StatusCode != http.StatusProxyAuthRequired {
-			slot.Forwarder.Accepted()
+			slot.Conn.ParentLogin.Accepted()
 			return nil
 		}
 		// The parent has refused it, so it has had no effect.
-		retry, refusal := slot.Forwarder.Refused(reply)
+		retry, refusal := slot.Conn.ParentLogin.Refused(reply)
 		if retry == parent.OnSameConnection {
 			need = upstream.Own
 			_, _ = io.CopyN(io.Discard, x.attempt, smallReply) // Only the connection's reuse depends on it.
 		} else {
 			need = upstream.New
-			slot.Retire()
+			slot.Conn.Retire()
 		}
 		x.endAttempt()
 		x.sent = x.reached != reachedNothing
 		if logins == loginLimit || retry == parent.Nowhere || x.situation(reachedNothing).lost {
 			path := x.pathOf(slot.Conn)
-			found := x.config.Diagnoser.FaultOf(path, probe.Attempt{Symptom: dial.SymptomOf(refusal, true)})
+			found := x.config.Diagnoser.FaultOf(path, probe.Contact{Symptom: dial.SymptomOf(refusal, true)})
 			return &probe.Failure{Path: path, Fault: found, Challenges: dial.ChallengesOf(refusal)}
 		}
 	}
@@ -131,7 +131,7 @@ func (x *exchange) send(req *http.Request, offset int64, need upstream.Need) (er
 
 // start sends req, and waits for the head of its reply. The attempt is nil if no connection could be had.
 func (x *exchange) start(req *http.Request, offset int64, need upstream.Need, p patience) (*attempt, error) {
-	slot, err := x.lease.Acquire(x.ctx, need)
+	slot, err := x.borrower.Acquire(x.ctx, need)
 	if err != nil {
 		return nil, err
 	}

@@ -54,7 +54,7 @@ func (x *exchange) noteFault(err error) (place int64, obstacle inspect.Obstacle)
 	defer x.endAttempt()
 	broke := a.explain(err)
 	wholeBody := x.upload.stop()
-	a.slot.Retire()
+	a.slot.Conn.Retire()
 	reach := a.reach(broke, wholeBody)
 	x.reached = max(x.reached, reach)
 	obstacle = x.situation(reach).obstacle()
@@ -79,19 +79,19 @@ func (x *exchange) noteFault(err error) (place int64, obstacle inspect.Obstacle)
 
 func (x *exchange) addFault(a *attempt, symptom inspect.Symptom) {
 	found := inspect.Fault{Time: time.Now(), Kind: inspect.ConnectionLost, Evidence: inspect.Evidence{
-		Address: probe.AddressText(a.slot.Address), Offset: x.offset, Total: max(x.total, 0),
+		Address: probe.AddressText(a.slot.Conn.Address), Offset: x.offset, Total: max(x.total, 0),
 	}}
 	symptom.Describe(&found.Evidence)
 	if x.budget().showsDamage(found.Time, symptom.Damaged()); symptom.Damaged() {
 		found.Kind = inspect.BadRecordMAC
 	}
-	x.faults = append(x.faults, fault{found, x.pathOf(a.slot.Conn), a.slot.SharedFault})
+	x.faults = append(x.faults, fault{found, x.pathOf(a.slot.Conn), a.slot.Conn.SharedFault})
 }
 
 // addBusyFault notes a first reply that says "not now".
 func (x *exchange) addBusyFault(now time.Time, status int) {
 	slot := x.attempt.slot
-	found := inspect.Fault{Time: now, Kind: inspect.ServerError, Evidence: inspect.Evidence{Address: probe.AddressText(slot.Address), Status: status}}
+	found := inspect.Fault{Time: now, Kind: inspect.ServerError, Evidence: inspect.Evidence{Address: probe.AddressText(slot.Conn.Address), Status: status}}
 	x.busySince, x.faults = now, append(x.faults, fault{found, x.pathOf(slot.Conn), new(upstream.SharedFault)})
 }
 

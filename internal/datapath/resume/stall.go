@@ -56,7 +56,7 @@ func (b *body) watchForStall() {
 	switch {
 	case !w.armed:
 	case w.timer == nil:
-		w.race.x, w.readEnded, w.outcome = x.beside(x.ctx, x.lease), make(chan struct{}), make(chan spare)
+		w.race.x, w.readEnded, w.outcome = x.beside(x.ctx, x.borrower), make(chan struct{}), make(chan spare)
 		w.timer = time.AfterFunc(x.config.StallTimeout, w.run)
 	default:
 		w.timer.Reset(x.config.StallTimeout)
@@ -78,7 +78,7 @@ func (b *body) adoptSpare() bool {
 	x.offset, x.total = b.at.given.length, b.at.length
 	x.addFault(x.attempt, inspect.Symptom{Cause: inspect.CauseSilent})
 	x.retries.fruitless++
-	x.attempt.slot.Retire()
+	x.attempt.slot.Conn.Retire()
 	x.endAttempt()
 	x.attempt, b.remedy, b.held, b.broken = s.attempt, s.remedy, s.data, nil
 	if s.refusal != nil {
@@ -97,7 +97,7 @@ func (w *stallWatch) run() {
 		cancel()
 		close(over)
 	}()
-	r.x = r.x.beside(ctx, r.x.lease)
+	r.x = r.x.beside(ctx, r.x.borrower)
 	s := r.findSpare()
 	if s.attempt != nil || s.refusal != nil {
 		r.stalled.giveUp()
@@ -114,7 +114,7 @@ func (r *race) findSpare() (s spare) {
 			return s
 		}
 	}
-	x.config.Diagnoser.DropsLargePackets(x.pathOf(r.stalled.slot.Conn), r.stalled.slot.Address)
+	x.config.Diagnoser.DropsLargePackets(x.pathOf(r.stalled.slot.Conn), r.stalled.slot.Conn.Address)
 	s.tried, x.stallAfter = true, 2*x.stallAfter
 	gaveUp := x.persist(nil, func() (err error) {
 		if s.remedy, err = r.at.refetch(x); err == nil {

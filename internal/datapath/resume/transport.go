@@ -49,9 +49,9 @@ func NewHealer(config Config) *Healer {
 
 // A Transport sends the requests of one client connection.
 type Transport struct {
-	Healer *Healer
-	Route  dial.Route
-	Lease  *upstream.Lease
+	Healer   *Healer
+	Route    dial.Route
+	Borrower *upstream.Borrower
 }
 
 // The errors of a transfer say little, because a finding has said the rest.
@@ -82,12 +82,12 @@ type Reply struct {
 }
 
 // RoundTrip sends a request. If that was never sent, or only to a parent that refused
-// it, the error is a [*probe.Failure], or another of the lease's.
+// it, the error is a [*probe.Failure], or another of the borrower's.
 func (t *Transport) RoundTrip(call upstream.Call) (*Reply, error) {
 	x := newExchange(t, call)
 	need := upstream.Own
 	if logsInConnection(call.Request) {
-		t.Lease.KeepPrivate()
+		t.Borrower.KeepPrivate()
 	} else if x.repeatable() {
 		need = upstream.Any
 	}
@@ -114,7 +114,7 @@ func (x *exchange) try(need upstream.Need) (*Reply, error) {
 	if err := x.review(first); err != nil {
 		return nil, err
 	}
-	reply := &Reply{Response: new(*first), Expected: first.ContentLength, Path: x.pathOf(x.attempt.slot.Conn), Address: x.attempt.slot.Address}
+	reply := &Reply{Response: new(*first), Expected: first.ContentLength, Path: x.pathOf(x.attempt.slot.Conn), Address: x.attempt.slot.Conn.Address}
 	reply.Header = first.Header.Clone()
 	if streams(first.Header) {
 		x.effect = effectStream

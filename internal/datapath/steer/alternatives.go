@@ -26,14 +26,14 @@ func (s *search) lookFurther(ctx context.Context, tried []netip.Addr, misled boo
 			s.lookAgain(ctx)
 			continue
 		}
-		if remembered := s.untried(sel.steerer.history.verifiedOfLate(sel.path), tried); misled && len(remembered) > 0 {
+		if remembered := s.untried(sel.history.verifiedOfLate(sel.path), tried); misled && len(remembered) > 0 {
 			return remembered
 		}
-		if s.lookups > freshLookups || sel.steerer.Reference == nil {
+		if s.lookups > freshLookups || sel.config.Reference == nil {
 			return nil
 		}
 		s.lookups++
-		return s.untried(candidatesOf(new(sel.steerer.Reference.Lookup(ctx, sel.path.Name()))), tried)
+		return s.untried(candidatesOf(new(sel.config.Reference.Lookup(ctx, sel.path.Name()))), tried)
 	}
 	return nil
 }
@@ -44,8 +44,8 @@ func (s *search) lookAgain(ctx context.Context) {
 	defer cancel()
 	sel := s.selection
 	s.lookups++
-	if answer := sel.resolve(ctx, sel.steerer.Resolver.Fresh); len(answer.Addresses) > 0 {
-		sel.steerer.history.addAnswer(sel.path, &answer)
+	if answer := sel.resolve(ctx, sel.config.Resolver.Fresh); len(answer.Addresses) > 0 {
+		sel.history.addAnswer(sel.path, &answer)
 	} else if ctx.Err() != nil {
 		s.lookups = freshLookups
 	}

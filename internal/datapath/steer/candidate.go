@@ -133,20 +133,20 @@ func (c *candidate) symptom() inspect.Symptom {
 	return inspect.Symptom{}
 }
 
-func (c *candidate) misleads() bool { return probe.Attempt{Seen: c.seen}.Misleads() }
+func (c *candidate) misleads() bool { return probe.Contact{Seen: c.seen}.Misleads() }
 
 func (c *candidate) wrongName() bool { return c.seen != nil && c.seen.WrongName }
 
-func (c *candidate) attempt() probe.Attempt {
-	return probe.Attempt{Address: c.address, Answer: c.answer, Symptom: c.symptom(), Seen: c.seen, FromGateway: dial.GatewayFault(c.err)}
+func (c *candidate) contact() probe.Contact {
+	return probe.Contact{Address: c.address, Answer: c.answer, Symptom: c.symptom(), Seen: c.seen, FromGateway: dial.GatewayFault(c.err)}
 }
 
-func attemptsOf(candidates ...*candidate) []probe.Attempt {
-	attempts := make([]probe.Attempt, len(candidates))
+func contactsOf(candidates ...*candidate) []probe.Contact {
+	contacts := make([]probe.Contact, len(candidates))
 	for i, c := range candidates {
-		attempts[i] = c.attempt()
+		contacts[i] = c.contact()
 	}
-	return attempts
+	return contacts
 }
 
 func (c *candidate) close() {

@@ -18,6 +18,7 @@ const steerBudget = 6 * time.Second
 // and Steer; the first two may come in either order. It never closes the client.
 type Handshake struct {
 	selection *selection
+	slow      *slowConnects
 	began     time.Time
 	client    net.Conn
 	opening   Opening
@@ -37,7 +38,7 @@ type Handshake struct {
 
 // Begin starts a handshake for a client that has sent early since its CONNECT. The caller must close it.
 func (s *Steerer) Begin(route dial.Route, client net.Conn, early []byte) *Handshake {
-	return &Handshake{selection: s.newSelection(route), began: time.Now(), client: client, opening: Opening{Sent: early}}
+	return &Handshake{selection: s.newSelection(route), slow: &s.slow, began: time.Now(), client: client, opening: Opening{Sent: early}}
 }
 
 // Connect connects to a server, unless there is one that suits the client already.
@@ -50,7 +51,7 @@ func (h *Handshake) Connect(ctx context.Context) (err error) {
 	if h.chosen != nil {
 		return nil
 	}
-	ctx, done := sel.steerer.slow.watch(ctx, h)
+	ctx, done := h.slow.watch(ctx, h)
 	defer done()
 	h.chosen, err = sel.open(ctx, true)
 	if err == nil && h.helloOver {
@@ -99,7 +100,7 @@ func (h *Handshake) Steer(ctx context.Context, decrypt bool) *Choice {
 	c, sel := h.chosen, h.selection
 	h.chosen = nil
 	c.stopListening()
-	sel.steerer.history.noteChosen(sel.path, c)
+	sel.history.noteChosen(sel.path, c)
 	choice.Began, choice.Answer, choice.Probe = h.began, c.answer, c.probe
 	choice.Conn, choice.First, choice.Symptom, choice.Seen = c.conn.Conn, c.first, c.symptom(), c.seen
 	if choice.Culprits != nil || sel.noSteerReason != "" {
@@ -115,7 +116,7 @@ func (h *Handshake) subject() probe.Subject {
 // greet sends the client's bytes to c, with a probe beside a hello.
 func (h *Handshake) greet(ctx context.Context, c *candidate) {
 	_, _ = c.conn.Write(h.opening.Sent) // Reading meets the same error.
-	prober, path, spec := h.selection.steerer.Prober, h.selection.path, h.opening.Spec
+	prober, path, spec := h.selection.config.Prober, h.selection.path, h.opening.Spec
 	if c.small && c.answers(ctx) {
 		prober.SetNarrow(path, c.address)
 		c.doubtsVerdict = true // The probe that is under way hangs too.
@@ -153,7 +154,7 @@ func (h *Handshake) hold(ctx context.Context) bool {
 	case h.opening.Spec.NoSNI: // Without a name, a server cannot pick the right certificate.
 		return false
 	}
-	return c.misleads() && !sel.steerer.Prober.Tolerated(sel.path)
+	return c.misleads() && !sel.config.Prober.Tolerated(sel.path)
 }
 
 // insistOnVerdict is for a client that is to be decrypted, and without a verdict would be left to the damage that has broken the probe.
@@ -161,7 +162,7 @@ func (h *Handshake) insistOnVerdict(ctx context.Context, c *candidate) {
 	ctx, cancel := context.WithDeadline(ctx, h.began.Add(steerBudget))
 	defer cancel()
 	for h.decrypt && c.seen == nil && c.probe != nil && c.symptom().Cause == "" && ctx.Err() == nil {
-		again := h.selection.steerer.Prober.Again(h.selection.path, h.opening.Spec, c.probe)
+		again := h.selection.config.Prober.Again(h.selection.path, h.opening.Spec, c.probe)
 		if again == nil {
 			return
 		}
@@ -170,11 +171,11 @@ func (h *Handshake) insistOnVerdict(ctx context.Context, c *candidate) {
 }
 
 // search replaces the chosen candidate with a better one, or returns those at fault.
-func (h *Handshake) search(ctx context.Context, budget time.Duration) (culprits []probe.Attempt) {
+func (h *Handshake) search(ctx context.Context, budget time.Duration) (culprits []probe.Contact) {
 	ctx, cancel := context.WithTimeout(ctx, budget)
 	defer cancel()
 	// A client may give up meanwhile, and its command end. The verdict must wait for the search all the same.
-	diagnoser := h.selection.steerer.Diagnoser
+	diagnoser := h.selection.config.Diagnoser
 	defer diagnoser.Expect()()
 	h.mistrust = h.chosen.misleads()
 	race := &search{selection: h.selection, goal: goalAnswer, decrypt: h.decrypt, first: h.chosen, try: h.replay}
@@ -183,7 +184,7 @@ func (h *Handshake) search(ctx context.Context, budget time.Duration) (culprits 
 		if h.chosen.listening() {
 			diagnoser.Prepare(h.subject())
 		}
-		return attemptsOf(race.culprits()...)
+		return contactsOf(race.culprits()...)
 	}
 	race.conclude(winner)
 	h.chosen = winner

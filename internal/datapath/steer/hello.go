@@ -48,7 +48,7 @@ func (h *Handshake) ReadHello() Opening {
 	if err == nil {
 		h.noteHello(hello)
 	} else if h.chosen != nil {
-		h.selection.steerer.Prober.NoHello(h.selection.path, h.chosen.address)
+		h.selection.config.Prober.NoHello(h.selection.path, h.chosen.address)
 	}
 	return h.opening
 }

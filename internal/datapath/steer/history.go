@@ -103,7 +103,7 @@ func (s *selection) known() []*candidate {
 	if s.answer.Pinned() {
 		return known
 	}
-	answers, _ := s.steerer.history.answers.Get(s.path.Key())
+	answers, _ := s.history.answers.Get(s.path.Key())
 	for _, answer := range answers {
 		for _, c := range candidatesOf(answer) {
 			if !slices.ContainsFunc(known, func(other *candidate) bool { return other.address == c.address }) {
@@ -117,13 +117,13 @@ func (s *selection) known() []*candidate {
 // ordered returns the target's addresses: one that worked lately, then the answer's order, with those that failed last.
 func (s *selection) ordered() []*candidate {
 	candidates := candidatesOf(s.answer)
-	learnt, ok := s.steerer.history.preferences.Get(s.path.Key())
+	learnt, ok := s.history.preferences.Get(s.path.Key())
 	if !ok || s.noSteerReason != "" || len(candidates) == 0 {
 		return candidates
 	}
 	misled := slices.Contains(learnt.bad, candidates[0].address)
 	if learnt.answer != nil && misled && !slices.Contains(s.answer.Addresses, learnt.good) && !s.answer.Pinned() && !s.path.Plain &&
-		dnscheck.MayMove(candidates[0].address, learnt.good, s.steerer.AllowPublicFallback) {
+		dnscheck.MayMove(candidates[0].address, learnt.good, s.config.AllowPublicFallback) {
 		candidates = append(candidates, &candidate{address: learnt.good, answer: learnt.answer})
 	}
 	rank := func(c *candidate) int {

@@ -26,8 +26,8 @@ type Origin struct {
 	Path    dial.Path
 	Address netip.Addr // zero behind a parent
 	HTTP2   bool
-	// Forwarder is set if Conn ends at a parent.
-	Forwarder *dial.Forwarder
+	// ParentLogin is set if Conn ends at a parent.
+	ParentLogin *dial.ParentLogin
 	// Spare says that the connection was a probe's, and may have been closed since.
 	Spare bool
 }
@@ -37,7 +37,7 @@ type Origin struct {
 func (s *Steerer) Open(ctx context.Context, route dial.Route, offer Offer) (Origin, error) {
 	for _, proxy := range route.Parents {
 		path := route.Via(proxy)
-		if r, ok := s.Prober.TakeVerified(path, offer.HTTP2, offer.PostQuantum); ok {
+		if r, ok := s.config.Prober.TakeVerified(path, offer.HTTP2, offer.PostQuantum); ok {
 			if offer.OnlyTLS13 && r.Secured.ConnectionState().Version < tls.VersionTLS13 {
 				r.Close()
 				break
@@ -51,7 +51,7 @@ func (s *Steerer) Open(ctx context.Context, route dial.Route, offer Offer) (Orig
 		return Origin{}, err
 	}
 	if route.Plain {
-		return Origin{Conn: c.conn.Conn, Path: sel.path, Address: c.address, Forwarder: c.conn.Forwarder}, nil
+		return Origin{Conn: c.conn.Conn, Path: sel.path, Address: c.address, ParentLogin: c.conn.ParentLogin}, nil
 	}
 
 	spec := inspect.Probe{Name: route.Target.Host, ALPN: []string{"http/1.1"}, PostQuantum: offer.PostQuantum, OnlyTLS13: offer.OnlyTLS13}
@@ -78,17 +78,17 @@ func (s *selection) shakeHands(ctx context.Context, c *candidate, spec inspect.P
 	if !c.connected {
 		return
 	}
-	r := s.steerer.Prober.Run(ctx, s.path, c.address, c.conn, spec)
+	r := s.config.Prober.Run(ctx, s.path, c.address, c.conn, spec)
 	if c.small && r.Seen != nil {
-		s.steerer.Prober.SetNarrow(s.path, c.address)
+		s.config.Prober.SetNarrow(s.path, c.address)
 	}
 	c.connected, c.secured, c.seen, c.err = r.Connected, r.Secured, r.Seen, r.Err
 }
 
 func (s *selection) handshakeFailure(c *candidate, spec inspect.Probe) *probe.Failure {
 	c.close()
-	s.steerer.Prober.Contradicted(s.path, c.address)
-	found := s.steerer.Diagnoser.FaultOf(s.path, c.attempt())
+	s.config.Prober.Contradicted(s.path, c.address)
+	found := s.config.Diagnoser.FaultOf(s.path, c.contact())
 	if probe.Verified(c.seen) && !c.seen.Usable() {
 		found.Evidence.Cause, found.Evidence.Detail = inspect.CauseOther, "the server now asks for a client certificate, or for TLS below 1.2"
 		if c.seen.Diagnosis.Unsafe() {
@@ -96,6 +96,6 @@ func (s *selection) handshakeFailure(c *candidate, spec inspect.Probe) *probe.Fa
 		}
 	}
 	s.obstacle().Mark(&found)
-	s.steerer.Diagnoser.ExplainRefusal(probe.Subject{Path: s.path, Address: c.address, Spec: spec}, &found)
+	s.config.Diagnoser.ExplainRefusal(probe.Subject{Path: s.path, Address: c.address, Spec: spec}, &found)
 	return &probe.Failure{Path: s.path, Fault: found, Result: probe.ResultOf(found)}
 }

@@ -115,7 +115,7 @@ func (s *search) race(ctx context.Context, headStart time.Duration, firstFailed 
 
 func (s *search) launch(ctx context.Context, c *candidate) {
 	s.running, s.tried = s.running+1, append(s.tried, c)
-	s.selection.steerer.Tasks.Go(func() {
+	s.selection.config.Tasks.Go(func() {
 		defer func() { s.settled <- c }()
 		s.try(ctx, c)
 	})
@@ -124,7 +124,7 @@ func (s *search) launch(ctx context.Context, c *candidate) {
 func (s *search) look(ctx context.Context) {
 	s.looking = true
 	tried, misled := s.addresses(), slices.Contains(s.failed, s.first) && s.first.wrongName()
-	s.selection.steerer.Tasks.Go(func() {
+	s.selection.config.Tasks.Go(func() {
 		var candidates []*candidate
 		defer func() { s.found <- candidates }()
 		if len(tried) < candidateLimit {
@@ -211,14 +211,14 @@ func (s *search) worthRepeating() bool {
 
 func (s *search) firstVerifiedOfLate() bool {
 	sel := s.selection
-	return slices.ContainsFunc(sel.steerer.history.verifiedOfLate(sel.path), func(c *candidate) bool { return c.address == s.first.address })
+	return slices.ContainsFunc(sel.history.verifiedOfLate(sel.path), func(c *candidate) bool { return c.address == s.first.address })
 }
 
 // worthShrinking reports whether the first candidate and another have both been silent, as on a path that drops large packets.
 func (s *search) worthShrinking() bool {
 	sel := s.selection
 	return s.goal != goalConnection && sel.noSteerReason == "" && s.running > 1 && !slices.Contains(s.failed, s.first) &&
-		!slices.ContainsFunc(s.tried, func(c *candidate) bool { return c.small }) && !sel.steerer.Prober.Narrow(sel.path, s.first.address)
+		!slices.ContainsFunc(s.tried, func(c *candidate) bool { return c.small }) && !sel.config.Prober.Narrow(sel.path, s.first.address)
 }
 
 func (s *search) addresses() []netip.Addr {
@@ -245,7 +245,7 @@ func (s *search) conclude(winner *candidate) {
 	if winner == nil || winner == s.first {
 		return
 	}
-	steerer, path, culprits := s.selection.steerer, s.selection.path, s.culprits()
-	steerer.history.prefer(path, winner, culprits...)
-	steerer.Diagnoser.Healed(path, winner.address, winner.small, attemptsOf(culprits...))
+	sel, culprits := s.selection, s.culprits()
+	sel.history.prefer(sel.path, winner, culprits...)
+	sel.config.Diagnoser.Healed(sel.path, winner.address, winner.small, contactsOf(culprits...))
 }

@@ -20,7 +20,7 @@ func (s *Steerer) GiveUp() {
 	defer s.slow.mu.Unlock()
 	for h, cancel := range s.slow.cancels {
 		if h.reported == nil {
-			h.reported = s.Diagnoser.Expect()
+			h.reported = s.config.Diagnoser.Expect()
 		}
 		cancel()
 	}

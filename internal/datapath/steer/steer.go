@@ -34,14 +34,14 @@ type Config struct {
 
 // A Steerer is safe for concurrent use.
 type Steerer struct {
-	Config
+	config  Config
 	history *addressHistory
 	slow    slowConnects
 }
 
 // New returns a steerer that knows no address yet.
 func New(config Config) *Steerer {
-	return &Steerer{Config: config, history: newAddressHistory(), slow: slowConnects{cancels: map[*Handshake]context.CancelFunc{}}}
+	return &Steerer{config: config, history: newAddressHistory(), slow: slowConnects{cancels: map[*Handshake]context.CancelFunc{}}}
 }
 
 // A ForbiddenError is a target whose address the guard objects to.
@@ -51,7 +51,8 @@ func (e *ForbiddenError) Error() string { return e.Detail }
 
 // A selection is the choice of an address for one connection.
 type selection struct {
-	steerer *Steerer
+	config  *Config
+	history *addressHistory
 	path    dial.Path
 	answer  *dnscheck.Answer // nil until resolved, and behind a parent
 	// noSteerReason is why the selection must stay with the answer's own addresses, if it must.
@@ -61,8 +62,8 @@ type selection struct {
 }
 
 func (s *Steerer) newSelection(route dial.Route) *selection {
-	sel := &selection{steerer: s, path: route.First()}
-	if s.ObserveOnly {
+	sel := &selection{config: &s.config, history: s.history, path: route.First()}
+	if s.config.ObserveOnly {
 		sel.noSteerReason = inspect.ObstacleObserveOnly
 	}
 	return sel
@@ -75,7 +76,7 @@ func (s *selection) open(ctx context.Context, prepareProbe bool) (c *candidate, 
 		s.path.Parent, s.answer = proxy, nil
 		c, err = s.openPath(ctx, prepareProbe)
 		failed, _ := errors.AsType[*probe.Failure](err)
-		if failed == nil || ctx.Err() != nil || !s.steerer.Dialer.MayLeave(s.path) {
+		if failed == nil || ctx.Err() != nil || !s.config.Dialer.MayLeave(s.path) {
 			break
 		}
 	}
@@ -92,7 +93,7 @@ func (s *selection) openPath(ctx context.Context, prepareProbe bool) (*candidate
 	case len(candidates) == 0:
 		return s.withoutAddress(ctx)
 	case prepareProbe:
-		defer s.steerer.Prober.Prepare(s.path, candidates[0].address)()
+		defer s.config.Prober.Prepare(s.path, candidates[0].address)()
 	}
 	return s.connectFirst(ctx, candidates)
 }
@@ -107,7 +108,7 @@ func (s *selection) candidates(ctx context.Context) ([]*candidate, error) {
 	}
 	s.answer = &dnscheck.Answer{Host: s.path.Target.Host, Addresses: s.path.Addresses, Provenance: inspect.Provenance{Source: inspect.SourceLiteral}}
 	if len(s.path.Addresses) == 0 {
-		*s.answer = s.resolve(ctx, s.steerer.Resolver.Lookup)
+		*s.answer = s.resolve(ctx, s.config.Resolver.Lookup)
 	}
 	return s.ordered(), s.vet(s.answer.Addresses...)
 }
@@ -122,7 +123,7 @@ func (s *selection) vet(addresses ...netip.Addr) error {
 }
 
 func (s *selection) objection(address netip.Addr) string {
-	return s.steerer.Dialer.Guard.Objection(netip.AddrPortFrom(address, uint16(s.path.Target.Port)))
+	return s.config.Dialer.Guard.Objection(netip.AddrPortFrom(address, uint16(s.path.Target.Port)))
 }
 
 // resolve looks the target up, and has a new answer cross-checked.
@@ -130,7 +131,7 @@ func (s *selection) resolve(ctx context.Context, lookup func(context.Context, st
 	answer := lookup(ctx, s.path.Name())
 	if answer.Took > 0 {
 		s.path.Emit(inspect.Timing{Step: inspect.StepDNS, Target: s.path.Target, Duration: answer.Took})
-		s.steerer.Diagnoser.CrossCheck(s.path, answer)
+		s.config.Diagnoser.CrossCheck(s.path, answer)
 	}
 	return answer
 }
@@ -142,17 +143,17 @@ func (s *selection) connectFirst(ctx context.Context, candidates []*candidate) (
 	winner := race.run(ctx)
 	switch {
 	case winner == nil:
-		found := s.steerer.Diagnoser.Unreached(s.path, first.attempt())
+		found := s.config.Diagnoser.Unreached(s.path, first.contact())
 		if found.Evidence.Gateway == "" { // A gateway's own finding names its own obstacle.
 			s.obstacle().Mark(&found)
 		}
 		return nil, &probe.Failure{Path: s.path, Fault: found, Result: inspect.ResultConnectFailed, Challenges: dial.ChallengesOf(first.err)}
 	case winner == first:
 	case winner.answer == s.answer: // Any client would have done the same.
-		s.steerer.history.prefer(s.path, winner, first)
+		s.history.prefer(s.path, winner, first)
 	default:
-		s.steerer.history.prefer(s.path, winner, first)
-		s.steerer.Diagnoser.Healed(s.path, winner.address, false, attemptsOf(first))
+		s.history.prefer(s.path, winner, first)
+		s.config.Diagnoser.Healed(s.path, winner.address, false, contactsOf(first))
 	}
 	return winner, nil
 }
@@ -160,11 +161,11 @@ func (s *selection) connectFirst(ctx context.Context, candidates []*candidate) (
 // withoutAddress asks the reference resolver. Its address is used only if the
 // user's own resolver is down: "no such name" is an answer, and may be a policy.
 func (s *selection) withoutAddress(ctx context.Context) (*candidate, error) {
-	failure := &probe.Failure{Path: s.path, Fault: dnscheck.Failure(s.steerer.Resolver.Trace(s.steerer.Tasks.Context(), *s.answer)), Result: inspect.ResultDNSFailed}
-	if s.steerer.Reference == nil {
+	failure := &probe.Failure{Path: s.path, Fault: dnscheck.Failure(s.config.Resolver.Trace(s.config.Tasks.Context(), *s.answer)), Result: inspect.ResultDNSFailed}
+	if s.config.Reference == nil {
 		return nil, failure
 	}
-	opinion := s.steerer.Reference.Lookup(ctx, s.path.Name())
+	opinion := s.config.Reference.Lookup(ctx, s.path.Name())
 	failure.Fault = probe.WithOpinion(failure.Fault, opinion)
 	down := s.answer.Failure == inspect.CauseResolverSilent || s.answer.Failure == inspect.CauseResolverError
 	if !down || s.noSteerReason != "" {
@@ -176,7 +177,7 @@ func (s *selection) withoutAddress(ctx context.Context) (*candidate, error) {
 		}
 		if c.connected {
 			probe.MarkHealed(&failure.Fault, inspect.RemedyOtherAddress, c.address)
-			s.steerer.Diagnoser.Report(s.path, failure.Fault)
+			s.config.Diagnoser.Report(s.path, failure.Fault)
 			return c, nil
 		}
 	}
@@ -195,15 +196,15 @@ func (s *selection) connect(ctx context.Context, c *candidate) {
 }
 
 func (s *selection) verifies(ctx context.Context, address netip.Addr) bool {
-	prober := s.steerer.Prober
+	prober := s.config.Prober
 	return !s.path.Plain && !prober.Barred(s.path.Target) &&
 		probe.Verified(prober.Of(s.path, address, inspect.Probe{Name: s.path.Target.Host}, false).Wait(ctx))
 }
 
 func (s *selection) dial(ctx context.Context, c *candidate) {
-	connect := s.steerer.Prober.Dial
+	connect := s.config.Prober.Dial
 	if c.small {
-		connect = s.steerer.Prober.DialSmall
+		connect = s.config.Prober.DialSmall
 	}
 	c.conn, c.err = connect(ctx, s.path, c.address)
 	c.connected, c.first = c.err == nil, c.conn.Early
@@ -214,7 +215,7 @@ func (s *selection) mayMove(from, to netip.Addr) bool {
 	if s.objection(to) != "" {
 		return false
 	}
-	allowed := dnscheck.MayMove(from, to, s.steerer.AllowPublicFallback)
+	allowed := dnscheck.MayMove(from, to, s.config.AllowPublicFallback)
 	if !allowed {
 		s.withheld = to
 	}

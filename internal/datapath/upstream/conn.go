@@ -34,8 +34,8 @@ type Conn struct {
 	// It leads through Parent or, if that is nil, to Address.
 	Parent  *url.URL
 	Address netip.Addr
-	// Forwarder is set if it ends at a parent.
-	Forwarder   *dial.Forwarder
+	// ParentLogin is set if it ends at a parent.
+	ParentLogin *dial.ParentLogin
 	SharedFault *SharedFault
 
 	meter   *meter
@@ -46,23 +46,23 @@ type Conn struct {
 
 	retired, shared atomic.Bool
 
-	// The holder of the connection, a Lease or the Pool, guards the rest.
+	// The holder of the connection, a Borrower or the Pool, guards the rest.
 	key       key
 	users     int
 	used      bool
-	lease     *Lease // its last
+	borrower  *Borrower // its last
 	idleSince time.Time
 }
 
 // newConn speaks HTTP to origin. Each HTTP/2 stream may buffer window bytes.
 func newConn(origin steer.Origin, window int64, b *budget.Budget) (c *Conn, err error) {
-	c = &Conn{Parent: origin.Path.Parent, Address: origin.Address, Forwarder: origin.Forwarder, SharedFault: new(SharedFault), meter: &meter{Conn: origin.Conn, readEnded: make(chan struct{})}}
+	c = &Conn{Parent: origin.Path.Parent, Address: origin.Address, ParentLogin: origin.ParentLogin, SharedFault: new(SharedFault), meter: &meter{Conn: origin.Conn, readEnded: make(chan struct{})}}
 	c.secured, _ = origin.Conn.(*tlswire.Conn)
 	if c.secured != nil {
 		c.meter.release = c.secured.Batch(b)
 	}
 	if !origin.HTTP2 {
-		c.http1 = newHTTP1(c.meter, origin.Forwarder, b)
+		c.http1 = newHTTP1(c.meter, origin.ParentLogin, b)
 		return c, nil
 	}
 	c.http2, err = newHTTP2(c.meter, window)

@@ -21,22 +21,22 @@ import (
 const lastBytesWait = 50 * time.Millisecond
 
 type http1Conn struct {
-	conn      *meter
-	forwarder *dial.Forwarder
-	budget    *budget.Budget
-	reader    *bufio.Reader
-	writer    *bufio.Writer
+	conn   *meter
+	login  *dial.ParentLogin
+	budget *budget.Budget
+	reader *bufio.Reader
+	writer *bufio.Writer
 	// busy lasts from the reservation to the end of an exchange that leaves the connection fit for another.
 	busy bool
 }
 
-func newHTTP1(conn *meter, forwarder *dial.Forwarder, b *budget.Budget) *http1Conn {
-	return &http1Conn{conn: conn, forwarder: forwarder, budget: b, reader: bufio.NewReader(conn), writer: bufio.NewWriter(conn)}
+func newHTTP1(conn *meter, login *dial.ParentLogin, b *budget.Budget) *http1Conn {
+	return &http1Conn{conn: conn, login: login, budget: b, reader: bufio.NewReader(conn), writer: bufio.NewWriter(conn)}
 }
 
 // An http1Exchange is one request, and the body of its reply.
 type http1Exchange struct {
-	*http1Conn
+	on    *http1Conn
 	ctx   context.Context
 	reply *http.Response
 	body  io.Reader
@@ -51,7 +51,7 @@ type http1Exchange struct {
 }
 
 func (c *http1Conn) roundTrip(call Call) (*http.Response, error) {
-	x := &http1Exchange{http1Conn: c, ctx: call.Context(), written: make(chan struct{})}
+	x := &http1Exchange{on: c, ctx: call.Context(), written: make(chan struct{})}
 	x.keepOpen = context.AfterFunc(x.ctx, func() { c.conn.Close() })
 	if call.Body == nil {
 		x.write(call)
@@ -74,16 +74,16 @@ func (c *http1Conn) roundTrip(call Call) (*http.Response, error) {
 func (x *http1Exchange) write(call Call) {
 	defer close(x.written)
 	target, proto, header := x.headOf(call.Request)
-	http1.WriteRequestHead(x.writer, call.Method, target, proto, header)
-	if x.writer.Flush() != nil {
+	http1.WriteRequestHead(x.on.writer, call.Method, target, proto, header)
+	if x.on.writer.Flush() != nil {
 		return
 	}
 	if call.Body != nil {
-		buffer := x.budget.Borrow(-1)
-		defer x.budget.Return(buffer)
-		_, readErr, writeErr := http1.CopyBody(x.writer, call.Body, buffer, call.ContentLength < 0, func() http.Header { return call.Trailer })
+		buffer := x.on.budget.Borrow(-1)
+		defer x.on.budget.Return(buffer)
+		_, readErr, writeErr := http1.CopyBody(x.on.writer, call.Body, buffer, call.ContentLength < 0, func() http.Header { return call.Trailer })
 		if readErr != nil {
-			_ = x.conn.CloseWrite() // The origin sees the body cut short, as it would with no proxy.
+			_ = x.on.conn.CloseWrite() // The origin sees the body cut short, as it would with no proxy.
 		}
 		if readErr != nil || writeErr != nil {
 			return
@@ -94,7 +94,7 @@ func (x *http1Exchange) write(call Call) {
 	}
 	x.keepWriting = func() bool { return true }
 	if call.HalfClosed != nil {
-		x.keepWriting = context.AfterFunc(call.HalfClosed, func() { _ = x.conn.CloseWrite() })
+		x.keepWriting = context.AfterFunc(call.HalfClosed, func() { _ = x.on.conn.CloseWrite() })
 	}
 }
 
@@ -110,10 +110,10 @@ func (x *http1Exchange) headOf(req *http.Request) (target, proto string, header 
 			header.Set("Content-Length", strconv.FormatInt(req.ContentLength, 10))
 		}
 	}
-	if x.forwarder == nil {
+	if x.on.login == nil {
 		return target, proto, header
 	}
-	if login := x.forwarder.Authorization(); login != "" {
+	if login := x.on.login.Authorization(); login != "" {
 		header = maps.Clone(header)
 		header.Set("Proxy-Authorization", login)
 	}
@@ -123,7 +123,7 @@ func (x *http1Exchange) headOf(req *http.Request) (target, proto string, header 
 // readHead returns the final reply, and passes interim ones on.
 func (x *http1Exchange) readHead(call Call) (*http.Response, error) {
 	for {
-		reply, err := http1.ReadResponse(x.reader, call.Request)
+		reply, err := http1.ReadResponse(x.on.reader, call.Request)
 		if err != nil || reply.StatusCode >= http.StatusOK {
 			return reply, err
 		}
@@ -148,7 +148,7 @@ func (x *http1Exchange) Close() error {
 	if task.Closed(x.written) && x.keepWriting != nil {
 		clean = x.keepWriting() && clean
 	}
-	x.busy = !x.keepOpen() || !clean || x.reply.Request.Close || x.reader.Buffered() > 0
+	x.on.busy = !x.keepOpen() || !clean || x.reply.Request.Close || x.on.reader.Buffered() > 0
 	return nil
 }
 
@@ -178,7 +178,7 @@ type Raw struct {
 }
 
 func (x *http1Exchange) passRaw(unparsed *http1.UnparsedError) *http.Response {
-	reply := &http.Response{Body: &Raw{io.MultiReader(strings.NewReader(unparsed.Bytes), x.reader), x}}
+	reply := &http.Response{Body: &Raw{io.MultiReader(strings.NewReader(unparsed.Bytes), x.on.reader), x}}
 	if errors.Is(unparsed, http1.ErrSwitched) {
 		reply.StatusCode = http.StatusSwitchingProtocols
 	}
@@ -187,14 +187,14 @@ func (x *http1Exchange) passRaw(unparsed *http1.UnparsedError) *http.Response {
 
 func (r *Raw) Write(p []byte) (int, error) {
 	<-r.exchange.written
-	return r.exchange.conn.Write(p)
+	return r.exchange.on.conn.Write(p)
 }
 
 // CloseWrite passes a half-close on.
 func (r *Raw) CloseWrite() error {
 	<-r.exchange.written
-	return r.exchange.conn.CloseWrite()
+	return r.exchange.on.conn.CloseWrite()
 }
 
 // Close closes the connection.
-func (r *Raw) Close() error { return r.exchange.conn.Close() }
+func (r *Raw) Close() error { return r.exchange.on.conn.Close() }

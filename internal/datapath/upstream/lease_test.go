@@ -43,18 +43,18 @@ func newBench(t *testing.T, http2 bool) *bench {
 	return b
 }
 
-func (b *bench) leaseOf(route dial.Route) *Lease {
-	lease := b.Lease(route, steer.Offer{HTTP2: b.http2})
-	b.Cleanup(lease.Close)
-	return lease
+func (b *bench) borrowerOf(route dial.Route) *Borrower {
+	borrower := b.Borrower(route, steer.Offer{HTTP2: b.http2})
+	b.Cleanup(borrower.Close)
+	return borrower
 }
 
-func (b *bench) lease() *Lease { return b.leaseOf(dial.Route{}) }
+func (b *bench) borrower() *Borrower { return b.borrowerOf(dial.Route{}) }
 
 // get returns the slot that carried a request, which the caller must release.
-func (b *bench) get(lease *Lease, need Need) Slot {
+func (b *bench) get(borrower *Borrower, need Need) Slot {
 	b.Helper()
-	slot, err := lease.Acquire(b.Context(), need)
+	slot, err := borrower.Acquire(b.Context(), need)
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -91,7 +91,7 @@ func TestWhoMayReuseAnIdleConnection(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			for _, http2 := range []bool{false, true} {
 				b := newBench(t, http2)
-				first, second := b.lease(), b.leaseOf(c.route)
+				first, second := b.borrower(), b.borrowerOf(c.route)
 				if c.sameClient {
 					second = first
 				}
@@ -100,7 +100,7 @@ func TestWhoMayReuseAnIdleConnection(t *testing.T) {
 				}
 				slot := b.get(first, Any)
 				if c.retired {
-					slot.Retire()
+					slot.Conn.Retire()
 				}
 				slot.Release()
 				next := b.get(second, c.need)
@@ -116,14 +116,14 @@ func TestWhoMayReuseAnIdleConnection(t *testing.T) {
 func TestBusyConnectionIsSharedOnlyOverHTTP2AndOnlyByOneClient(t *testing.T) {
 	for _, http2 := range []bool{false, true} {
 		b := newBench(t, http2)
-		one, other := b.lease(), b.lease()
+		one, other := b.borrower(), b.borrower()
 		busy, err := one.Acquire(t.Context(), Any)
 		if err != nil {
 			t.Fatal(err)
 		}
 		own, foreign := b.get(one, Any), b.get(other, Any)
-		if (own.Conn == busy.Conn) != http2 || busy.Shared() != http2 || foreign.Conn == busy.Conn {
-			t.Errorf("HTTP/2 %v: shared %v", http2, busy.Shared())
+		if (own.Conn == busy.Conn) != http2 || busy.Conn.Shared() != http2 || foreign.Conn == busy.Conn {
+			t.Errorf("HTTP/2 %v: shared %v", http2, busy.Conn.Shared())
 		}
 		busy.Release()
 		own.Release()
@@ -133,15 +133,15 @@ func TestBusyConnectionIsSharedOnlyOverHTTP2AndOnlyByOneClient(t *testing.T) {
 
 func TestPoolIsBounded(t *testing.T) {
 	b := newBench(t, false)
-	lease := b.lease()
+	borrower := b.borrower()
 	var slots []Slot
 	for range idlePerTarget + 3 {
-		slots = append(slots, b.get(lease, New))
+		slots = append(slots, b.get(borrower, New))
 	}
 	open := 0
 	for _, slot := range slots {
 		slot.Release()
-		if slot.hasRoom() {
+		if slot.Conn.hasRoom() {
 			open++
 		}
 	}
@@ -154,40 +154,40 @@ func TestFullPoolGivesUpItsOldestConnection(t *testing.T) {
 	b := newBench(t, true)
 	var slots []Slot
 	for port := range idleLimit + 1 {
-		slots = append(slots, b.get(b.leaseOf(dial.Route{Target: inspect.Target{Port: port}}), Any))
+		slots = append(slots, b.get(b.borrowerOf(dial.Route{Target: inspect.Target{Port: port}}), Any))
 		slots[port].Release()
 	}
 	for i, slot := range slots {
-		if slot.hasRoom() == (i == 0) {
-			t.Errorf("connection %d: kept %v", i, slot.hasRoom())
+		if slot.Conn.hasRoom() == (i == 0) {
+			t.Errorf("connection %d: kept %v", i, slot.Conn.hasRoom())
 		}
 	}
 }
 
 func TestNewConnectionTakesThePlaceOfThoseWhoseClientsHaveGone(t *testing.T) {
 	b := newBench(t, false)
-	gone, idle := b.lease(), b.lease()
+	gone, idle := b.borrower(), b.borrower()
 	orphan, kept := b.get(gone, Own), b.get(idle, Own)
 	orphan.Release()
 	kept.Release()
 	gone.Close()
-	b.get(b.lease(), Own).Release()
-	if orphan.hasRoom() || !kept.hasRoom() {
-		t.Errorf("open: %v for the client that has gone, %v for the idle one", orphan.hasRoom(), kept.hasRoom())
+	b.get(b.borrower(), Own).Release()
+	if orphan.Conn.hasRoom() || !kept.Conn.hasRoom() {
+		t.Errorf("open: %v for the client that has gone, %v for the idle one", orphan.Conn.hasRoom(), kept.Conn.hasRoom())
 	}
 }
 
 func TestWindowsNarrowAsTheBudgetFills(t *testing.T) {
 	b := newBench(t, true)
-	lease, windows := b.lease(), map[int64]int{}
+	borrower, windows := b.borrower(), map[int64]int{}
 	var slots []Slot
 	for range 100 {
-		slot, err := lease.Acquire(t.Context(), Any)
+		slot, err := borrower.Acquire(t.Context(), Any)
 		if err != nil {
 			t.Fatal(err)
 		}
 		slots = append(slots, slot)
-		windows[slot.http2.window]++
+		windows[slot.Conn.http2.window]++
 	}
 	if want := map[int64]int{wideWindow: 8, mediumWindow: 48, narrowWindow: 44}; !maps.Equal(windows, want) {
 		t.Errorf("%v, want %v", windows, want)

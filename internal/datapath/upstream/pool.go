@@ -110,7 +110,7 @@ func (p *Pool) sweep() {
 	}
 }
 
-func (c *Conn) orphaned() bool { return c.lease.closed.Load() }
+func (c *Conn) orphaned() bool { return c.borrower.closed.Load() }
 
 // Vacate closes the idle connections to target whose clients have gone. It comes before each new
 // connection, so that the proxy holds no more of them than its clients would.

@@ -29,9 +29,9 @@ const (
 // ErrClosedAtOnce is returned for a new connection that did not last until its first request.
 var ErrClosedAtOnce = errors.New("the origin closed the connection before any request")
 
-// A Lease is one client connection's use of connections by one route. Each carries
+// A Borrower takes connections by one route from the pool, for one client connection. Each carries
 // one client's requests at a time, so that a fault hits no other client.
-type Lease struct {
+type Borrower struct {
 	pool  *Pool
 	route dial.Route
 	key   key
@@ -43,45 +43,45 @@ type Lease struct {
 	closed  atomic.Bool
 }
 
-// Lease returns a lease, which the caller must close.
-func (p *Pool) Lease(route dial.Route, offer steer.Offer) *Lease {
-	return &Lease{pool: p, route: route, key: key{route.Key(), offer}}
+// Borrower returns a borrower, which the caller must close.
+func (p *Pool) Borrower(route dial.Route, offer steer.Offer) *Borrower {
+	return &Borrower{pool: p, route: route, key: key{route.Key(), offer}}
 }
 
-// Sibling returns a lease by the same route that shares no connection with l, or nil if l's client must stay on its own.
-func (l *Lease) Sibling() *Lease {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.private {
+// Sibling returns a borrower by the same route that shares no connection with b, or nil if b's client must stay on its own.
+func (b *Borrower) Sibling() *Borrower {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.private {
 		return nil
 	}
-	return l.pool.Lease(l.route, l.key.offer)
+	return b.pool.Borrower(b.route, b.key.offer)
 }
 
 // KeepPrivate keeps this client's connections from all others, for good. NTLM and
 // Negotiate log in a connection, not a request.
-func (l *Lease) KeepPrivate() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.private = true
+func (b *Borrower) KeepPrivate() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.private = true
 }
 
 // A Slot is room for one request on a connection.
 type Slot struct {
-	*Conn
+	Conn *Conn
 	// Reused says that the connection has been idle, so that the origin may have closed it.
 	Reused bool
-	owner  *Lease
+	owner  *Borrower
 	claim  *claim
 }
 
 // RoundTrip sends the request. The body of an HTTP/1 reply may be a [*Raw].
 func (s Slot) RoundTrip(call Call) (*http.Response, error) {
-	if s.http2 != nil {
-		return s.http2.roundTrip(call, s.claim)
+	if s.Conn.http2 != nil {
+		return s.Conn.http2.roundTrip(call, s.claim)
 	}
 	s.claim.shrink(0)
-	return s.http1.roundTrip(call)
+	return s.Conn.http1.roundTrip(call)
 }
 
 // Release ends the request's use of the connection, once the reply's body is closed.
@@ -91,59 +91,59 @@ func (s Slot) Release() {
 }
 
 // Acquire returns a slot. The caller must call its RoundTrip once, and then Release.
-func (l *Lease) Acquire(ctx context.Context, need Need) (slot Slot, err error) {
+func (b *Borrower) Acquire(ctx context.Context, need Need) (slot Slot, err error) {
 	var window int64
-	if l.key.offer.HTTP2 {
-		slot.claim, window = claimWindow(l.pool.budget)
+	if b.key.offer.HTTP2 {
+		slot.claim, window = claimWindow(b.pool.budget)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	c, err := l.acquire(ctx, need, window)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	c, err := b.acquire(ctx, need, window)
 	if err != nil {
 		slot.claim.shrink(0)
 		return Slot{}, err
 	}
-	slot.Conn, slot.Reused, slot.owner = c, c.used, l
-	c.users, c.used, c.lease = c.users+1, true, l
+	slot.Conn, slot.Reused, slot.owner = c, c.used, b
+	c.users, c.used, c.borrower = c.users+1, true, b
 	c.shared.Store(c.users > 1)
 	return slot, nil
 }
 
-func (l *Lease) acquire(ctx context.Context, need Need, window int64) (*Conn, error) {
+func (b *Borrower) acquire(ctx context.Context, need Need, window int64) (*Conn, error) {
 	for need != New {
-		if c := l.find(need, window); c != nil {
+		if c := b.find(need, window); c != nil {
 			return c, nil
 		}
-		if l.dialing == nil {
-			l.dialing = make(chan struct{})
-			defer func() { close(l.dialing); l.dialing = nil }()
+		if b.dialing == nil {
+			b.dialing = make(chan struct{})
+			defer func() { close(b.dialing); b.dialing = nil }()
 			break
 		}
-		if err := l.awaitDial(ctx); err != nil {
+		if err := b.awaitDial(ctx); err != nil {
 			return nil, err
 		}
 	}
-	c, err := l.dial(ctx, window)
+	c, err := b.dial(ctx, window)
 	if err == nil {
-		l.held = append(l.held, c)
+		b.held = append(b.held, c)
 	}
 	return c, err
 }
 
 // find reserves room on a connection that is held or idle.
-func (l *Lease) find(need Need, window int64) *Conn {
-	for _, c := range l.held {
+func (b *Borrower) find(need Need, window int64) *Conn {
+	for _, c := range b.held {
 		if c.suits(window) && (c.HTTP2() || c.users == 0) && c.reserve() {
 			return c
 		}
 	}
 	for {
-		c := l.pool.take(l.key, func(c *Conn) bool { return c.suits(window) && (need == Any || c.lease == l) })
+		c := b.pool.take(b.key, func(c *Conn) bool { return c.suits(window) && (need == Any || c.borrower == b) })
 		if c == nil {
 			return nil
 		}
 		if c.reserve() {
-			l.held = append(l.held, c)
+			b.held = append(b.held, c)
 			return c
 		}
 		c.Close()
@@ -151,10 +151,10 @@ func (l *Lease) find(need Need, window int64) *Conn {
 }
 
 // awaitDial lets the first streams of an HTTP/2 client share one connection. It gives up the lock meanwhile.
-func (l *Lease) awaitDial(ctx context.Context) error {
-	dialing := l.dialing
-	l.mu.Unlock()
-	defer l.mu.Lock()
+func (b *Borrower) awaitDial(ctx context.Context) error {
+	dialing := b.dialing
+	b.mu.Unlock()
+	defer b.mu.Lock()
 	select {
 	case <-dialing:
 		return nil
@@ -164,18 +164,18 @@ func (l *Lease) awaitDial(ctx context.Context) error {
 }
 
 // dial returns a new connection with room reserved. It gives up the lock meanwhile.
-func (l *Lease) dial(ctx context.Context, window int64) (*Conn, error) {
-	l.mu.Unlock()
-	defer l.mu.Lock()
-	l.pool.Vacate(l.route.Target)
+func (b *Borrower) dial(ctx context.Context, window int64) (*Conn, error) {
+	b.mu.Unlock()
+	defer b.mu.Lock()
+	b.pool.Vacate(b.route.Target)
 	for {
-		origin, err := l.pool.open(ctx, l.route, l.key.offer)
+		origin, err := b.pool.open(ctx, b.route, b.key.offer)
 		if err != nil {
 			return nil, err
 		}
-		c, err := newConn(origin, window, l.pool.budget)
+		c, err := newConn(origin, window, b.pool.budget)
 		if err == nil && c.reserve() {
-			c.key, c.used = l.key, origin.Spare
+			c.key, c.used = b.key, origin.Spare
 			return c, nil
 		}
 		c.Close()
@@ -185,28 +185,28 @@ func (l *Lease) dial(ctx context.Context, window int64) (*Conn, error) {
 	}
 }
 
-func (l *Lease) release(c *Conn) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (b *Borrower) release(c *Conn) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	c.users--
 	reusable := c.hasRoom()
-	if c.users > 0 || reusable && l.private && !l.closed.Load() {
+	if c.users > 0 || reusable && b.private && !b.closed.Load() {
 		return
 	}
-	l.held = slices.DeleteFunc(l.held, func(held *Conn) bool { return held == c })
-	if reusable && !l.private {
-		l.pool.put(c)
+	b.held = slices.DeleteFunc(b.held, func(held *Conn) bool { return held == c })
+	if reusable && !b.private {
+		b.pool.put(c)
 	} else {
 		c.Close()
 	}
 }
 
 // Close closes the private connections that are idle. The others go when they are released.
-func (l *Lease) Close() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.closed.Store(true)
-	for _, c := range l.held {
+func (b *Borrower) Close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.closed.Store(true)
+	for _, c := range b.held {
 		if c.users == 0 {
 			c.Close()
 		}
