@@ -54,8 +54,8 @@ func TestParse(t *testing.T) {
 		{"ALL", "a.test ::1", ""},
 		{"*", "a.test", ""},
 		{"downloads", "releases.hashicorp.com release-assets.githubusercontent.com get.pulumi.com", "github.com downloads"},
-		{"Package-Registries", "registry.npmjs.com files.pythonhosted.org npm.pkg.github.com", "github.com storage.googleapis.com"},
-		{"image-registries", "registry-1.docker.io cdn03.quay.io shop.westeurope.data.azurecr.io", "auth.docker.io acct.blob.core.windows.net"},
+		{"Package-Registries", "registry.npmjs.com files.pythonhosted.org npm.pkg.github.com release-assets.githubusercontent.com", "github.com storage.googleapis.com"},
+		{"image-registries", "registry-1.docker.io cdn03.quay.io shop.westeurope.data.azurecr.io d2glxqk2uabbnd.cloudfront.net", "other.cloudfront.net auth.docker.io acct.blob.core.windows.net"},
 		{"git-hosts", "github.com dev.azure.com shop.visualstudio.com", "api.github.com vssps.dev.azure.com"},
 	} {
 		t.Run(c.typed, func(t *testing.T) {

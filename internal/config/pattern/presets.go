@@ -39,6 +39,7 @@ func preset(word string) []string {
 			"rubygems.org", "index.rubygems.org", "repo.packagist.org", "pub.dev",
 			"*.pkg.github.com", "github-registry-files.githubusercontent.com", "pkg-npm.githubusercontent.com", "pkg-containers.githubusercontent.com",
 			"pkgs.dev.azure.com", "*.pkgs.visualstudio.com", "*.vsblob.vsassets.io",
+			"release-assets.githubusercontent.com", "codeload.github.com", // Gradle's distributions, and most of Composer's packages
 		}
 	case "image-registries":
 		return []string{
@@ -47,7 +48,8 @@ func preset(word string) []string {
 			"ghcr.io", "pkg-containers.githubusercontent.com",
 			"quay.io", "*.quay.io", "registry.redhat.io", "registry.access.redhat.com",
 			"mcr.microsoft.com", "*.data.mcr.microsoft.com", "*.azurecr.io",
-			"gcr.io", "*.gcr.io", "*.pkg.dev", "registry.k8s.io", "cdn.registry.k8s.io", "public.ecr.aws",
+			"gcr.io", "*.gcr.io", "*.pkg.dev", "registry.k8s.io", "cdn.registry.k8s.io",
+			"public.ecr.aws", "d2glxqk2uabbnd.cloudfront.net", "d5l0dvt14r5h8.cloudfront.net",
 			"registry.gitlab.com", "cdn.registry.gitlab-static.net",
 		}
 	case "git-hosts":
