@@ -2,8 +2,10 @@
 package config
 
 import (
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
@@ -80,6 +82,12 @@ var deployTools = regexp.MustCompile(`^(terraform|tofu|pulumi)([-_.]?(bin|v?\d[\
 
 // IsDeployTool reports whether a program is Terraform, OpenTofu or Pulumi.
 func IsDeployTool(program string) bool { return deployTools.MatchString(program) }
+
+// ProgramOf returns the name of the program that a command starts with, in lower case and with no ending.
+func ProgramOf(path string) string {
+	name := strings.ToLower(filepath.Base(path))
+	return strings.TrimSuffix(name, filepath.Ext(name))
+}
 
 // Scope returns what the CA must be able to sign for.
 func (i Interception) Scope() ca.Scope {

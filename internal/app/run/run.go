@@ -55,6 +55,9 @@ func (j Job) Run(listener net.Listener) child.Result {
 	signals := child.Catch()
 	defer signals.Release()
 
+	if j.Settings.Intercept.Deploy || config.IsDeployTool(config.ProgramOf(j.Args[0])) {
+		child.SpareSurvivors() // Even if this process is killed, a deploy must get to save its state.
+	}
 	s, err := j.start(listener)
 	if err != nil {
 		listener.Close()

@@ -38,17 +38,12 @@ func repeatable(args []string) bool {
 	}
 	words := slices.DeleteFunc(slices.Clone(args[1:]), func(arg string) bool { return strings.HasPrefix(arg, "-") })
 	for programs, safe := range safeCommands {
-		if regexp.MustCompile(`^(` + programs + `)$`).MatchString(programOf(args[0])) {
+		if regexp.MustCompile(`^(` + programs + `)$`).MatchString(config.ProgramOf(args[0])) {
 			writes := safe.unless != "" && slices.ContainsFunc(args[1:], regexp.MustCompile(`^(`+safe.unless+`)`).MatchString)
 			return !writes && (safe.starts == "" || regexp.MustCompile(`^(`+safe.starts+`)( |$)`).MatchString(strings.Join(words, " ")))
 		}
 	}
 	return false
-}
-
-func programOf(path string) string {
-	name := strings.ToLower(filepath.Base(path))
-	return strings.TrimSuffix(name, filepath.Ext(name))
 }
 
 // A recovery is what must be done about a deploy's state before anything else.
@@ -99,7 +94,7 @@ func mayHaveWritten(f inspect.Fault) bool {
 func deployToolOf(try *Try, flags Flags) string {
 	programs := try.Programs
 	if len(flags.Args) > 0 {
-		programs = append([]string{programOf(flags.Args[0])}, programs...)
+		programs = append([]string{config.ProgramOf(flags.Args[0])}, programs...)
 	}
 	for _, program := range programs {
 		if config.IsDeployTool(program) {

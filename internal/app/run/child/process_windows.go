@@ -107,7 +107,7 @@ var jobOfThisProcess = sync.OnceValue(func() windows.Handle {
 	return job
 })
 
-// SpareSurvivors lets what the command has left in the background outlive this process.
+// SpareSurvivors lets the command, and what it has left in the background, outlive this process.
 func SpareSurvivors() { limitJob(jobOfThisProcess(), 0) }
 
 func joinJob(flags uint32) windows.Handle {

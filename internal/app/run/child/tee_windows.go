@@ -37,7 +37,7 @@ func sameStream(a, b *os.File, aInfo, bInfo os.FileInfo) bool {
 	return uint32(same) != 0
 }
 
-// A keeper has nothing to do here, where the command ends with this process.
+// A keeper has nothing to do here, where a write to a pipe with no reader fails, and ends no process.
 type keeper struct{}
 
 func newKeeper(_, _ *os.File) keeper { return keeper{} }
