@@ -55,11 +55,12 @@ func TestOneTry(t *testing.T) {
 		"Node's fetch":          {[]fact{tunnel("a", 9000, alerted), says("TypeError: terminated")}, "a dropped failed; maybe_network; rerun; suspect a"},
 		"it cannot be verified": {[]fact{tunnel("a", large, dropped, unverified), says(goSays)}, "a command_said failed; network; rerun"},
 
-		"the command retried":   {[]fact{passed, tunnel("a", 9, dropped), says(goSays)}, "a command_said suspect"},
-		"the command quoted it": {[]fact{passed, tunnel("a", 9), says(goSays)}, ""},
-		"it passed after all":   {[]fact{passed, noName}, "b no_such_name suspect"},
-		"it got past":           {[]fact{tunnel("a", large, dropped, earlier), said(time.Hour, goSays), gotAll}, "a command_said suspect; no_fault_seen"},
-		"but complains last":    {[]fact{tunnel("a", large, dropped, earlier), gotAll, says(goSays)}, "a command_said failed; network; rerun; record a"},
+		"the command retried":     {[]fact{passed, tunnel("a", 9, dropped), says(goSays)}, "a command_said suspect"},
+		"the command quoted it":   {[]fact{passed, tunnel("a", 9), says(goSays)}, ""},
+		"it passed after all":     {[]fact{passed, noName}, "b no_such_name suspect"},
+		"it got past":             {[]fact{tunnel("a", large, dropped, earlier), said(time.Hour, goSays), gotAll}, "a command_said suspect; no_fault_seen"},
+		"a download is no upload": {[]fact{tunnel("a", 9, uploaded, earlier), said(time.Hour, "alert bad record mac"), gotAll}, "a command_said failed; maybe_network; rerun; suspect a"},
+		"but complains last":      {[]fact{tunnel("a", large, dropped, earlier), gotAll, says(goSays)}, "a command_said failed; network; rerun; record a"},
 
 		"a silent client":          {[]fact{tunnel("a", large, dropped)}, "a dropped failed; maybe_network; rerun; suspect a"},
 		"dropped long before":      {[]fact{tunnel("a", large, dropped, earlier)}, "a dropped suspect; maybe_network; rerun; suspect a"},

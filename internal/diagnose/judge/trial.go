@@ -183,14 +183,18 @@ func (c *trial) tied(f inspect.Fault) bool {
 // experimentTime is how long after a client's own failure the proxy may take to record it.
 const experimentTime = 10 * time.Second
 
-// gotPast reports whether the client went back for about as much, got it, and complained no more.
+// gotPast reports whether the client went back, moved about as much the same way, and complained no more.
 // Terraform goes on to its other downloads after one has failed, and complains at its end.
 func (c *trial) gotPast(f inspect.Fault) bool {
 	if o := f.Evidence.Obstacle; o == inspect.ObstacleEffect || o == inspect.ObstacleConditional {
 		return false // Later traffic does not show that a write was made again.
 	}
 	later := c.try.Hosts[f.Target].Whole
-	if !later.Time.After(f.Time) || later.End.Age > 0 && !beganAfter(later, f.Time.Add(-lag)) || later.Received < f.Evidence.Offset/10*9 {
+	moved := later.Received
+	if f.Evidence.Direction == inspect.Upload {
+		moved = later.Sent
+	}
+	if !later.Time.After(f.Time) || later.End.Age > 0 && !beganAfter(later, f.Time.Add(-lag)) || moved < f.Evidence.Offset/10*9 {
 		return false
 	}
 	signs := catalog.Broken
