@@ -42,8 +42,8 @@ func newCache(now func() time.Time) *cache {
 func (c *cache) get(host string) (Answer, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if f := c.live(host); f != nil {
-		return f.take(), true
+	if e := c.live(host); e != nil {
+		return e.take(), true
 	}
 	return Answer{}, false
 }
@@ -52,8 +52,8 @@ func (c *cache) get(host string) (Answer, bool) {
 func (c *cache) last(host string) Answer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if f, ok := c.cached.Peek(host); ok {
-		return f.answer
+	if e, ok := c.cached.Peek(host); ok {
+		return e.answer
 	}
 	return Answer{}
 }
@@ -69,69 +69,69 @@ func (c *cache) forget(host string) {
 func (c *cache) fetch(ctx context.Context, host string, fresh bool, query queryFunc) (Answer, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if f := c.live(host); f != nil && !fresh {
-		return f.take(), true
+	if e := c.live(host); e != nil && !fresh {
+		return e.take(), true
 	}
 	if ctx.Err() != nil {
 		return Answer{}, false
 	}
-	f := c.pending[host]
-	if f == nil {
+	e := c.pending[host]
+	if e == nil {
 		detached, cancel := context.WithCancel(context.Background())
-		f = &entry{done: make(chan struct{}), cancel: cancel}
-		c.pending[host] = f
-		go c.run(detached, host, f, query)
+		e = &entry{done: make(chan struct{}), cancel: cancel}
+		c.pending[host] = e
+		go c.run(detached, host, e, query)
 	}
 
-	f.waiters++
+	e.waiters++
 	c.mu.Unlock()
 	select {
-	case <-f.done:
+	case <-e.done:
 	case <-ctx.Done():
 	}
 	c.mu.Lock()
-	f.waiters--
+	e.waiters--
 
-	if c.pending[host] != f {
-		return f.take(), true
+	if c.pending[host] != e {
+		return e.take(), true
 	}
-	if f.waiters == 0 {
+	if e.waiters == 0 {
 		delete(c.pending, host)
-		f.cancel()
+		e.cancel()
 	}
 	return Answer{}, false
 }
 
-func (c *cache) run(ctx context.Context, host string, f *entry, query queryFunc) {
-	defer f.cancel()
+func (c *cache) run(ctx context.Context, host string, e *entry, query queryFunc) {
+	defer e.cancel()
 	start := time.Now()
 	answer, life := query(ctx)
 	answer.Took = max(time.Since(start), time.Nanosecond) // some clocks are too coarse to see it
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pending[host] != f {
+	if c.pending[host] != e {
 		return // every caller has left
 	}
 	delete(c.pending, host)
-	f.answer, f.expires = answer, c.now().Add(life)
-	close(f.done)
+	e.answer, e.expires = answer, c.now().Add(life)
+	close(e.done)
 	// A resolver's hiccup is no reason to forget addresses whose TTL still runs.
 	if hiccup := answer.Failure != "" && !answer.denied(); !hiccup || c.live(host) == nil {
-		c.cached.Add(host, f)
+		c.cached.Add(host, e)
 	}
 }
 
 func (c *cache) live(host string) *entry {
-	if f, ok := c.cached.Get(host); ok && c.now().Before(f.expires) {
-		return f
+	if e, ok := c.cached.Get(host); ok && c.now().Before(e.expires) {
+		return e
 	}
 	return nil
 }
 
 // take returns the answer, with Took only the first time.
-func (f *entry) take() Answer {
-	answer := f.answer
-	f.answer.Took = 0
+func (e *entry) take() Answer {
+	answer := e.answer
+	e.answer.Took = 0
 	return answer
 }
