@@ -70,10 +70,14 @@ func (t *hostTable) Collect(out chan<- prometheus.Metric) {
 // gather returns what a registry would make of Collect. It spares the checking and sorting of 50,000 series, which is most of a scrape.
 func (t *hostTable) gather() []*dto.MetricFamily {
 	families, pairs := map[*hostFamily]*dto.MetricFamily{}, map[[2]string]*dto.LabelPair{}
+	zero := &dto.Counter{Value: new(0.0)} // Nearly all counters are zero, so they share it.
 	t.eachSeries(func(host string, s series) {
 		family := families[s.family]
 		if family == nil {
 			family = &dto.MetricFamily{Name: &s.family.name, Help: &s.family.help, Type: dto.MetricType_GAUGE.Enum()}
+			if s.family.isCounter() {
+				family.Type = dto.MetricType_COUNTER.Enum()
+			}
 			families[s.family] = family
 		}
 		metric := &dto.Metric{Label: make([]*dto.LabelPair, len(s.family.labels))}
@@ -84,10 +88,13 @@ func (t *hostTable) gather() []*dto.MetricFamily {
 				pairs[key] = metric.Label[i]
 			}
 		}
-		if s.family.isCounter() {
-			*family.Type, metric.Counter = dto.MetricType_COUNTER, &dto.Counter{Value: new(s.value)}
-		} else {
+		switch {
+		case !s.family.isCounter():
 			metric.Gauge = &dto.Gauge{Value: new(s.value)}
+		case s.value == 0:
+			metric.Counter = zero
+		default:
+			metric.Counter = &dto.Counter{Value: new(s.value)}
 		}
 		family.Metric = append(family.Metric, metric)
 	})

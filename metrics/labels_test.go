@@ -70,8 +70,8 @@ func TestAgentsAreToldApart(t *testing.T) {
 	m.Observe(inspect.Transfer{Time: at, Target: fault.Target, Received: 9000, Dropped: true, Client: "10.0.0.8"}) // it left only a goodbye unread
 	fault.Client = "127.0.0.1"
 	m.Observe(fault)
-	m.ObserveAgent("agent-3", fault)
-	m.ObserveAgent("content", finding("a.test", inspect.UntrustedCertificate, inspect.Info, "", at))
+	m.ObserveRun("agent-3", nil, []inspect.Record{fault})
+	m.ObserveRun("content", nil, []inspect.Record{finding("a.test", inspect.UntrustedCertificate, inspect.Info, "", at)})
 	got := scrape(t, m)
 	got.want(t, page{
 		`dropped_downloads_total{host="a.test"}`:                               1,
@@ -84,7 +84,7 @@ func TestAgentsAreToldApart(t *testing.T) {
 	got.wantNone(t, "10.0.0.8", "content")
 
 	for n := range agentLimit {
-		m.ObserveAgent(fmt.Sprint("pod", n), fault)
+		m.ObserveRun(fmt.Sprint("pod", n), nil, []inspect.Record{fault})
 	}
 	scrape(t, m).wantNone(t, "agent-3")
 }
@@ -113,7 +113,7 @@ func FuzzHostLabel(f *testing.F) {
 	f.Fuzz(func(t *testing.T, host string) {
 		m := New(Options{Version: host})
 		m.Observe(handshake(host, inspect.ResultOK, time.Now()))
-		m.ObserveAgent(host, finding(host, inspect.DNSFailure, inspect.Error, "", time.Now()))
+		m.ObserveRun(host, nil, []inspect.Record{finding(host, inspect.DNSFailure, inspect.Error, "", time.Now())})
 		got := scrape(t, m)
 		label := other
 		if fitsLabel(host) {

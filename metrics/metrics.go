@@ -155,10 +155,7 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 // Observe counts a record of this proxy's. It does not allocate for a host that it knows.
 func (m *Metrics) Observe(record inspect.Record) { m.observe("", m.ownLabels, record) }
 
-// ObserveAgent counts a record that the named agent made and handed over.
-func (m *Metrics) ObserveAgent(agent string, record inspect.Record) { m.observe(agent, nil, record) }
-
-// ObserveRun counts a run that has ended, and the records of it that have not been counted yet.
+// ObserveRun counts a run that has ended on the named agent, and the records of it that have not been counted yet.
 func (m *Metrics) ObserveRun(agent string, labels map[string]string, records []inspect.Record) {
 	m.labels.addRun(labels)
 	for _, record := range records {

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"compress/gzip"
 	"context"
 	"errors"
 	"io"
@@ -23,6 +24,29 @@ func wantExport(t *testing.T, text []byte) {
 	got := parse(t, string(text))
 	got.want(t, page{`handshakes_total{host="a.test", result="ok"}`: 2, `bytes_total{direction="upload"}`: 10})
 	got.wantNone(t, "go_", "process_")
+}
+
+func TestScrapeIsCompressedOnce(t *testing.T) {
+	for accepted, want := range map[string]string{"gzip": "gzip", "deflate, gzip": "gzip", "gzip;q=0": "", "": ""} {
+		req, reply := httptest.NewRequest(http.MethodGet, "/metrics", nil), httptest.NewRecorder()
+		req.Header.Set("Accept-Encoding", accepted)
+		busy().Handler().ServeHTTP(reply, req)
+		if got := reply.Result().Header.Get("Content-Encoding"); got != want {
+			t.Fatalf("for %q, the encoding is %q, want %q", accepted, got, want)
+		}
+		var body io.Reader = reply.Body
+		if want == "gzip" {
+			var err error
+			if body, err = gzip.NewReader(body); err != nil {
+				t.Fatal(err)
+			}
+		}
+		text, err := io.ReadAll(body)
+		if err != nil {
+			t.Fatal(err)
+		}
+		parse(t, string(text)).want(t, page{`handshakes_total{host="a.test", result="ok"}`: 2})
+	}
 }
 
 func TestWriteFileReplacesInOneStep(t *testing.T) {
