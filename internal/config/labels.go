@@ -12,14 +12,17 @@ import (
 // LabelLimit is how many labels a run may have.
 const LabelLimit = 20
 
+// keyLimit is the length of the longest key, as in Kubernetes.
+const keyLimit = 63
+
 var (
-	labelKey = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_./-]{0,62}$`)
+	labelKey = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_./-]*$`)
 	// nextLabel finds where another KEY=VALUE starts. Any other comma belongs to a value.
 	nextLabel = regexp.MustCompile(`[,;\n]\s*([^\s,;=]+\s*=)`)
 )
 
 // IsLabelKey reports whether a label may have this key.
-func IsLabelKey(key string) bool { return labelKey.MatchString(key) }
+func IsLabelKey(key string) bool { return len(key) <= keyLimit && labelKey.MatchString(key) }
 
 // Labels are the user's own words for a run, such as its pool or region.
 type Labels map[string]string

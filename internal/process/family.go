@@ -9,13 +9,19 @@ import (
 const execTime = 5 * time.Millisecond
 
 // A Family is the processes that began after it was made.
-type Family struct{ older []int }
+type Family struct {
+	// older holds the ids of the other processes, in order.
+	older []int
+}
 
 // NewFamily is called before a command starts.
-func NewFamily() Family { return Family{older: pids()} }
+func NewFamily() Family { return Family{older: slices.Sorted(slices.Values(pids()))} }
 
 func (f Family) members() []int {
-	return slices.DeleteFunc(pids(), func(pid int) bool { return slices.Contains(f.older, pid) })
+	return slices.DeleteFunc(pids(), func(pid int) bool {
+		_, older := slices.BinarySearch(f.older, pid)
+		return older
+	})
 }
 
 // AnyHas reports whether a member's environment has an entry that fits. That finds a daemon too, whose ancestry is lost.

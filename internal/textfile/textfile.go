@@ -56,7 +56,7 @@ func (c cause) Error() string {
 // suits a file of ASCII settings whose comments may be in any code page.
 func Decode(data []byte) string {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // bad UTF-16 becomes U+FFFD, not an error
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
+	return strings.ReplaceAll(strings.ReplaceAll(string(text), "\r\n", "\n"), "\r", "\n")
 }
 
 // DecodeStrict is [Decode] for a file in which every character counts, such as

@@ -51,6 +51,9 @@ func parsePEM(text string) (Roots, error) {
 
 // withoutComments empties the lines that start with "#", so that the others keep their numbers.
 func withoutComments(text string) string {
+	if !strings.Contains(text, "#") {
+		return text
+	}
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
 		if strings.HasPrefix(strings.TrimLeft(line, " \t"), "#") {

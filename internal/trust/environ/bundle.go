@@ -74,9 +74,9 @@ func hadSetting(s setting) func(client) []string {
 
 // hadForRequests leaves the variable alone where pip or conda has other roots of its own, which it would outrank.
 func hadForRequests(user client) []string {
-	env, had := user.env(), user.requestsRoots()
+	env, had := user.env, user.requestsRoots()
 	for _, own := range []string{cmp.Or(env.Get("PIP_CERT"), user.value(pipRoots)), cmp.Or(env.Get("CONDA_SSL_VERIFY"), user.value(condaRoots))} {
-		if own != "" && env.Get("CURL_CA_BUNDLE") == "" && !sameRoots(readRoots(user.path(own)), readRoots(had)) {
+		if own != "" && env.Get("CURL_CA_BUNDLE") == "" && !sameRoots(user.roots.read(user.path(own)), user.roots.read(had)) {
 			return nil
 		}
 	}
@@ -89,7 +89,7 @@ func sameRoots(a, b trust.Roots) bool {
 
 // hadForCurl is for a curl before 8.2, which reads no SSL_CERT_FILE beside an SSL_CERT_DIR.
 func hadForCurl(user client) []string {
-	if user.env().Get("SSL_CERT_DIR") == "" || hadForRequests(user) == nil {
+	if user.env.Get("SSL_CERT_DIR") == "" || hadForRequests(user) == nil {
 		return nil
 	}
 	return append(user.rootFolders(), systemRoots)
@@ -97,8 +97,7 @@ func hadForCurl(user client) []string {
 
 // trust writes a file for each client but Java, and points it there.
 func (p Plan) trust(user client, git *gitSettings, recipe *Recipe) error {
-	env, files := user.env(), rootFiles{}
-	written := map[string]string{} // Variables that had one file go on sharing one.
+	env := user.env
 	for _, v := range trustVariables {
 		var had []string
 		names := env.spellings(v.name)
@@ -108,19 +107,17 @@ func (p Plan) trust(user client, git *gitSettings, recipe *Recipe) error {
 			had, names = v.had(user), []string{v.name}
 		}
 		// A client whose file cannot be read fails, or falls back, as it would have.
-		roots, key := files.read(had...), fmt.Sprint(had)
+		roots := user.roots.read(had...)
 		if had == nil || len(had) > 0 && len(roots)+len(p.Roots) == 0 {
 			continue
 		}
-		if written[key] == "" {
-			var err error
-			if written[key], err = p.writeRoots(roots); err != nil {
-				return err
-			}
+		path, err := p.writeRoots(roots)
+		if err != nil {
+			return err
 		}
-		recipe.set(written[key], names...)
+		recipe.set(path, names...)
 	}
-	if len(files.read(systemRoots)) == 0 && env.Get("SSL_CERT_FILE") == "" {
+	if len(user.roots.read(systemRoots)) == 0 && env.Get("SSL_CERT_FILE") == "" {
 		recipe.Warnings = append(recipe.Warnings,
 			"this system has no CA bundle, so public hosts cannot be verified and will be tunnelled; install the ca-certificates package")
 	}
@@ -130,7 +127,7 @@ func (p Plan) trust(user client, git *gitSettings, recipe *Recipe) error {
 	if p.Rung < Decrypt {
 		return nil
 	}
-	return errors.Join(p.trustWget(user, files, recipe), p.trustGit(user, git, files, recipe))
+	return errors.Join(p.trustWget(user, recipe), p.trustGit(user, git, recipe))
 }
 
 // filesFolder is the part of Dir that holds the files.
@@ -151,9 +148,15 @@ func (p Plan) write(name, ending string, had, data []byte, mode fs.FileMode) (st
 	return path, statefile.Write(path, data, mode)
 }
 
-func (p Plan) writeRoots(had trust.Roots) (string, error) {
+// writeRoots gives the clients that had the same roots one file, and writes it once.
+func (p Plan) writeRoots(had trust.Roots) (path string, err error) {
 	had = slices.Concat(had, p.Roots)
-	return p.write("bundle", ".pem", bytes.Join(had, nil), p.withCA(had).PEM(), 0o644)
+	key := bytes.Join(had, nil)
+	if path = p.bundles[string(key)]; path == "" {
+		path, err = p.write("bundle", ".pem", key, p.withCA(had).PEM(), 0o644)
+		p.bundles[string(key)] = path
+	}
+	return path, err
 }
 
 // withCA adds the plan's CA to roots. For a daemon it drops the earlier ones, which an earlier file hands down.
@@ -184,8 +187,8 @@ func Renew(dir string, caPEM []byte) (renewed bool, err error) {
 }
 
 // trustWget copies the user's settings, which WGETRC hides, and adds a file to the system's roots. The last line wins.
-func (p Plan) trustWget(user client, files rootFiles, recipe *Recipe) error {
-	roots, err := p.writeRoots(files.read(user.path(user.value(wgetRoots))))
+func (p Plan) trustWget(user client, recipe *Recipe) error {
+	roots, err := p.writeRoots(user.roots.read(user.path(user.value(wgetRoots))))
 	if err != nil {
 		return err
 	}

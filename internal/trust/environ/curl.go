@@ -25,12 +25,12 @@ func MayBeCurl(header http.Header) bool {
 // curlFiles lists the files that curl reads its options from, in the order in which they outrank each other.
 func curlFiles(c client) []string {
 	files := slices.Concat(c.options("--config"), c.options("-K"))
-	if len(c.Args) > 1 && (c.Args[1] == "--disable" || strings.HasPrefix(c.Args[1], "-q")) {
+	if len(c.process.Args) > 1 && (c.process.Args[1] == "--disable" || strings.HasPrefix(c.process.Args[1], "-q")) {
 		return files
 	}
 	usual := []string{"~/.curlrc", "~/_curlrc", "~/.config/curlrc"}
 	for _, place := range [][2]string{{"XDG_CONFIG_HOME", "curlrc"}, {"CURL_HOME", ".curlrc"}} {
-		if dir := c.env().Get(place[0]); dir != "" {
+		if dir := c.env.Get(place[0]); dir != "" {
 			usual = slices.Insert(usual, 0, filepath.Join(dir, place[1]))
 		}
 	}
@@ -49,8 +49,8 @@ func (c client) curlOption(name string) (values []string) {
 }
 
 func curlTrust(c client, _ inspect.Target) Trust {
-	env := c.env()
-	if c.curlOption("pinnedpubkey") != nil || c.curlOption("crlfile") != nil || slices.Contains(c.Args, "--cert-status") {
+	env := c.env
+	if c.curlOption("pinnedpubkey") != nil || c.curlOption("crlfile") != nil || slices.Contains(c.process.Args, "--cert-status") {
 		return Trust{{}} // It makes a check of its own, which would not bear on the real server.
 	}
 	own := cmp.Or(last(c.curlOption("cacert")), last(c.curlOption("capath")), env.Get("CURL_CA_BUNDLE"))
@@ -63,7 +63,7 @@ func curlTrust(c client, _ inspect.Target) Trust {
 // CurlAddresses returns where curl was told to connect for target, which it leaves to a proxy to resolve.
 // The error names an option that no proxy can honour. For --connect-to, curl asks the proxy for the other host itself.
 func CurlAddresses(p *process.Process, target inspect.Target) (addresses []netip.Addr, err error) {
-	c := client(*p)
+	c := clientOf(p)
 	if p.Program != "curl" {
 		return nil, nil
 	}

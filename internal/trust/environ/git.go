@@ -44,7 +44,7 @@ type gitSettings struct {
 // readGitSettings asks git itself, which alone knows its files, their includes and their conditions.
 func readGitSettings(user client) *gitSettings {
 	git := parseGitSettings(askGit(user, "--null", "--show-scope", "--show-origin", "--list"))
-	git.given, _ = strconv.Atoi(user.env().Get(gitCount))
+	git.given, _ = strconv.Atoi(user.env.Get(gitCount))
 	return git
 }
 
@@ -100,13 +100,13 @@ func (p Plan) routeGit(env Env, git *gitSettings) (all bool) {
 
 // trustGit adds the CA to each file of roots that git has been given. For a git that has none, it
 // goes into the configuration of the lowest rank, so that whatever a repository or a script sets still wins.
-func (p Plan) trustGit(user client, git *gitSettings, files rootFiles, recipe *Recipe) error {
+func (p Plan) trustGit(user client, git *gitSettings, recipe *Recipe) error {
 	own := git.matching("sslcainfo")
-	if user.env().Get("GIT_SSL_CAINFO") != "" {
+	if user.env.Get("GIT_SSL_CAINFO") != "" {
 		return nil
 	}
 	for _, setting := range own {
-		if had := files.read(user.path(setting.value)); len(had) > 0 {
+		if had := user.roots.read(user.path(setting.value)); len(had) > 0 {
 			path, err := p.writeRoots(had)
 			if err != nil {
 				return err
@@ -114,18 +114,18 @@ func (p Plan) trustGit(user client, git *gitSettings, files rootFiles, recipe *R
 			git.overrides = append(git.overrides, gitSetting{setting.key, path})
 		}
 	}
-	had := files.read(systemRoots)
+	had := user.roots.read(systemRoots)
 	if len(had)+len(p.Roots) == 0 || slices.ContainsFunc(own, func(s gitSetting) bool { return s.key == "http.sslcainfo" }) {
 		return nil
 	}
 	roots, err := p.writeRoots(had)
-	if err != nil || user.env().Get("GIT_CONFIG_NOSYSTEM") != "" {
+	if err != nil || user.env.Get("GIT_CONFIG_NOSYSTEM") != "" {
 		git.overrides = append(git.overrides, gitSetting{"http.sslcainfo", roots})
 		return err
 	}
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
 	text := "[http]\n\tsslCAInfo = \"" + quote(roots) + "\"\n"
-	if system := cmp.Or(user.env().Get(gitSystem), git.systemFile); system != "" {
+	if system := cmp.Or(user.env.Get(gitSystem), git.systemFile); system != "" {
 		text += "[include]\n\tpath = \"" + quote(user.path(system)) + "\"\n"
 	}
 	path, err := p.write("git", ".conf", []byte(text), []byte(text), 0o644)
@@ -134,16 +134,16 @@ func (p Plan) trustGit(user client, git *gitSettings, files rootFiles, recipe *R
 }
 
 func gitTrust(c client, target inspect.Target) Trust {
-	own := c.env().Get("GIT_SSL_CAINFO")
-	if own == "" && c.Root == "" {
+	own := c.env.Get("GIT_SSL_CAINFO")
+	if own == "" && c.process.Root == "" {
 		// Its remote's URL is the last argument of git's helper.
 		remote := "https://" + target.HostPort()
-		if named := last(c.Args); strings.HasPrefix(named, "https://") && !strings.Contains(named, "@") && strings.Contains(named, target.Host) {
+		if named := last(c.process.Args); strings.HasPrefix(named, "https://") && !strings.Contains(named, "@") && strings.Contains(named, target.Host) {
 			remote = named
 		}
 		own = strings.TrimSpace(askGit(c, "--get-urlmatch", "http.sslcainfo", remote))
 	}
-	if own == "" && c.Program == "git-lfs" {
+	if own == "" && c.process.Program == "git-lfs" {
 		return Trust{c.opensslRoots()}
 	}
 	return c.firstOf(own)
@@ -185,7 +185,7 @@ func askGit(c client, query ...string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), gitTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, append([]string{"config"}, query...)...)
-	cmd.Dir, cmd.Env = c.Dir, slices.DeleteFunc(append([]string{}, c.Env...), func(entry string) bool { return !gitReads.MatchString(entry) })
+	cmd.Dir, cmd.Env = c.process.Dir, slices.DeleteFunc(append([]string{}, c.env...), func(entry string) bool { return !gitReads.MatchString(entry) })
 	listed, _ := cmd.Output() // It fails if there is no such setting.
 	return string(listed)
 }

@@ -91,7 +91,7 @@ func (o options) proxy(scheme, defaultPort string) string {
 
 // prepareJava puts options behind the user's own, which they outrank. Plain says that plain HTTP goes to the proxy too.
 func (p Plan) prepareJava(user client, plain bool, recipe *Recipe) error {
-	env := user.env()
+	env := user.env
 	own := splitOptions(env.Get(javaVariable))
 	if p.Rung < Decrypt && !p.Reroutes {
 		if added, ok := p.javaProxy(env, nil, plain); ok && !strings.Contains(strings.ToLower(mavensOptions(user)), "proxyhost") {
@@ -127,7 +127,7 @@ func appendOptions(own string, added options) string {
 
 // mavensOptions returns the text of all that Maven's virtual machine is given.
 func mavensOptions(user client) string {
-	text := strings.Join([]string{user.env().Get(javaVariable), user.env().Get("_JAVA_OPTIONS"), user.env().Get(mavenVariable)}, " ")
+	text := strings.Join([]string{user.env.Get(javaVariable), user.env.Get("_JAVA_OPTIONS"), user.env.Get(mavenVariable)}, " ")
 	for _, dir := range user.foldersUp() {
 		data, _ := readRegular(filepath.Join(dir, ".mvn", "jvm.config"))
 		text += " " + string(data)
@@ -172,7 +172,7 @@ func userJavaDirectHosts(own options) []string {
 // trustJava writes a store that adds the CA to the one that Java would have used, and returns the options that name it.
 func (p Plan) trustJava(user client, own options, recipe *Recipe) (options, error) {
 	named := own.property(trustStore)
-	data, _ := readRegular(user.javaStore(own, javaHome(user.env())))
+	data, _ := readRegular(user.javaStore(own, javaHome(user.env)))
 	had := trust.FromJavaStore(data, own.property(trustStore+"Password"))
 	if native := named == "" && own.property(trustStore+"Type") != ""; native || named != "" && len(had) == 0 {
 		recipe.Warnings = append(recipe.Warnings, "Java is only tunnelled, because the trust store in "+javaVariable+
@@ -180,7 +180,7 @@ func (p Plan) trustJava(user client, own options, recipe *Recipe) (options, erro
 		return nil, nil
 	}
 	if len(had) == 0 { // A Java that is not on PATH has roots much like the system's.
-		had = trust.System()
+		had = user.roots.read(systemRoots)
 	}
 	had = slices.Concat(had, p.Roots)
 	path, err := p.write("java", ".jks", bytes.Join(had, nil), p.withCA(had).JKS(), 0o644)
@@ -192,8 +192,8 @@ func (p Plan) trustJava(user client, own options, recipe *Recipe) (options, erro
 }
 
 func javaTrust(c client, _ inspect.Target) Trust {
-	env := c.env()
-	all := slices.Concat(splitOptions(env.Get(javaVariable)), splitOptions(env.Get("JDK_JAVA_OPTIONS")), c.Args, splitOptions(env.Get("_JAVA_OPTIONS")))
+	env := c.env
+	all := slices.Concat(splitOptions(env.Get(javaVariable)), splitOptions(env.Get("JDK_JAVA_OPTIONS")), c.process.Args, splitOptions(env.Get("_JAVA_OPTIONS")))
 	if kind := all.property(trustStore + "Type"); isNativeStore(kind) {
 		return c.firstOf()
 	}

@@ -45,7 +45,7 @@ func (p Plan) portFor(own string, env Env) (port string, ok bool) {
 
 // routeOwnProxies overrides the proxies that single clients were given. It reports whether it could do so for all.
 func (p Plan) routeOwnProxies(user client, git *gitSettings, recipe *Recipe) (all bool) {
-	env, all := user.env(), true
+	env, all := user.env, true
 	override := func(name, own string) {
 		if port, ok := p.portFor(own, env); ok {
 			recipe.set(p.urlAt(port), name)
@@ -76,7 +76,7 @@ func (p Plan) routeOwnProxies(user client, git *gitSettings, recipe *Recipe) (al
 // routeYarn is for Yarn 4, which reads none of the common variables. Yarn 1 reads the same two, and with neither it follows npm.
 func (p Plan) routeYarn(user client, plain bool, recipe *Recipe) {
 	for _, s := range proxySettings {
-		if (strings.HasPrefix(s.variable, "npm") || strings.HasPrefix(s.variable, "YARN")) && user.value(s.setting)+user.env().anyCase(s.variable) != "" {
+		if (strings.HasPrefix(s.variable, "npm") || strings.HasPrefix(s.variable, "YARN")) && user.value(s.setting)+user.env.anyCase(s.variable) != "" {
 			return
 		}
 	}
@@ -94,7 +94,7 @@ func npmFiles(c client) []string {
 	folders := c.foldersUp()
 	files := []string{
 		filepath.Join(folders[max(0, slices.IndexFunc(folders, isProject))], ".npmrc"),
-		cmp.Or(c.env().anyCase("npm_config_userconfig"), "~/.npmrc"), c.env().anyCase("npm_config_globalconfig"),
+		cmp.Or(c.env.anyCase("npm_config_userconfig"), "~/.npmrc"), c.env.anyCase("npm_config_globalconfig"),
 	}
 	if node, err := exec.LookPath("node"); err == nil {
 		files = append(files, filepath.Join(filepath.Dir(node), "..", "etc", "npmrc"))
@@ -111,22 +111,22 @@ func yarnFiles(c client) (files []string) {
 
 func pipFiles(c client) []string {
 	return []string{
-		c.env().Get("PIP_CONFIG_FILE"), "~/.config/pip/pip.conf", "~/.pip/pip.conf", "/etc/pip.conf", "/etc/xdg/pip/pip.conf",
+		c.env.Get("PIP_CONFIG_FILE"), "~/.config/pip/pip.conf", "~/.pip/pip.conf", "/etc/pip.conf", "/etc/xdg/pip/pip.conf",
 		"~/Library/Application Support/pip/pip.conf", "/Library/Application Support/pip/pip.conf",
 		"~/AppData/Roaming/pip/pip.ini", "~/pip/pip.ini", `C:\ProgramData\pip\pip.ini`,
 	}
 }
 
 func wgetFiles(c client) []string {
-	return []string{cmp.Or(c.env().Get("WGETRC"), "~/.wgetrc"), "/etc/wgetrc"}
+	return []string{cmp.Or(c.env.Get("WGETRC"), "~/.wgetrc"), "/etc/wgetrc"}
 }
 
 func cargoFiles(c client) []string {
-	return []string{filepath.Join(cmp.Or(c.env().Get("CARGO_HOME"), "~/.cargo"), "config.toml")}
+	return []string{filepath.Join(cmp.Or(c.env.Get("CARGO_HOME"), "~/.cargo"), "config.toml")}
 }
 
 func condaFiles(c client) []string {
-	return []string{c.env().Get("CONDARC"), "~/.condarc", "~/.conda/.condarc", "~/.config/conda/.condarc", "/etc/conda/.condarc"}
+	return []string{c.env.Get("CONDARC"), "~/.condarc", "~/.conda/.condarc", "~/.config/conda/.condarc", "/etc/conda/.condarc"}
 }
 
 func gcloudFiles(client) []string {
@@ -134,5 +134,5 @@ func gcloudFiles(client) []string {
 }
 
 func awsFiles(c client) []string {
-	return []string{cmp.Or(c.env().Get("AWS_CONFIG_FILE"), "~/.aws/config")}
+	return []string{cmp.Or(c.env.Get("AWS_CONFIG_FILE"), "~/.aws/config")}
 }

@@ -46,6 +46,9 @@ type Plan struct {
 	Roots trust.Roots
 	// Dir is where the files are written.
 	Dir string
+
+	// bundles holds the paths that one call of Prepare has written, by the roots that their clients had.
+	bundles map[string]string
 }
 
 // A Recipe is what a [Plan] comes to in one environment.
@@ -69,6 +72,7 @@ func (r *Recipe) set(value string, names ...string) {
 // Prepare returns the changes to env that carry the plan out, and writes the files that they name.
 func (p Plan) Prepare(env Env) (Recipe, error) {
 	var recipe Recipe
+	p.bundles = map[string]string{}
 	user := userOf(env)
 	git := readGitSettings(user)
 	plain := p.route(user, git, &recipe)

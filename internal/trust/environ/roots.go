@@ -35,17 +35,17 @@ var programs = []struct {
 		return Trust{{c.system(), c.path(cmp.Or(last(c.options("--ca-certificate")), c.value(wgetRoots)))}}
 	}},
 	{regexp.MustCompile(`^cargo$`), func(c client, _ inspect.Target) Trust {
-		return c.firstOf(c.env().Get("CARGO_HTTP_CAINFO"), c.value(cargoRoots), c.env().Get("SSL_CERT_FILE"))
+		return c.firstOf(c.env.Get("CARGO_HTTP_CAINFO"), c.value(cargoRoots), c.env.Get("SSL_CERT_FILE"))
 	}},
 	{regexp.MustCompile(`^deno$`), func(c client, _ inspect.Target) Trust {
-		return Trust{{c.system(), c.path(cmp.Or(last(c.options("--cert")), c.env().Get("DENO_CERT")))}}
+		return Trust{{c.system(), c.path(cmp.Or(last(c.options("--cert")), c.env.Get("DENO_CERT")))}}
 	}},
 	{regexp.MustCompile(`^(aria2c|https?)$`), func(c client, _ inspect.Target) Trust { return c.firstOf() }}, // aria2, and apt's methods
 }
 
 // TrustOf returns what a process would verify target against. An unknown program is taken to do as Go and OpenSSL do.
 func TrustOf(p *process.Process, target inspect.Target) Trust {
-	c := client(*p)
+	c := clientOf(p)
 	for _, known := range programs {
 		if known.name.MatchString(p.Program) {
 			return known.trust(c, target)
@@ -60,7 +60,7 @@ func (c client) firstOf(files ...string) Trust {
 }
 
 func (c client) system() string {
-	if c.Root != "" {
+	if c.process.Root != "" {
 		return c.path("/etc/ssl/certs/ca-certificates.crt")
 	}
 	return systemRoots
@@ -68,15 +68,15 @@ func (c client) system() string {
 
 // opensslRoots counts the system's beside SSL_CERT_FILE, since that leaves the default folder in use.
 func (c client) opensslRoots() []string {
-	files := append(c.rootFolders(), c.path(c.env().Get("SSL_CERT_FILE")))
-	if c.env().Get("SSL_CERT_FILE") == "" || c.env().Get("SSL_CERT_DIR") == "" {
+	files := append(c.rootFolders(), c.path(c.env.Get("SSL_CERT_FILE")))
+	if c.env.Get("SSL_CERT_FILE") == "" || c.env.Get("SSL_CERT_DIR") == "" {
 		files = append(files, c.system())
 	}
 	return files
 }
 
 func (c client) rootFolders() (folders []string) {
-	for _, dir := range filepath.SplitList(c.env().Get("SSL_CERT_DIR")) {
+	for _, dir := range filepath.SplitList(c.env.Get("SSL_CERT_DIR")) {
 		if !platformVerifies && filepath.Clean(dir) == "/etc/ssl/certs" { // Its hundreds of files repeat the bundle.
 			folders = append(folders, c.system())
 		} else {
@@ -88,19 +88,19 @@ func (c client) rootFolders() (folders []string) {
 
 // requestsRoots takes the system's roots for those that Python's requests carries.
 func (c client) requestsRoots() string {
-	return c.firstOf(c.env().Get("REQUESTS_CA_BUNDLE"), c.env().Get("CURL_CA_BUNDLE"))[0][0]
+	return c.firstOf(c.env.Get("REQUESTS_CA_BUNDLE"), c.env.Get("CURL_CA_BUNDLE"))[0][0]
 }
 
 // runs reports whether an interpreter runs a tool, by the script's name or the title that it has taken.
 func (c client) runs(tool string) bool {
-	return slices.ContainsFunc(c.Args[:min(len(c.Args), 4)], func(arg string) bool {
+	return slices.ContainsFunc(c.process.Args[:min(len(c.process.Args), 4)], func(arg string) bool {
 		word, _, _ := strings.Cut(filepath.Base(arg), " ")
 		return strings.HasPrefix(word, tool) && !strings.HasSuffix(word, ".py") || word == tool+".py"
 	})
 }
 
 func pythonTrust(c client, _ inspect.Target) Trust {
-	env := c.env()
+	env := c.env
 	requests := env.first([]string{"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"})
 	switch {
 	case c.runs("pip"):
@@ -118,7 +118,7 @@ func pythonTrust(c client, _ inspect.Target) Trust {
 }
 
 func nodeTrust(c client, _ inspect.Target) Trust {
-	env := c.env()
+	env := c.env
 	var own string
 	switch {
 	case c.runs("npm") || c.runs("npx") || c.runs("pnpm"):
@@ -171,7 +171,7 @@ func (e Env) Trusted() trust.Roots {
 	for _, v := range trustVariables {
 		paths = append(append(paths, user.path(e.anyCase(v.name))), v.had(user)...)
 	}
-	return rootFiles{systemRoots: nil}.read(paths...)
+	return user.roots.read(slices.DeleteFunc(paths, func(path string) bool { return path == systemRoots })...)
 }
 
 // rootFiles reads each file once.

@@ -29,7 +29,7 @@ var metadataHosts = []string{
 
 // route leads clients to the proxy. It reports whether plain HTTP goes there too, which has no TLS to observe.
 func (p Plan) route(user client, git *gitSettings, recipe *Recipe) (plain bool) {
-	env := user.env()
+	env := user.env
 	recipe.set(p.URL(), secureVariables...)
 	all := p.routeOwnProxies(user, git, recipe)
 

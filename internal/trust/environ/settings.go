@@ -14,36 +14,42 @@ import (
 
 var (
 	// settingLine is "key = value", YAML's "key: value" or curl's "--key value", with or without quotes and a comment.
-	settingLine = regexp.MustCompile(`(?m)^[ \t]*([\w-]+)(?:\[\])?(?:[ \t]*[=:]|[ \t])[ \t]*(?:"(.*)"|'(.*)'|(.*?))(?:[ \t]+[#;].*)?[ \t]*$`)
+	settingLine = regexp.MustCompile(`^[ \t]*([\w-]+)(?:\[\])?(?:[ \t]*[=:]|[ \t])[ \t]*(?:"(.*)"|'(.*)'|(.*?))(?:[ \t]+[#;].*)?[ \t]*$`)
+	// keySeparators removes what clients spell differently in the same key.
+	keySeparators = strings.NewReplacer("_", "", "-", "")
 	// variableUse is "${NAME}", as npm and Yarn write it, with or without a default.
 	variableUse = regexp.MustCompile(`\$\{(\w+)(?:\?|:?-([^}]*))?}`)
 )
 
 // A client is a program as it finds its settings: one that is running, or any that the user's shell would start.
-type client process.Process
+type client struct {
+	process *process.Process
+	env     Env
+	roots   rootFiles
+}
+
+func clientOf(p *process.Process) client { return client{process: p, env: p.Env, roots: rootFiles{}} }
 
 func userOf(env Env) client {
 	dir, _ := os.Getwd() // Without it, a relative path is still this process's.
-	return client{Env: env, Dir: dir}
+	return clientOf(&process.Process{Env: env, Dir: dir})
 }
-
-func (c client) env() Env { return c.Env }
 
 // path returns where this process finds a file that the client names.
 func (c client) path(name string) string {
-	if rest, ok := strings.CutPrefix(filepath.ToSlash(name), "~/"); ok && c.env().home() != "" {
-		name = filepath.Join(c.env().home(), rest)
+	if rest, ok := strings.CutPrefix(filepath.ToSlash(name), "~/"); ok && c.env.home() != "" {
+		name = filepath.Join(c.env.home(), rest)
 	}
 	if name == "" {
 		return ""
 	}
-	return (*process.Process)(&c).Path(name)
+	return c.process.Path(name)
 }
 
 // foldersUp returns the working folder and those above it.
 func (c client) foldersUp() []string {
-	folders := []string{c.Dir}
-	for parent := filepath.Dir(c.Dir); !slices.Contains(folders, parent); parent = filepath.Dir(parent) {
+	folders := []string{c.process.Dir}
+	for parent := filepath.Dir(c.process.Dir); !slices.Contains(folders, parent); parent = filepath.Dir(parent) {
 		folders = append(folders, parent)
 	}
 	return folders
@@ -61,7 +67,7 @@ type setting struct {
 func (c client) value(s setting) string {
 	for _, file := range s.files(c) {
 		if values := c.settings(s.key, file); len(values) > 0 {
-			if value := c.env().expandVariables(values[len(values)-1]); !slices.Contains([]string{"false", "true", "null"}, strings.ToLower(value)) {
+			if value := c.env.expandVariables(values[len(values)-1]); !slices.Contains([]string{"false", "true", "null"}, strings.ToLower(value)) {
 				return value
 			}
 			break
@@ -78,13 +84,13 @@ func (c client) settings(key, file string) []string {
 	}
 	text := textfile.Decode(data)
 	if key == awsRoots.key {
-		profile := regexp.QuoteMeta(cmp.Or(c.env().Get("AWS_PROFILE"), "default"))
+		profile := regexp.QuoteMeta(cmp.Or(c.env.Get("AWS_PROFILE"), "default"))
 		text = regexp.MustCompile(`(?m)^\[(profile +)?` + profile + `\][^\[]*`).FindString(text)
 	}
 	var values []string
-	for _, line := range settingLine.FindAllStringSubmatch(text, -1) {
-		if strings.EqualFold(strings.NewReplacer("_", "", "-", "").Replace(line[1]), key) {
-			values = append(values, line[2]+line[3]+line[4])
+	for line := range strings.SplitSeq(text, "\n") {
+		if parts := settingLine.FindStringSubmatch(line); parts != nil && strings.EqualFold(keySeparators.Replace(parts[1]), key) {
+			values = append(values, parts[2]+parts[3]+parts[4])
 		}
 	}
 	return values
@@ -92,11 +98,11 @@ func (c client) settings(key, file string) []string {
 
 // options returns the values of a long option on the client's command line.
 func (c client) options(name string) (values []string) {
-	for i, arg := range c.Args {
+	for i, arg := range c.process.Args {
 		if value, ok := strings.CutPrefix(arg, name+"="); ok {
 			values = append(values, value)
-		} else if arg == name && i+1 < len(c.Args) {
-			values = append(values, c.Args[i+1])
+		} else if arg == name && i+1 < len(c.process.Args) {
+			values = append(values, c.process.Args[i+1])
 		}
 	}
 	return values
