@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tlsmedic/tlsmedic/internal/datapath/parent"
 	"github.com/tlsmedic/tlsmedic/internal/hostname"
 )
 
@@ -18,9 +19,6 @@ const linkScheme = "quic"
 // wrapping is what a shell or a settings file may leave around a value.
 const wrapping = " \t\r\n\"'"
 
-// defaultPorts has every scheme that a parent may have.
-var defaultPorts = map[string]int{"http": 80, "https": 443, "socks4": 1080, "socks4a": 1080, "socks5": 1080, "socks5h": 1080, linkScheme: 8899}
-
 // parseURL reads a proxy's URL as people write it: the scheme may be missing,
 // and the password need not be escaped. The result always has a port. Errors never repeat the input.
 func parseURL(typed string) (*url.URL, error) {
@@ -28,12 +26,12 @@ func parseURL(typed string) (*url.URL, error) {
 	if scheme == "socks" { // as GNOME writes it
 		scheme = "socks5"
 	}
-	defaultPort, known := defaultPorts[scheme]
-	if !known {
+	proxy := &url.URL{Scheme: scheme}
+	defaultPort := parent.Target(proxy).Port // Every scheme that a parent may have has one.
+	if defaultPort == 0 {
 		return nil, errors.New("its scheme is unknown; write it like http://proxy.example.com:3128")
 	}
 
-	proxy := &url.URL{Scheme: scheme}
 	// A proxy's URL has no use for a path, so the last "@" ends the password, whatever that holds.
 	if at := strings.LastIndex(rest, "@"); at >= 0 {
 		if user, password, _ := strings.Cut(rest[:at], ":"); user != "" || password != "" {
@@ -91,8 +89,8 @@ func parseAnswer(answer string) (parents []*url.URL, skipped string) {
 		return []*url.URL{nil}, ""
 	}
 	for entry := range strings.SplitSeq(answer, ";") {
-		if parent, ok := parseEntry(strings.Fields(entry)); ok {
-			parents = append(parents, parent)
+		if proxy, ok := parseEntry(strings.Fields(entry)); ok {
+			parents = append(parents, proxy)
 		} else if len(parents) == 0 {
 			skipped = cmp.Or(skipped, strings.TrimSpace(entry))
 		}
@@ -100,11 +98,11 @@ func parseAnswer(answer string) (parents []*url.URL, skipped string) {
 	return parents, skipped
 }
 
-func parseEntry(words []string) (parent *url.URL, ok bool) {
+func parseEntry(words []string) (proxy *url.URL, ok bool) {
 	if len(words) != 2 || pacSchemes[strings.ToUpper(words[0])] == "" {
 		return nil, len(words) == 1 && strings.EqualFold(words[0], direct)
 	}
 	_, address := cutScheme(words[1])
-	parent, err := parseURL(pacSchemes[strings.ToUpper(words[0])] + "://" + address)
-	return parent, err == nil
+	proxy, err := parseURL(pacSchemes[strings.ToUpper(words[0])] + "://" + address)
+	return proxy, err == nil
 }
