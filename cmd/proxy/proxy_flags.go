@@ -25,7 +25,7 @@ import (
 
 // proxyFlags are those that run and serve share.
 type proxyFlags struct {
-	upstreamFlags
+	upstream         upstreamFlags
 	intercept        config.Interception
 	noProbe, allowTo pattern.List
 	keyLog           keyLogFlag
@@ -49,7 +49,7 @@ func (f *proxyFlags) register(cmd *cobra.Command, logLevel string) {
 	flags.Var(repeated(&f.noProbe, "HOSTS", pattern.Parse), "no-probe", "make no handshake of our own with these")
 	flags.BoolVar(&f.observeOnly, "observe-only", false, `record and diagnose, but never steer, retry, rerun or let "auto" or "deploy" decrypt`)
 	flags.Var(repeated(&f.allowTo, "HOSTS", parseAllowTo), "allow-to", "refuse every destination but these")
-	f.upstreamFlags.register(flags)
+	f.upstream.register(flags)
 	flags.Var(single(&f.stallTimeout, "TIME", proxy.DefaultStallTimeout.String(), parsePositiveDuration), "stall-timeout", "resume a download that is silent for this long")
 	flags.Var(single(&f.retryTime, "TIME", proxy.DefaultRetryTime.String(), parsePositiveDuration), "retry-time", "keep trying this long for one clean pass of a transfer")
 	flags.Var(single(&f.maxHosts, "N", strconv.Itoa(metrics.DefaultMaxHosts), atLeast(1)), "max-hosts", `count further hosts together as "other"`)
@@ -107,7 +107,7 @@ func parseLogFormat(typed string) (string, error) {
 
 // load adds the flags' settings to those of the upstream.
 func (f *proxyFlags) load(self netip.AddrPort) (upstream, error) {
-	u, err := f.upstreamFlags.load(self)
+	u, err := f.upstream.load(self)
 	u.config.ObserveOnly = f.observeOnly
 	u.config.NoProbe = f.noProbe.Func()
 	u.config.AllowTo = f.allowTo.Func()

@@ -21,7 +21,7 @@ import (
 )
 
 type runFlags struct {
-	proxyFlags
+	proxy   proxyFlags
 	outputs run.Outputs
 	reruns  int
 	quiet   bool
@@ -57,9 +57,9 @@ Presets for --intercept: ` + strings.Join(pattern.Presets(), ", ") + ".",
 	flags.BoolVar(&f.quiet, "quiet", false, "write nothing to stderr unless the command fails")
 	flags.Var(single(&f.outputs.MetricsFile, "FILE", "", parsePath), "metrics-file", "write Prometheus metrics for a textfile collector")
 	flags.Var(single(&f.outputs.PushURL, "URL", "", run.CheckPushURL), "push-url", "send the metrics to this Pushgateway")
-	registerTrustCA(flags, &f.trust)
+	registerTrustCA(flags, &f.proxy.trust)
 	flags.Var(single(&f.outputs.ReportTo, "URL", "", run.ParseReportTo), "report-to", "hand the records to the serve at this proxy address")
-	f.register(cmd, "warn")
+	f.proxy.register(cmd, "warn")
 	cmd.SetUsageFunc(usageByTopic)
 	return cmd
 }
@@ -115,7 +115,7 @@ func (f *runFlags) runBehindProxy(cmd *cobra.Command, job run.Job) error {
 		return ended(job.RunUntouched(err))
 	}
 	defer listener.Close()
-	options := f.logOptions(os.Stderr)
+	options := f.proxy.logOptions(os.Stderr)
 	options.NoFindings = !cmd.Flags().Changed("log-level")
 	log := logging.New(job.Console, options)
 	defer log.Close()
@@ -124,13 +124,13 @@ func (f *runFlags) runBehindProxy(cmd *cobra.Command, job run.Job) error {
 	} else if err != nil {
 		return err
 	}
-	closeKeyLog, err := f.keyLog.open(&job.Settings.Proxy)
+	closeKeyLog, err := f.proxy.keyLog.open(&job.Settings.Proxy)
 	if err != nil {
 		return err
 	}
 	defer closeKeyLog()
 
-	if !f.observeOnly {
+	if !f.proxy.observeOnly {
 		job.Reruns = f.reruns
 	}
 	job.Watch, job.Heir = job.Reruns > 0 || !isTerminal(os.Stderr), heir
@@ -142,10 +142,10 @@ func (f *runFlags) runBehindProxy(cmd *cobra.Command, job run.Job) error {
 
 // load gives a job the settings of a proxy on listener.
 func (f *runFlags) load(job *run.Job, listener net.Listener, log *logging.Log) error {
-	u, err := f.proxyFlags.load(serve.AddressOf(listener))
-	job.Settings, job.Way, job.Through = f.settings(u, log), u.way, u.through
-	job.Named = slices.Concat(f.intercept.Hosts, f.noProxy)
-	if f.allowTo != nil { // A host in NO_PROXY would get past it.
+	u, err := f.proxy.load(serve.AddressOf(listener))
+	job.Settings, job.Way, job.Through = f.proxy.settings(u, log), u.way, u.through
+	job.Named = slices.Concat(f.proxy.intercept.Hosts, f.proxy.upstream.noProxy)
+	if f.proxy.allowTo != nil { // A host in NO_PROXY would get past it.
 		job.Named, _ = pattern.Parse("all")
 	}
 	return err

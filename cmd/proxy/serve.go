@@ -22,7 +22,7 @@ import (
 const defaultDrainTimeout = "25s"
 
 type serveFlags struct {
-	proxyFlags
+	proxy         proxyFlags
 	listen, admin netip.AddrPort
 	adminHosts    []string
 	pageFrom      []netip.Prefix
@@ -59,7 +59,7 @@ The admin listener has /metrics, /healthz, /readyz, /api/v1/report and a live pa
 	flags.Var(repeated(&f.allowFrom, "CIDR", each(parseNetwork)), "allow-from", "accept clients from these networks only")
 	flags.Var(single(&f.drainTimeout, "TIME", defaultDrainTimeout, parseDuration), "drain-timeout", "after SIGTERM, wait this long for open connections")
 	f.gateway.register(flags)
-	f.register(cmd, "info")
+	f.proxy.register(cmd, "info")
 	cmd.SetUsageFunc(usageByTopic)
 	return cmd
 }
@@ -76,7 +76,7 @@ func (f *serveFlags) serve(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	closeKeyLog, err := f.keyLog.open(&u.config)
+	closeKeyLog, err := f.proxy.keyLog.open(&u.config)
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func (f *serveFlags) serve(cmd *cobra.Command, _ []string) error {
 	signals := catchStopSignals()
 	defer signal.Stop(signals)
 
-	link, err := f.gateway.open(f.linkKeys, &u)
+	link, err := f.gateway.open(f.proxy.upstream.linkKeys, &u)
 	if err != nil {
 		return err
 	}
@@ -92,12 +92,12 @@ func (f *serveFlags) serve(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	log := logging.New(cmd.ErrOrStderr(), f.logOptions(cmd.ErrOrStderr()))
+	log := logging.New(cmd.ErrOrStderr(), f.proxy.logOptions(cmd.ErrOrStderr()))
 	defer log.Close()
 	for _, warning := range strayVariables(cmd.Root()) {
 		log.Warn(warning)
 	}
-	settings := f.settings(u, log)
+	settings := f.proxy.settings(u, log)
 	settings.SharesLogin = f.authFile != "" || len(f.allowFrom) > 0
 	return serve.Service{
 		Settings:     settings,
@@ -134,7 +134,7 @@ func (f *serveFlags) loadGuarded() (upstream, error) {
 	if f.listen == f.admin && f.listen.Port() != 0 {
 		return upstream{}, usageError("--listen and --admin are both %s; give each its own port", f.listen)
 	}
-	u, err := f.load(f.listen)
+	u, err := f.proxy.load(f.listen)
 	u.config.AllowFrom = f.allowFrom
 	if err != nil || f.authFile == "" {
 		return u, err

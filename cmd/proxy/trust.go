@@ -74,16 +74,16 @@ func distrust(out io.Writer, settings provision.Settings) error {
 }
 
 func describeTrust(t provision.Trusted, stateDir string) string {
-	lines := []string{fmt.Sprintf("Added %q to %s.", t.Root.Subject.CommonName, t.Where)}
+	lines := []string{fmt.Sprintf("Added %q to %s.", t.Authority.Root.Subject.CommonName, t.Where)}
 	if t.Where == "" {
-		lines[0] = fmt.Sprintf("The system already trusts %q.", t.Root.Subject.CommonName)
+		lines[0] = fmt.Sprintf("The system already trusts %q.", t.Authority.Root.Subject.CommonName)
 	}
 	if t.Replaced > 0 {
 		lines = append(lines, "It takes the place of the one that was trusted before.")
 	}
 	lines = append(lines,
-		"  It may sign  "+describeScope(t.Scope()),
-		"  Until        "+t.Signer.Leaf.NotAfter.Format(time.DateOnly),
+		"  It may sign  "+describeScope(t.Authority.Scope()),
+		"  Until        "+t.Authority.Signer.Leaf.NotAfter.Format(time.DateOnly),
 		"  Its key      is in "+sanitize.Line(stateDir, messageLimit)+"; whoever reads it can pose as those servers to this machine",
 		"  To undo      tlsmedic trust --remove")
 	return strings.Join(append(lines, t.Notes...), "\n") + "\n"

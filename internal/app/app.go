@@ -51,8 +51,8 @@ type App struct {
 	config proxy.Config
 	// Flags are what the judge must know of the settings.
 	Flags judge.Flags
-	// Authority is nil when nothing is intercepted.
-	Authority *provision.CA
+	// CA is nil when nothing is intercepted.
+	CA *provision.CA
 	// KeyErr says why credentials are not fingerprinted. The proxy works without that.
 	KeyErr error
 
@@ -80,7 +80,7 @@ func New(s Settings, authority func(provision.Settings) (*provision.CA, error)) 
 	if s.Intercept.Enabled() {
 		s.Trust.Scope, s.Trust.StateDir = s.Intercept.Scope(), s.StateDir
 		var err error
-		if a.Authority, err = authority(s.Trust); err != nil {
+		if a.CA, err = authority(s.Trust); err != nil {
 			return nil, err
 		}
 		a.intercept(s)
@@ -97,22 +97,22 @@ func New(s Settings, authority func(provision.Settings) (*provision.CA, error)) 
 
 // intercept gives the proxy what it needs to decrypt, and the rule for when to.
 func (a *App) intercept(s Settings) {
-	a.config.Signer, a.config.TrustsSigner = a.Authority.Signer, a.Authority.TrustedBy
+	a.config.Signer, a.config.TrustsSigner = a.CA.Authority.Signer, a.CA.TrustedBy
 	a.config.FingerprintKey, a.KeyErr = credential.LoadKey(s.StateDir, s.KeyPhrase)
 	a.Hosts = OpenHostMemory(MemoryOptions{Dir: s.StateDir, LearnDamage: s.Intercept.Auto, Failed: func(err error) {
 		s.Log.Warn("what was learned of hosts will be lost on exit; give --state-dir a folder that you can write to", zap.Error(err))
 	}})
-	a.Clients.decryptWith(a.Authority.Root, a.Hosts)
+	a.Clients.authority, a.Clients.hosts = a.CA.Authority.Root, a.Hosts
 	a.config.Intercept = func(target inspect.Target) bool { return a.Clients.Ground(target) != config.NoGround }
 }
 
 // Close saves what was learned, and gives up the CA. Call it after Server.Shutdown.
 func (a *App) Close() {
-	if a.Authority == nil {
+	if a.CA == nil {
 		return
 	}
 	a.Hosts.Close()
-	if err := a.Authority.Close(); err != nil {
+	if err := a.CA.Close(); err != nil {
 		a.Log.Warn(err.Error())
 	}
 }

@@ -58,10 +58,6 @@ func newClients(s Settings) *Clients {
 	return &Clients{settings: s, trusts: trusts}
 }
 
-func (cs *Clients) decryptWith(authority *x509.Certificate, hosts *HostMemory) {
-	cs.authority, cs.hosts = authority, hosts
-}
-
 // FirstRung returns where a command starts on the ladder.
 func (cs *Clients) FirstRung() environ.Rung {
 	switch {

@@ -37,7 +37,7 @@ func peekForm(r *http.Request) string {
 		return ""
 	}
 	form, err := io.ReadAll(io.LimitReader(r.Body, r.ContentLength))
-	r.Body = &peeked{head: bytes.NewReader(form), err: err, ReadCloser: r.Body}
+	r.Body = &peeked{head: bytes.NewReader(form), err: err, rest: r.Body}
 	return string(form)
 }
 
@@ -45,7 +45,7 @@ func peekForm(r *http.Request) string {
 type peeked struct {
 	head *bytes.Reader
 	err  error
-	io.ReadCloser
+	rest io.ReadCloser
 }
 
 func (p *peeked) Read(buf []byte) (int, error) {
@@ -55,5 +55,7 @@ func (p *peeked) Read(buf []byte) (int, error) {
 	case p.err != nil:
 		return 0, p.err
 	}
-	return p.ReadCloser.Read(buf)
+	return p.rest.Read(buf)
 }
+
+func (p *peeked) Close() error { return p.rest.Close() }

@@ -27,20 +27,20 @@ type Spread struct {
 
 // spreadsOf has the worst first.
 func spreadsOf(runs []Run, courses map[inspect.Target]map[party]Course) (all []Spread) {
-	type visit struct {
-		run *Run
-		*Visit
+	type visitor struct {
+		run   *Run
+		visit *Visit
 	}
-	visits := map[inspect.Target][]visit{}
+	visits := map[inspect.Target][]visitor{}
 	for i := range runs {
 		for j, v := range runs[i].Visits {
-			visits[v.Target] = append(visits[v.Target], visit{&runs[i], &runs[i].Visits[j]})
+			visits[v.Target] = append(visits[v.Target], visitor{&runs[i], &runs[i].Visits[j]})
 		}
 	}
 	for target, list := range visits {
 		kinds := map[inspect.Kind]bool{}
 		for _, v := range list {
-			for kind := range v.Faults {
+			for kind := range v.visit.Faults {
 				kinds[kind] = true
 			}
 		}
@@ -48,13 +48,13 @@ func spreadsOf(runs []Run, courses map[inspect.Target]map[party]Course) (all []S
 			s := Spread{Kind: kind, Target: target}
 			var hit, spared []*Run
 			for _, v := range list {
-				faults, met := v.Faults[kind]
+				faults, met := v.visit.Faults[kind]
 				if !met {
 					spared = append(spared, v.run)
 					continue
 				}
 				hit, s.Faults = append(hit, v.run), s.Faults.Plus(faults)
-				if s.Cover(v.FaultsSeen); faults.Failed > 0 && courses[target][v.run.party()].recovered().IsZero() {
+				if s.Cover(v.visit.FaultsSeen); faults.Failed > 0 && courses[target][v.run.party()].recovered().IsZero() {
 					s.Failing = append(s.Failing, agentOf(*v.run)...)
 				}
 			}

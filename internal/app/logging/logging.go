@@ -3,6 +3,7 @@ package logging
 
 import (
 	"io"
+	"log"
 	"time"
 
 	"go.uber.org/zap"
@@ -24,9 +25,9 @@ type Options struct {
 	NoFindings bool
 }
 
-// A Log is a zap logger that is also an observer of the proxy.
+// A Log writes the program's own messages, and is an observer of the proxy.
 type Log struct {
-	*zap.Logger
+	messages *zap.Logger
 	findings *zap.Logger
 	notices  *zap.Logger
 	queue    *queue
@@ -39,16 +40,16 @@ func New(w io.Writer, options Options) *Log {
 	encoder := newEncoder(options)
 	queue := newQueue(w, encoder)
 	core := zapcore.NewCore(encoder, zapcore.AddSync(queue), options.Level)
-	log := &Log{
-		Logger:   zap.New(core),
+	l := &Log{
+		messages: zap.New(core),
 		findings: zap.New(core),
 		notices:  zap.New(zapcore.NewSamplerWithOptions(core, time.Second, noticesPerSecond, 0)),
 		queue:    queue,
 	}
 	if options.NoFindings {
-		log.findings = zap.NewNop()
+		l.findings = zap.NewNop()
 	}
-	return log
+	return l
 }
 
 func newEncoder(options Options) zapcore.Encoder {
@@ -72,6 +73,18 @@ func newEncoder(options Options) zapcore.Encoder {
 	return zapcore.NewConsoleEncoder(config)
 }
 
+// Info logs a step of the program's own.
+func (l *Log) Info(message string, fields ...zap.Field) { l.messages.Info(message, fields...) }
+
+// Warn logs trouble that the program goes on after.
+func (l *Log) Warn(message string, fields ...zap.Field) { l.messages.Warn(message, fields...) }
+
+// ForLibrary returns a standard logger whose lines are logged at debug level.
+func (l *Log) ForLibrary() *log.Logger {
+	standard, _ := zap.NewStdLogAt(l.messages, zap.DebugLevel) // It fails only for an unknown level.
+	return standard
+}
+
 // Close writes what is still queued, unless the writer is blocked.
 func (l *Log) Close() { l.queue.close() }
 
@@ -83,13 +96,13 @@ func (l *Log) Observe(record inspect.Record) {
 	case inspect.Notice:
 		l.notice(r)
 	case inspect.Handshake:
-		if line := l.Check(zap.DebugLevel, "handshake"); line != nil {
+		if line := l.messages.Check(zap.DebugLevel, "handshake"); line != nil {
 			line.Write(zap.String("host", r.Host), zap.Int("port", r.Port), zap.String("result", string(r.Result)),
 				optional("address", r.Address), zap.Bool("intercepted", r.Intercepted), optional("tls_version", r.Version),
 				optional("alpn", r.ALPN), optional("issuer", r.Issuer), zap.Duration("duration", r.Duration))
 		}
 	case inspect.Transfer:
-		if line := l.Check(zap.DebugLevel, "transfer"); line != nil {
+		if line := l.messages.Check(zap.DebugLevel, "transfer"); line != nil {
 			line.Write(zap.String("host", r.Host), zap.Int("port", r.Port),
 				zap.Int64("sent", r.Sent), zap.Int64("received", r.Received), zap.Bool("dropped", r.Dropped))
 		}

@@ -18,7 +18,7 @@ func (l *Log) ObserveRun(run report.Run, records []inspect.Record) {
 			l.finding(f, who)
 		}
 	}
-	l.Debug("run handed over", append(who, zap.Int("records", len(records)))...)
+	l.messages.Debug("run handed over", append(who, zap.Int("records", len(records)))...)
 }
 
 // Ended logs how this process's command ended, which the lines of its findings came too early to say.

@@ -49,42 +49,42 @@ func (ps *ports) anyUses(family process.Family) bool {
 	return family.AnyHas(func(entry string) bool { return strings.HasSuffix(entry, url) })
 }
 
-func (s *session) hasSurvivors() bool { return s.job.Heir != nil && s.ports.anyUses(s.family) }
+func (r *runner) hasSurvivors() bool { return r.job.Heir != nil && r.ports.anyUses(r.family) }
 
 // bequeath gives the ports to one heir at once, and the tunnels to others as they can be released.
-func (s *session) bequeath(signals *child.Signals) error {
-	w := will{Dir: s.dir}
+func (r *runner) bequeath(signals *child.Signals) error {
+	w := will{Dir: r.dir}
 	var sockets []*os.File
-	for _, p := range s.ports.all {
+	for _, p := range r.ports.all {
 		w.Ports, sockets = append(w.Ports, willPort{p.address().String(), p.parent}), append(sockets, passable(p.listener)...)
 	}
-	s.ports.close()
-	err := s.startHeir(w, sockets)
+	r.ports.close()
+	err := r.startHeir(w, sockets)
 	if err == nil {
-		s.dir = ""
+		r.dir = ""
 	}
 
-	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(s.job.drainLimit, defaultDrainLimit))
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(r.job.drainLimit, defaultDrainLimit))
 	defer cancel()
 	ctx, release := signals.Interruptible(ctx)
 	defer release()
-	s.app.Server.Release(ctx, func(tunnels []proxy.Tunnel) {
+	r.app.Server.Release(ctx, func(tunnels []proxy.Tunnel) {
 		w, sockets := will{}, []*os.File{}
 		for _, t := range tunnels {
 			w.Backlogs, sockets = append(w.Backlogs, [2][]byte{t.ToClient, t.ToServer}), append(sockets, t.Client, t.Server)
 		}
-		err = errors.Join(err, s.startHeir(w, sockets))
+		err = errors.Join(err, r.startHeir(w, sockets))
 	})
 	return err
 }
 
 // startHeir closes the sockets. It returns once the heir has read its settings, whose files the caller's script may delete next.
-func (s *session) startHeir(w will, sockets []*os.File) error {
+func (r *runner) startHeir(w will, sockets []*os.File) error {
 	for _, socket := range sockets {
 		defer socket.Close()
 	}
 	text, _ := json.Marshal(w) // It has only strings and bytes.
-	heir := s.job.Heir()
+	heir := r.job.Heir()
 	heir.Stdin, heir.ExtraFiles, heir.SysProcAttr = bytes.NewReader(text), sockets, detached()
 	answer, err := heir.StdoutPipe()
 	if err == nil {

@@ -31,10 +31,10 @@ const (
 )
 
 // complete adds to a recording how its try ended, and what can still be found out.
-func (s *session) complete(r Recording, t try) judge.Try {
-	facts := r.Try
+func (r *runner) complete(recorded Recording, t try) judge.Try {
+	facts := recorded.Try
 	facts.ExitCode, facts.Interrupted, facts.Ended = t.result.Code, t.result.Signalled, t.ended
-	facts.Deaf, facts.JavaRouted = !s.job.Watch, s.recipe.RoutesJava
+	facts.Deaf, facts.JavaRouted = !r.job.Watch, r.recipe.RoutesJava
 	facts.Programs, facts.Sampled = t.sample.Programs(), process.SeesSockets
 	if facts.ExitCode == 0 && facts.Said&catalog.Damage == 0 {
 		return facts
@@ -42,15 +42,15 @@ func (s *session) complete(r Recording, t try) judge.Try {
 	ctx, cancel := context.WithTimeout(context.Background(), recallTime)
 	defer cancel()
 	for target, host := range facts.Hosts {
-		host.ForItsRecord = r.decrypted[target] && s.app.Clients.Ground(target) == config.Damaged && s.app.Hosts.OnRecord(target)
+		host.ForItsRecord = recorded.decrypted[target] && r.app.Clients.Ground(target) == config.Damaged && r.app.Hosts.OnRecord(target)
 		if host.Lookup > 0 || slices.ContainsFunc(facts.Tunnels, func(t inspect.Transfer) bool { return t.Target == target && t.Address != "" }) {
-			host.DNS = s.app.Resolver().Recall(ctx, target.Host)
+			host.DNS = r.app.Resolver().Recall(ctx, target.Host)
 		}
 		facts.Hosts[target] = host
 	}
 	if facts.ExitCode != 0 {
-		facts.ErroredState = erroredState(s.job.Args, t)
-		facts.Bypasses = s.bypasses(facts, t.sample)
+		facts.ErroredState = erroredState(r.job.Args, t)
+		facts.Bypasses = r.bypasses(facts, t.sample)
 	}
 	return facts
 }
@@ -79,7 +79,7 @@ func erroredState(args []string, t try) string {
 }
 
 // bypasses returns the connections that went past the proxy: those that the command says it could not make, and those that were seen.
-func (s *session) bypasses(facts judge.Try, sample process.Sample) (all []judge.Bypass) {
+func (r *runner) bypasses(facts judge.Try, sample process.Sample) (all []judge.Bypass) {
 	ctx, cancel := context.WithTimeout(context.Background(), checkTime)
 	defer cancel()
 	for _, complaint := range slices.Backward(facts.Complaints) {
@@ -88,18 +88,18 @@ func (s *session) bypasses(facts judge.Try, sample process.Sample) (all []judge.
 			if target.Port == 0 {
 				target.Port = 443
 			}
-			if !known && !cameThrough(facts, target) && !s.ports.has(target) && len(all) < checkLimit {
+			if !known && !cameThrough(facts, target) && !r.ports.has(target) && len(all) < checkLimit {
 				all = append(all, judge.Bypass{Target: target})
 			}
 		}
 	}
 	for _, c := range sample.Connections {
 		b := judge.Bypass{Program: c.Program, Target: inspect.Target{Host: c.To.Addr().String(), Port: int(c.To.Port())}}
-		if s.ports.has(b.Target) {
+		if r.ports.has(b.Target) {
 			continue
 		}
 		if i := slices.IndexFunc(c.Names, func(name string) bool {
-			return len(all) < checkLimit && slices.Contains(s.app.Resolver().Lookup(ctx, name).Addresses, c.To.Addr())
+			return len(all) < checkLimit && slices.Contains(r.app.Resolver().Lookup(ctx, name).Addresses, c.To.Addr())
 		}); i >= 0 {
 			b.Host = c.Names[i]
 		}
@@ -112,7 +112,7 @@ func (s *session) bypasses(facts judge.Try, sample process.Sample) (all []judge.
 	if facts.Said&catalog.Network != 0 && !facts.Interrupted {
 		var checks sync.WaitGroup
 		for i := range all[:min(len(all), checkLimit)] {
-			checks.Go(func() { s.check(ctx, &all[i]) })
+			checks.Go(func() { r.check(ctx, &all[i]) })
 		}
 		checks.Wait()
 	}
@@ -132,13 +132,13 @@ func cameThrough(facts judge.Try, target inspect.Target) bool {
 
 // check goes to a destination as the command did, with no parent. What it speaks is not known unless
 // it is a name on port 443, so elsewhere only a failure to connect counts. A metadata service is left alone.
-func (s *session) check(ctx context.Context, b *judge.Bypass) {
+func (r *runner) check(ctx context.Context, b *judge.Bypass) {
 	address, err := netip.ParseAddr(b.Host)
 	speaksTLS := err != nil && b.Port == 443
-	if environ.IsMetadataService(b.Host) || address.IsLinkLocalUnicast() || !speaksTLS && b.Program != "" || !s.app.MayCheck(b.Target) {
+	if environ.IsMetadataService(b.Host) || address.IsLinkLocalUnicast() || !speaksTLS && b.Program != "" || !r.app.MayCheck(b.Target) {
 		return
 	}
-	checker := proxy.New(s.app.DirectConfig(app.ObserverFunc(func(record inspect.Record) {
+	checker := proxy.New(r.app.DirectConfig(app.ObserverFunc(func(record inspect.Record) {
 		f, ok := record.(inspect.Finding)
 		unreached := f.Kind == inspect.DNSFailure || f.Evidence.Cause == inspect.CauseRefused || f.Evidence.Cause == inspect.CauseUnreachable
 		if ok && b.Fault == nil && f.Severity == inspect.Error && (speaksTLS || unreached) {

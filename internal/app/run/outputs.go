@@ -29,20 +29,21 @@ type Outputs struct {
 }
 
 // publish writes every output that it can. None of them changes the exit code.
-func (j Job) publish(s *session, end ending) {
-	s.app.Collector.SetRun(end.run)
-	s.app.Metrics.ObserveRun(end.run.Who(), end.run.Labels, nil)
+func (r *runner) publish(end ending) {
+	j := r.job
+	r.app.Collector.SetRun(end.run)
+	r.app.Metrics.ObserveRun(end.run.Who(), end.run.Labels, nil)
 	for range end.undelivered {
-		s.app.Observe(inspect.Notice{Reason: "undelivered"})
+		r.app.Observe(inspect.Notice{Reason: "undelivered"})
 	}
-	r := s.app.Collector.Report()
+	seen := r.app.Collector.Report()
 	var failures []error
 	// Files come first, since a blocked stderr would hold them up.
 	for _, path := range j.Outputs.Reports {
-		failures = append(failures, writeReport(path, r))
+		failures = append(failures, writeReport(path, seen))
 	}
 	if j.Outputs.MetricsFile != "" {
-		failures = append(failures, s.app.Metrics.WriteFile(j.Outputs.MetricsFile))
+		failures = append(failures, r.app.Metrics.WriteFile(j.Outputs.MetricsFile))
 	}
 
 	if end.Code != 0 {
@@ -54,15 +55,15 @@ func (j Job) publish(s *session, end ending) {
 	switch {
 	case end.Err != nil:
 		j.Console.say("%v", end.Err)
-	case len(r.Hosts) == 0 && len(r.Notices) == 0 && end.run.Account.Cause == "":
+	case len(seen.Hosts) == 0 && len(seen.Notices) == 0 && end.run.Account.Cause == "":
 		j.Console.say("no connection reached the proxy; if the command went online, it ignores HTTPS_PROXY or has a proxy setting of its own")
 	default:
-		j.conclude(r, end)
+		j.conclude(seen, end)
 	}
-	failures = append(failures, render.PublishToCI(j.Env.Get, j.Console, r))
-	failures = append(failures, s.sender.Send(handover.NewMessage(end.run, &s.tally)))
+	failures = append(failures, render.PublishToCI(j.Env.Get, j.Console, seen))
+	failures = append(failures, r.sender.Send(handover.NewMessage(end.run, &r.tally)))
 	if j.Outputs.PushURL != "" {
-		failures = append(failures, s.app.Metrics.Push(context.Background(), j.Outputs.PushURL))
+		failures = append(failures, r.app.Metrics.Push(context.Background(), j.Outputs.PushURL))
 	}
 	for _, err := range failures {
 		if err != nil {

@@ -58,22 +58,22 @@ func (j Job) Run(listener net.Listener) child.Result {
 	if j.Settings.Intercept.Deploy || config.IsDeployTool(config.ProgramOf(j.Args[0])) {
 		child.SpareSurvivors() // Even if this process is killed, a deploy must get to save its state.
 	}
-	s, err := j.start(listener)
+	r, err := j.start(listener)
 	if err != nil {
 		listener.Close()
 		return j.untouched(signals, err)
 	}
-	end := s.runTries(signals)
-	s.stop(signals)
+	end := r.runTries(signals)
+	r.stop(signals)
 	child.SpareSurvivors()
-	s.close()
-	end.verdict = s.count()
-	end.run = s.app.Run
+	r.close()
+	end.verdict = r.count()
+	end.run = r.app.Run
 	end.run.ExitCode, end.run.Reruns, end.run.Account = &end.Code, end.reruns, end.verdict.Account
-	end.run.Source = cmp.Or(app.SourceToward(s.recorder.peer), end.run.Source)
+	end.run.Source = cmp.Or(app.SourceToward(r.recorder.peer), end.run.Source)
 	j.Settings.Log.Ended(end.run)
 	j.Settings.Log.Close()
-	j.publish(s, end)
+	r.publish(end)
 	return end.Result
 }
 

@@ -23,14 +23,14 @@ type try struct {
 }
 
 // runTries runs the command until it succeeds, fails for good or has had its reruns.
-func (s *session) runTries(signals *child.Signals) (end ending) {
-	j := s.job
+func (r *runner) runTries(signals *child.Signals) (end ending) {
+	j := r.job
 	var stdin *child.Input
 	if j.Reruns > 0 {
 		stdin = child.NewInput(j.Stdin)
 	}
 	for ; ; end.reruns++ {
-		t := s.try(signals, stdin, end.reruns < j.Reruns)
+		t := r.try(signals, stdin, end.reruns < j.Reruns)
 		result := t.result
 		last := result.Code == 0 || result.Signalled || result.Err != nil || end.reruns == j.Reruns
 		if last {
@@ -40,15 +40,15 @@ func (s *session) runTries(signals *child.Signals) (end ending) {
 		if result.MidLine || result.Signalled && !j.Watch {
 			fmt.Fprintln(j.Console)
 		}
-		end.undelivered = s.settle(signals, cmp.Or(j.drainLimit, defaultDrainLimit))
+		end.undelivered = r.settle(signals, cmp.Or(j.drainLimit, defaultDrainLimit))
 		if last {
-			s.stop(signals) // A tunnel that is still open then has its record too.
+			r.stop(signals) // A tunnel that is still open then has its record too.
 		}
-		why := s.judge(t)
+		why := r.judge(t)
 		if last {
 			return end
 		}
-		if why == "" || signals.Pending() != nil || !s.mayRerun(t, stdin) {
+		if why == "" || signals.Pending() != nil || !r.mayRerun(t, stdin) {
 			end.Result = j.release(t)
 			return end
 		}
@@ -57,23 +57,23 @@ func (s *session) runTries(signals *child.Signals) (end ending) {
 }
 
 // try runs the command once. If another try may follow, it keeps what that will need.
-func (s *session) try(signals *child.Signals, stdin *child.Input, another bool) (t try) {
-	j := s.job
-	command := j.command(j.Env.With(slices.Concat(s.recipe.Changes, ownVariables())...))
+func (r *runner) try(signals *child.Signals, stdin *child.Input, another bool) (t try) {
+	j := r.job
+	command := j.command(j.Env.With(slices.Concat(r.recipe.Changes, ownVariables())...))
 	if j.Watch {
-		command.Watch, command.Omit = s.recorder.Listener(), s.recipe.Noise(j.Env)
+		command.Watch, command.Omit = r.recorder.Listener(), r.recipe.Noise(j.Env)
 	}
 	if stdin != nil {
 		var done func()
 		command.Stdin, done = stdin.Open()
 		defer done()
 	}
-	if t.stdout = child.Capture(j.Stdout, j.Stderr, s.recorder.Listener(), another); t.stdout != nil {
+	if t.stdout = child.Capture(j.Stdout, j.Stderr, r.recorder.Listener(), another); t.stdout != nil {
 		command.Stdout = t.stdout.Input()
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	sample := make(chan process.Sample)
-	go func() { sample <- s.family.Sample(ctx) }()
+	go func() { sample <- r.family.Sample(ctx) }()
 	t.began = time.Now()
 	t.result = signals.Run(command)
 	t.ended = time.Now()
@@ -84,15 +84,15 @@ func (s *session) try(signals *child.Signals, stdin *child.Input, another bool) 
 }
 
 // mayRerun prepares the next try, or says why there can be none.
-func (s *session) mayRerun(t try, stdin *child.Input) bool {
+func (r *runner) mayRerun(t try, stdin *child.Input) bool {
 	const refusal = "the command is not run again, since %s"
-	switch err := s.prepareEnvironment(); {
+	switch err := r.prepareEnvironment(); {
 	case err != nil:
-		s.job.Console.say(refusal, err)
+		r.job.Console.say(refusal, err)
 	case !stdin.Whole():
-		s.job.Console.say(refusal, "what it has read from stdin could not be kept; give it a file, or < "+os.DevNull)
+		r.job.Console.say(refusal, "what it has read from stdin could not be kept; give it a file, or < "+os.DevNull)
 	case !t.stdout.Discard():
-		s.job.Console.say(refusal, "its stdout was too large to hold back; have it write the file itself")
+		r.job.Console.say(refusal, "its stdout was too large to hold back; have it write the file itself")
 	default:
 		return true
 	}

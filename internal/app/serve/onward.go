@@ -9,6 +9,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/app"
 	"github.com/tlsmedic/tlsmedic/internal/app/handover"
+	"github.com/tlsmedic/tlsmedic/internal/app/logging"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 )
 
@@ -18,13 +19,13 @@ const onwardLimit = 64
 // An onward passes runs on to a further collector, with what only this proxy saw of them. No run waits for that.
 type onward struct {
 	sender  handover.Sender
-	log     *zap.Logger
+	log     *logging.Log
 	sending errgroup.Group
 }
 
 // newOnward passes nothing on if to is nil.
 func newOnward(a *app.App, to *url.URL) *onward {
-	o := &onward{sender: handover.Sender{To: to, Resolver: a.Resolver(), Roots: a.Roots}, log: a.Log.Logger}
+	o := &onward{sender: handover.Sender{To: to, Resolver: a.Resolver(), Roots: a.Roots}, log: a.Log}
 	o.sending.SetLimit(onwardLimit)
 	return o
 }

@@ -155,14 +155,13 @@ func (s Service) serveAdmin(handler http.Handler) (stop func()) {
 	if s.Admin == nil {
 		return func() {}
 	}
-	errorLog, _ := zap.NewStdLogAt(s.Log.Logger, zap.DebugLevel) // fails only for an unknown level
 	server := &http.Server{
 		Handler:        handler,
 		ReadTimeout:    adminReadTimeout,
 		WriteTimeout:   adminWriteTimeout,
 		IdleTimeout:    adminIdleTimeout,
 		MaxHeaderBytes: adminHeaderLimit,
-		ErrorLog:       errorLog,
+		ErrorLog:       s.Log.ForLibrary(),
 	}
 	stopped := make(chan struct{})
 	go func() {

@@ -61,7 +61,8 @@ type script struct {
 type interpreter struct {
 	vm   *goja.Runtime
 	find goja.Callable
-	*call
+	// call is the one that it is serving.
+	call *call
 }
 
 // A call is one question to a script.
@@ -186,14 +187,14 @@ func (in *interpreter) run(program *goja.Program) (string, error) {
 			return "", errNoEntry
 		}
 	}
-	result, err := in.find(goja.Undefined(), in.vm.ToValue(in.url), in.vm.ToValue(in.host))
+	result, err := in.find(goja.Undefined(), in.vm.ToValue(in.call.url), in.vm.ToValue(in.call.host))
 	switch {
 	case err != nil:
 		return "", thrown(err)
 	case goja.IsNull(result): // Netscape's definition: no proxy.
 		return "", nil
 	case !goja.IsString(result):
-		return "", fmt.Errorf("returned no string for %s", in.host)
+		return "", fmt.Errorf("returned no string for %s", in.call.host)
 	}
 	return result.String(), nil
 }

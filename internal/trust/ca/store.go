@@ -37,9 +37,9 @@ type Store struct {
 	NeedCRL bool
 }
 
-// A Lease is a stored authority that is in use, and so is kept.
-type Lease struct {
-	*Authority
+// A Claim marks a stored authority as in use, so that it is kept.
+type Claim struct {
+	Authority *Authority
 	// Made says why the authority is new. It is empty for one that was there.
 	Made string
 	// Release ends the use.
@@ -55,22 +55,19 @@ func (s Store) List() []*Authority {
 	return all
 }
 
-// InUse reports whether a process has a lease on a.
+// InUse reports whether a process has a claim on a.
 func (a *Authority) InUse() bool { return statefile.Claimed(a.path) }
-
-// Lease marks a stored authority as in use.
-func (a *Authority) Lease() Lease { return Lease{Authority: a, Release: statefile.Claim(a.path)} }
 
 // Open returns the authority for scope, and stores a new one if none will do.
 // It sees to it that [RootFile] holds the root of every stored authority.
 // Processes that open one folder with one scope all get the same authority.
-func (s Store) Open(scope Scope, now time.Time) (Lease, error) {
+func (s Store) Open(scope Scope, now time.Time) (Claim, error) {
 	scope, err := scope.canonical()
 	if err != nil {
-		return Lease{}, err
+		return Claim{}, err
 	}
 	if err := statefile.CheckPrivate(s.Dir); err != nil {
-		return Lease{}, err
+		return Claim{}, err
 	}
 	// A read-only folder has no lock, and will do if there is nothing to write.
 	unlock, lockErr := statefile.Lock(s.Dir)
@@ -79,27 +76,25 @@ func (s Store) Open(scope Scope, now time.Time) (Lease, error) {
 	}
 	all, damaged, err := s.load()
 	if err != nil {
-		return Lease{}, err
+		return Claim{}, err
 	}
 	chosen, why := s.choose(all, scope, now)
 	if chosen == nil {
 		if lockErr != nil {
-			return Lease{}, lockErr
+			return Claim{}, lockErr
 		}
 		if len(damaged) > 0 {
 			why = "the stored one was damaged"
 		}
 		if chosen, err = s.replace(all, damaged, scope, now); err != nil {
-			return Lease{}, err
+			return Claim{}, err
 		}
 		all = s.List()
 	}
 	if err := s.publish(all); err != nil {
-		return Lease{}, err
+		return Claim{}, err
 	}
-	lease := chosen.Lease()
-	lease.Made = why
-	return lease, nil
+	return Claim{Authority: chosen, Made: why, Release: statefile.Claim(chosen.path)}, nil
 }
 
 // load also returns the paths of damaged files. An error means that the folder must be left alone.

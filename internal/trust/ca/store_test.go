@@ -20,13 +20,13 @@ func listed() Scope { return Scope{Hosts: []string{"example.test", "192.0.2.1"}}
 // open also checks that the published root is the authority's.
 func open(t *testing.T, dir string, scope Scope, now time.Time) (*Authority, string) {
 	t.Helper()
-	lease, err := Store{Dir: dir}.Open(scope, now)
+	claim, err := Store{Dir: dir}.Open(scope, now)
 	if err != nil {
 		t.Fatal(err)
 	}
-	lease.Release()
-	wantPublished(t, dir, lease.Authority)
-	return lease.Authority, lease.Made
+	claim.Release()
+	wantPublished(t, dir, claim.Authority)
+	return claim.Authority, claim.Made
 }
 
 // wantPublished checks that the folder has the keys and the roots of these authorities, and no others.
@@ -161,7 +161,7 @@ func TestAnAuthorityThatIsInUseOrTrustedIsKept(t *testing.T) {
 	restarted, err := Store{Dir: dir}.Open(listed(), now)
 	must(t, err)
 	restarted.Release()
-	if !restarted.Root.Equal(running.Root) {
+	if !restarted.Authority.Root.Equal(running.Authority.Root) {
 		t.Errorf("the first daemon lost its authority, because %q", restarted.Made)
 	}
 
@@ -175,9 +175,9 @@ func TestAnAuthorityThatIsInUseOrTrustedIsKept(t *testing.T) {
 func TestAStoredAuthorityHasRevocationListsOrIsReplaced(t *testing.T) {
 	dir, now := t.TempDir(), time.Date(2026, 2, 1, 0, 0, 0, 0, time.UTC)
 	must(t, os.CopyFS(dir, os.DirFS("testdata/v1")))
-	lease, err := Store{Dir: dir, NeedCRL: true}.Open(listed(), now)
+	claim, err := Store{Dir: dir, NeedCRL: true}.Open(listed(), now)
 	must(t, err)
-	lease.Release()
+	claim.Release()
 	a, _ := open(t, dir, listed(), now)
 	lists, err := a.CRLs()
 	must(t, err)
@@ -188,8 +188,8 @@ func TestAStoredAuthorityHasRevocationListsOrIsReplaced(t *testing.T) {
 			t.Errorf("the list of %s: %v, until %s", issuer.Subject, err, list.NextUpdate)
 		}
 	}
-	if _, temporary := Process(a.Root); temporary || !strings.Contains(lease.Made, "revocation") {
-		t.Errorf("%s, made because %q", a.Root.Subject, lease.Made)
+	if _, temporary := Process(a.Root); temporary || !strings.Contains(claim.Made, "revocation") {
+		t.Errorf("%s, made because %q", a.Root.Subject, claim.Made)
 	}
 }
 

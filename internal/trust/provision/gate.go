@@ -40,7 +40,7 @@ func (s Settings) guard(c *CA) {
 	if system == "" || s.AssumeTrusted {
 		return
 	}
-	c.gate = &gate{ask: func() bool { return s.system.Trusts(c.Root) }, javaAsks: environ.Env(os.Environ()).JavaAsksSystem()}
+	c.gate = &gate{ask: func() bool { return s.system.Trusts(c.Authority.Root) }, javaAsks: environ.Env(os.Environ()).JavaAsksSystem()}
 	if c.gate.systemTrusts() {
 		return
 	}

@@ -41,7 +41,7 @@ func (s Settings) store() ca.Store {
 
 // A CA is the authority of one run or daemon. The caller calls Close.
 type CA struct {
-	*ca.Authority
+	Authority *ca.Authority
 	// Notes are sentences for the user.
 	Notes []string
 
@@ -83,16 +83,16 @@ func ForServe(s Settings) (*CA, error) {
 	if trusted := s.trusted(); trusted != nil {
 		scope = trusted.Scope()
 	}
-	lease, err := s.store().Open(scope, time.Now())
+	claim, err := s.store().Open(scope, time.Now())
 	if err != nil {
 		return nil, err
 	}
-	c := &CA{Authority: lease.Authority, close: func() error {
-		lease.Release()
+	c := &CA{Authority: claim.Authority, close: func() error {
+		claim.Release()
 		return nil
 	}}
-	if lease.Made != "" {
-		c.Notes = append(c.Notes, fmt.Sprintf("made a new CA, because %s; %s", lease.Made, s.renewShells()))
+	if claim.Made != "" {
+		c.Notes = append(c.Notes, fmt.Sprintf("made a new CA, because %s; %s", claim.Made, s.renewShells()))
 	}
 	s.guard(c)
 	return c, nil

@@ -144,16 +144,16 @@ func TestRunAndServeUseTheTrustedCAIfItCoversTheirHosts(t *testing.T) {
 	for _, provide := range []func(Settings) (*CA, error){ForRun, ForServe} {
 		c := open(t, provide, s)
 		c.Close()
-		if !c.Root.Equal(trusted.Root) || len(c.Notes) > 0 || len(system.roots) != 1 {
-			t.Errorf("got %s, and the system has %d roots: %q", c.Root.Subject, len(system.roots), c.Notes)
+		if !c.Authority.Root.Equal(trusted.Authority.Root) || len(c.Notes) > 0 || len(system.roots) != 1 {
+			t.Errorf("got %s, and the system has %d roots: %q", c.Authority.Root.Subject, len(system.roots), c.Notes)
 		}
 	}
 
 	s.Scope, s.TrustCA = ca.Scope{All: true}, false
-	if c := open(t, ForRun, s); c.Root.Equal(trusted.Root) || !strings.Contains(strings.Join(c.Notes, ""), "--intercept all") {
+	if c := open(t, ForRun, s); c.Authority.Root.Equal(trusted.Authority.Root) || !strings.Contains(strings.Join(c.Notes, ""), "--intercept all") {
 		t.Errorf("for more hosts: %q", c.Notes)
 	}
-	if wider := mustTrust(t, s); wider.Replaced != 1 || !slices.EqualFunc(system.roots, []*x509.Certificate{wider.Root}, (*x509.Certificate).Equal) {
+	if wider := mustTrust(t, s); wider.Replaced != 1 || !slices.EqualFunc(system.roots, []*x509.Certificate{wider.Authority.Root}, (*x509.Certificate).Equal) {
 		t.Errorf("the system has %d roots after a change of hosts", len(system.roots))
 	}
 }
@@ -174,7 +174,7 @@ func TestTrustCALeavesOnlyWhatOthersNeed(t *testing.T) {
 	if !c.TrustedBy(loopback, goHello(t)) || len(c.Notes) > 0 {
 		t.Errorf("the run's CA is not trusted: %q", c.Notes)
 	}
-	if err := c.Close(); err != nil || !slices.Equal(system.roots, []*x509.Certificate{running.Root, lasting}) {
+	if err := c.Close(); err != nil || !slices.Equal(system.roots, []*x509.Certificate{running.Authority.Root, lasting}) {
 		t.Errorf("%d roots are left: %v", len(system.roots), err)
 	}
 	if stored := s.store().List(); len(stored) > 0 {

@@ -12,7 +12,7 @@ import (
 
 // Trusted is what [Trust] did.
 type Trusted struct {
-	*ca.Authority
+	Authority *ca.Authority
 	// Where names the place that its root went to. It is empty if the system trusted it before.
 	Where string
 	// Replaced counts the roots of this state folder that it took the place of.
@@ -37,17 +37,17 @@ func Trust(s Settings) (Trusted, error) {
 		}
 		s.Scope = earlier[len(earlier)-1].Scope()
 	}
-	lease, err := store.Open(s.Scope, time.Now())
+	claim, err := store.Open(s.Scope, time.Now())
 	if err != nil {
 		return Trusted{}, fmt.Errorf("cannot keep a CA: %w; --state-dir must be a folder that only you can write to", err)
 	}
-	defer lease.Release()
-	done := Trusted{Authority: lease.Authority}
-	if lease.Made != "" {
+	defer claim.Release()
+	done := Trusted{Authority: claim.Authority}
+	if claim.Made != "" {
 		s.renewShells()
 	}
-	if !s.system.Trusts(lease.Root) {
-		if done.Where, err = s.system.Add(lease.Authority); err != nil {
+	if !s.system.Trusts(claim.Authority.Root) {
+		if done.Where, err = s.system.Add(claim.Authority); err != nil {
 			return Trusted{}, fmt.Errorf("cannot add the CA to the system's store: %w", err)
 		}
 	}
@@ -55,7 +55,7 @@ func Trust(s Settings) (Trusted, error) {
 	var replaced []*x509.Certificate
 	for _, a := range earlier {
 		switch {
-		case a.Root.Equal(lease.Root):
+		case a.Root.Equal(claim.Authority.Root):
 		case a.InUse():
 			done.Notes = append(done.Notes, `A running serve has another CA. Start it again to have it use this one.`)
 		case s.system.Trusts(a.Root):
@@ -97,7 +97,7 @@ func (s Settings) trustUntilClosed(c *CA) {
 		return
 	}
 	c.close = func() error {
-		if err := s.remove([]*x509.Certificate{c.Root}); err != nil {
+		if err := s.remove([]*x509.Certificate{c.Authority.Root}); err != nil {
 			return fmt.Errorf(`this run's CA stays in the system's store, where it is harmless, until "tlsmedic trust --remove": %w`, err)
 		}
 		return nil

@@ -140,11 +140,11 @@ func number(sig os.Signal) int {
 	return int(n)
 }
 
-// A forwarder has nothing to do: Windows sends console events to every process on the console.
-type forwarder struct{}
+// A signaller has nothing to do: Windows sends console events to every process on the console.
+type signaller struct{}
 
-func newForwarder() *forwarder { return new(forwarder) }
+func newSignaller() *signaller { return new(signaller) }
 
-func (*forwarder) forward(os.Signal, *os.Process, <-chan struct{}) {}
+func (*signaller) pass(os.Signal, *os.Process, <-chan struct{}) {}
 
-func (*forwarder) close() {}
+func (*signaller) close() {}

@@ -47,13 +47,13 @@ func (s *Signals) note(sig os.Signal) {
 
 // relay passes signals on to process until it has ended.
 func (s *Signals) relay(process *os.Process, ended <-chan struct{}) {
-	f := newForwarder()
-	defer f.close()
+	command := newSignaller()
+	defer command.close()
 	for {
 		select {
 		case sig := <-s.caught:
 			s.note(sig)
-			f.forward(sig, process, ended)
+			command.pass(sig, process, ended)
 		case <-ended:
 			return
 		}

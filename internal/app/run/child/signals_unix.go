@@ -43,41 +43,41 @@ func SpareSurvivors() {}
 // sweepTime is how long a supervisor that signals each process in turn is given to reach the witness.
 const sweepTime = 400 * time.Millisecond
 
-// A forwarder sees that the command gets each signal once.
+// A signaller sees that the command gets each signal once.
 //
 // The command shares this process's group, so that it keeps the terminal. A
 // terminal, and some CI runners, signal the whole group, and systemd signals each
 // process in turn. Passing that on would be a second signal, at which Terraform
 // abandons its state. Go does not say where a signal came from, so a witness runs
 // beside the command: if the signal ends it too, the command has had its own.
-type forwarder struct{ witness *witness }
+type signaller struct{ witness *witness }
 
-func newForwarder() *forwarder { return &forwarder{newWitness()} }
+func newSignaller() *signaller { return &signaller{newWitness()} }
 
-// forward gives up when ended is closed.
-func (f *forwarder) forward(sig os.Signal, process *os.Process, ended <-chan struct{}) {
-	if sig == syscall.SIGPIPE || f.sentToAll(sig, ended) && inOurGroup(process) {
+// pass sends sig to the process unless that has had it. It gives up when ended is closed.
+func (s *signaller) pass(sig os.Signal, process *os.Process, ended <-chan struct{}) {
+	if sig == syscall.SIGPIPE || s.sentToAll(sig, ended) && inOurGroup(process) {
 		return
 	}
 	_ = process.Signal(sig) // it may just have ended
 }
 
-func (f *forwarder) sentToAll(sig os.Signal, ended <-chan struct{}) bool {
-	if f.witness == nil {
+func (s *signaller) sentToAll(sig os.Signal, ended <-chan struct{}) bool {
+	if s.witness == nil {
 		return (sig == syscall.SIGINT || sig == syscall.SIGQUIT) && term.IsTerminal(syscall.Stdin)
 	}
 	if asksToStop(sig) {
 		select {
-		case <-f.witness.ended:
+		case <-s.witness.ended:
 		case <-ended:
 		case <-time.After(sweepTime):
 		}
 	}
-	if f.witness.alive() {
+	if s.witness.alive() {
 		return false
 	}
-	saw := f.witness.endedBy(sig)
-	f.witness = newWitness()
+	saw := s.witness.endedBy(sig)
+	s.witness = newWitness()
 	return saw
 }
 
@@ -87,8 +87,8 @@ func inOurGroup(process *os.Process) bool {
 	return err == nil && own == theirs
 }
 
-func (f *forwarder) close() {
-	if f.witness != nil {
-		f.witness.close()
+func (s *signaller) close() {
+	if s.witness != nil {
+		s.witness.close()
 	}
 }

@@ -34,8 +34,8 @@ const (
 	quietTime = 250 * time.Millisecond
 )
 
-// A session is a running proxy, and the environment that leads to it.
-type session struct {
+// A runner carries a job out. It holds the running proxy, the environment that leads to it, and the tries so far.
+type runner struct {
 	job   Job
 	app   *app.App
 	ports *ports
@@ -70,40 +70,40 @@ func ownVariables() []environ.Change {
 	return changes
 }
 
-func (j Job) start(listener net.Listener) (*session, error) {
+func (j Job) start(listener net.Listener) (*runner, error) {
 	a, err := j.assemble()
 	if err != nil {
 		return nil, err
 	}
-	s := &session{
+	r := &runner{
 		job: j, app: a, ports: newPorts(j, port{listener: listener}), family: process.NewFamily(),
 		flags: a.Flags, sender: &handover.Sender{To: j.Outputs.ReportTo, Resolver: a.Resolver(), Roots: a.Roots},
 	}
-	s.flags.Args, s.flags.Inputs, s.flags.TrustVariables = j.Args, j.Inputs, j.Env.TrustVariables()
-	s.recorder = NewRecorder(s.observe, a.Learn)
-	s.ladder.Store(&judge.Ladder{Decrypting: s.flags.Decrypting})
+	r.flags.Args, r.flags.Inputs, r.flags.TrustVariables = j.Args, j.Inputs, j.Env.TrustVariables()
+	r.recorder = NewRecorder(r.observe, a.Learn)
+	r.ladder.Store(&judge.Ladder{Decrypting: r.flags.Decrypting})
 	a.Clients.Command = &app.Command{
-		Parents:   s.ports.parents,
-		AllHaveCA: func() bool { return s.ladder.Load().Decrypting },
-		Spared:    func(target inspect.Target) bool { return s.ladder.Load().Spares(target) },
+		Parents:   r.ports.parents,
+		AllHaveCA: func() bool { return r.ladder.Load().Decrypting },
+		Spared:    func(target inspect.Target) bool { return r.ladder.Load().Spares(target) },
 	}
-	if a.Authority != nil {
-		for _, note := range a.Authority.Notes {
+	if a.CA != nil {
+		for _, note := range a.CA.Notes {
 			j.Console.say("%s", note)
 		}
-		if s.dir, err = newFolder(); err != nil {
+		if r.dir, err = newFolder(); err != nil {
 			err = fmt.Errorf("cannot make a folder in %s: %w; set TMPDIR (on Windows, TMP) to one that you can write to", os.TempDir(), textfile.Cause(err))
 		}
 	}
 	if err == nil {
-		err = s.prepareEnvironment()
+		err = r.prepareEnvironment()
 	}
 	if err != nil {
-		s.close()
+		r.close()
 		return nil, err
 	}
-	s.ports.serve(a.Start(app.Role{RunID: a.Run.ID, OnCollector: s.sender.NoteCollector, Observe: s.recorder.Observe}))
-	return s, nil
+	r.ports.serve(a.Start(app.Role{RunID: a.Run.ID, OnCollector: r.sender.NoteCollector, Observe: r.recorder.Observe}))
+	return r, nil
 }
 
 // assemble makes a proxy whose CA has its key in memory only, unless the user has trusted the lasting one.
@@ -116,15 +116,15 @@ func (j Job) assemble() (*app.App, error) {
 	return a, err
 }
 
-// prepareEnvironment sets s.recipe for the ladder's rung, and writes the files that clients read.
-func (s *session) prepareEnvironment() error {
-	j, plan := s.job, s.ports.plan()
+// prepareEnvironment sets r.recipe for the ladder's rung, and writes the files that clients read.
+func (r *runner) prepareEnvironment() error {
+	j, plan := r.job, r.ports.plan()
 	plan.Observes, plan.AssumeTrusted = j.observes, j.Settings.Trust.AssumeTrusted
 	plan.Reroutes, plan.SystemParent = j.Way.ByFlag, j.Way.BySystem
-	if s.app.Authority != nil {
-		plan.Rung, plan.Dir, plan.CA = environ.Ready, s.dir, s.app.Authority.RootPEM
+	if r.app.CA != nil {
+		plan.Rung, plan.Dir, plan.CA = environ.Ready, r.dir, r.app.CA.Authority.RootPEM
 	}
-	if s.ladder.Load().Decrypting {
+	if r.ladder.Load().Decrypting {
 		plan.Rung = environ.Decrypt
 	}
 	recipe, err := plan.Prepare(j.Env)
@@ -132,11 +132,11 @@ func (s *session) prepareEnvironment() error {
 		return err
 	}
 	for _, warning := range recipe.Warnings {
-		if !slices.Contains(s.recipe.Warnings, warning) {
+		if !slices.Contains(r.recipe.Warnings, warning) {
 			j.Console.say("%s", warning)
 		}
 	}
-	s.recipe = recipe
+	r.recipe = recipe
 	return nil
 }
 
@@ -161,11 +161,11 @@ func newFolder() (string, error) {
 
 // settle waits until the proxy has delivered what the command sent, and has recorded
 // its connections. It returns how many of those still had bytes for a server.
-func (s *session) settle(signals *child.Signals, limit time.Duration) (undelivered int) {
+func (r *runner) settle(signals *child.Signals, limit time.Duration) (undelivered int) {
 	if signals.Pending() != nil {
 		limit = hurriedDrainLimit
 	}
-	if s.app.Server.Connections() > 0 && s.hasSurvivors() { // Their uploads are not the command's, and go on after it.
+	if r.app.Server.Connections() > 0 && r.hasSurvivors() { // Their uploads are not the command's, and go on after it.
 		limit = min(limit, hurriedDrainLimit)
 		defer func() { undelivered = 0 }()
 	}
@@ -173,64 +173,64 @@ func (s *session) settle(signals *child.Signals, limit time.Duration) (undeliver
 	defer cancel()
 	ctx, release := signals.Interruptible(ctx)
 	defer release()
-	return s.app.Server.Settle(ctx, quietTime)
+	return r.app.Server.Settle(ctx, quietTime)
 }
 
 // judge adds the try that has just ended to the facts, and returns why to run the command again, or "".
-func (s *session) judge(t try) (why string) {
-	recorded := s.recorder.Take()
-	s.tries, s.repeats = append(s.tries, s.complete(recorded, t)), append(s.repeats, recorded.repeats)
-	verdict := judge.Judge(judge.Facts{Tries: s.tries}, s.flags)
+func (r *runner) judge(t try) (why string) {
+	recorded := r.recorder.Take()
+	r.tries, r.repeats = append(r.tries, r.complete(recorded, t)), append(r.repeats, recorded.repeats)
+	verdict := judge.Judge(judge.Facts{Tries: r.tries}, r.flags)
 	for _, found := range verdict.Deduced {
-		s.app.Log.Observe(found)
+		r.app.Log.Observe(found)
 	}
-	s.app.Learn(verdict.Lessons...)
-	s.ladder.Store(&verdict.Ladder)
+	r.app.Learn(verdict.Lessons...)
+	r.ladder.Store(&verdict.Ladder)
 	return verdict.Rerun
 }
 
 // count gives the final verdict, and counts its findings. The proxy must have stopped.
-func (s *session) count() judge.Verdict {
-	late, last := s.recorder.Take(), len(s.tries)-1
-	s.tries[last].Faults, s.repeats[last] = append(s.tries[last].Faults, late.Try.Faults...), append(s.repeats[last], late.repeats...)
-	verdict := judge.Judge(judge.Facts{Tries: s.tries}, s.flags)
+func (r *runner) count() judge.Verdict {
+	late, last := r.recorder.Take(), len(r.tries)-1
+	r.tries[last].Faults, r.repeats[last] = append(r.tries[last].Faults, late.Try.Faults...), append(r.repeats[last], late.repeats...)
+	verdict := judge.Judge(judge.Facts{Tries: r.tries}, r.flags)
 	for try, findings := range verdict.ByTry {
 		for i, found := range findings {
-			s.observe(found)
-			for n := 0; i < len(s.repeats[try]) && n < s.repeats[try][i]; n++ {
-				s.observe(found)
+			r.observe(found)
+			for n := 0; i < len(r.repeats[try]) && n < r.repeats[try][i]; n++ {
+				r.observe(found)
 			}
 		}
 	}
 	return verdict
 }
 
-// observe counts a record, here and for the hand-over.
-func (s *session) observe(record inspect.Record) {
-	s.app.Observe(record)
-	s.tally.Observe(record)
+// observe counts a record, here and for the handover.
+func (r *runner) observe(record inspect.Record) {
+	r.app.Observe(record)
+	r.tally.Observe(record)
 }
 
 // stop leaves the proxy to an heir if that is needed, and cuts the connections that are left. It may be called again.
-func (s *session) stop(signals *child.Signals) {
-	if s.stopped {
+func (r *runner) stop(signals *child.Signals) {
+	if r.stopped {
 		return
 	}
-	s.stopped = true
-	if s.hasSurvivors() {
-		if err := s.bequeath(signals); err != nil {
-			s.job.Console.say("what the command has left in the background has no proxy from now on: %v", err)
+	r.stopped = true
+	if r.hasSurvivors() {
+		if err := r.bequeath(signals); err != nil {
+			r.job.Console.say("what the command has left in the background has no proxy from now on: %v", err)
 		}
 	}
 	now, cancel := context.WithCancel(context.Background())
 	cancel()
-	_ = s.app.Server.Shutdown(now)
+	_ = r.app.Server.Shutdown(now)
 }
 
-func (s *session) close() {
-	s.ports.close()
-	s.app.Close()
-	if s.dir != "" {
-		os.RemoveAll(s.dir)
+func (r *runner) close() {
+	r.ports.close()
+	r.app.Close()
+	if r.dir != "" {
+		os.RemoveAll(r.dir)
 	}
 }
