@@ -1,6 +1,7 @@
 package report_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -132,6 +133,9 @@ func TestOnlyOnTheseAgents(t *testing.T) {
 		}
 	}
 	reporttest.WantAll(t, reporttest.Fleet().Patterns[0].Summary, "No other agent has the label pool=west.")
+	if text, _ := json.Marshal(reporttest.Fleet().Patterns[0]); strings.Contains(string(text), `"hosts"`) {
+		t.Errorf("a pattern of agents also counts hosts: %s", text)
+	}
 }
 
 func TestClientsOfASharedProxyAreAgents(t *testing.T) {

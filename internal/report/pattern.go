@@ -17,7 +17,7 @@ const manyHosts = 3
 type Pattern struct {
 	Kind     inspect.Kind     `json:"kind"`
 	Severity inspect.Severity `json:"severity"`
-	Hosts    int              `json:"hosts"`
+	Hosts    int              `json:"hosts,omitempty"`
 	// Agents is set, in place of Hosts, for a fault that only some agents met.
 	Agents  []string `json:"agents,omitempty"`
 	Summary string   `json:"summary"`
