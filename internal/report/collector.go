@@ -111,7 +111,7 @@ func (c *Collector) addHandshake(run *runEntry, h *inspect.Handshake) {
 	} else if h.Result.Failed() && !run.passed() {
 		v.fail(h.Time, 0)
 	}
-	c.timeline.AddHandshake(h)
+	c.timeline.addHandshake(h)
 	run.Note(h.Time)
 }
 
@@ -140,10 +140,10 @@ func (c *Collector) addFinding(run *runEntry, f *inspect.Finding) {
 	if one.Health() == Failed {
 		c.courseOf(run).visit(f.Target, true).fail(f.Time, f.Evidence.Offset)
 	}
-	c.timeline.AddFinding(f)
+	c.timeline.addFinding(f)
 	run.Note(f.Time)
-	addFaults(run, f.Kind, FaultsOf(f), one.Seen)
-	run.visit(f.Target, true).addFaults(f.Kind, FaultsOf(f), one.Seen)
+	run.addFaults(f.Kind, faultsOf(f), one.Seen)
+	run.visit(f.Target, true).addFaults(f.Kind, faultsOf(f), one.Seen)
 }
 
 // courseOf returns the entry that follows whether a run's hosts recover. A handshake does not name its client, so a daemon's direct clients share the daemon's.
@@ -179,7 +179,7 @@ func (c *Collector) markTroubled(r *row, now time.Time, health Health) {
 		c.healthy.Remove(r.place)
 		r.place, r.troubled = c.troubled.PushBack(r), true
 	}
-	r.lastFault, r.Health = now, r.Health.Worse(health)
+	r.lastFault, r.Health = now, r.Health.worse(health)
 }
 
 // evict makes room for a failing host by folding a less interesting one into "other".
@@ -194,7 +194,7 @@ func (c *Collector) evict(now time.Time) bool {
 	}
 	delete(c.rows, r.Target)
 	c.overflow().merge(&r.Host, "")
-	c.other.hold(r.Name(), r.Health.Worse(OK))
+	c.other.hold(r.Name(), r.Health.worse(OK))
 	return true
 }
 
@@ -208,7 +208,7 @@ func (c *Collector) overflow() *row {
 // Report returns what has been observed so far. Later records do not change it.
 func (c *Collector) Report() Report {
 	r := c.snapshot()
-	r.Assess()
+	r.assess()
 	r.Runs = slices.DeleteFunc(r.Runs, func(run Run) bool { return run.ID == "" && run.Who() == "" && run.ExitCode == nil }) // It is this proxy's, and has no name.
 	if len(r.Runs) == 0 {
 		r.Runs = nil

@@ -91,7 +91,7 @@ func (r *row) fileCredential(c Credential) (added *Credential) {
 	})
 	if found {
 		r.Credentials[at].Count += c.Count
-		r.Credentials[at].Cover(c.Seen)
+		r.Credentials[at].cover(c.Seen)
 		return nil
 	}
 	r.Partial = insertBounded(&r.Credentials, at, c) || r.Partial

@@ -18,7 +18,7 @@ const (
 func findingOf(f *inspect.Finding) Finding {
 	one := Finding{
 		Kind: f.Kind, Severity: f.Severity, Confidence: f.Confidence,
-		Count: f.Occurrences(), Healed: FaultsOf(f).Healed,
+		Count: f.Occurrences(), Healed: faultsOf(f).Healed,
 		Summary: f.Summary, Advice: f.Advice, Command: f.Command, Evidence: f.Evidence,
 	}
 	one.Note(f.Time)
@@ -38,22 +38,22 @@ func (r *row) file(f Finding, host string) {
 			continue
 		}
 		ofKind++
-		if known.Key().Fits(f.Key()) || ofKind == findingsPerKind {
+		if known.Key().fits(f.Key()) || ofKind == findingsPerKind {
 			match = known
 			break
 		}
 	}
 	switch {
 	case match != nil:
-		merge(match, f)
-		recount(match, r.Target)
+		match.merge(f)
+		match.recount(r.Target)
 	case len(r.Findings) < findingLimit:
 		r.Findings = append(r.Findings, f)
 	}
 }
 
 // recount rewords a finding whose sentence holds its own count.
-func recount(f *Finding, target inspect.Target) {
+func (f *Finding) recount(target inspect.Target) {
 	if f.Evidence.Packets == 0 {
 		return
 	}
@@ -63,10 +63,10 @@ func recount(f *Finding, target inspect.Target) {
 
 // merge adds up the counts, and keeps the text of the worse fault: the graver,
 // then the diagnosed, the confirmed, the unhealed, the one that took a rerun, and of equals the later.
-func merge(f *Finding, next Finding) {
+func (f *Finding) merge(next Finding) {
 	was := *f
 	if cmp.Or(
-		cmp.Compare(Gravity(next.Severity), Gravity(was.Severity)),
+		cmp.Compare(gravity(next.Severity), gravity(was.Severity)),
 		prefer(next.Evidence.Reason != "", was.Evidence.Reason != ""),
 		prefer(next.Confidence == inspect.Confirmed, was.Confidence == inspect.Confirmed),
 		prefer(next.Healed < next.Count, was.Healed < was.Count),
@@ -77,8 +77,8 @@ func merge(f *Finding, next Finding) {
 	}
 	f.Count, f.Healed = was.Count+next.Count, was.Healed+next.Healed
 	f.Agents = union(was.Agents, next.Agents)
-	f.Cover(was.Seen)
-	f.Cover(next.Seen)
+	f.cover(was.Seen)
+	f.cover(next.Seen)
 	if was.Confidence == inspect.Confirmed || next.Confidence == inspect.Confirmed {
 		f.Confidence = inspect.Confirmed
 	}
@@ -89,7 +89,7 @@ func union(a, b []string) []string {
 	if !slices.ContainsFunc(b, func(name string) bool { _, known := slices.BinarySearch(a, name); return !known }) {
 		return a
 	}
-	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+	all := sortedSet(slices.Concat(a, b))
 	return all[:min(len(all), defaultMaxRuns)]
 }
 

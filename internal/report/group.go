@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
 )
@@ -32,13 +31,13 @@ type Group struct {
 func (g *Group) add(r Run) {
 	if r.ExitCode != nil {
 		g.Commands++
-		if *r.ExitCode != 0 {
-			g.FailedCommands++
-		}
 	}
-	g.Faults = g.Faults.Plus(r.Total())
-	g.Kinds = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(g.Kinds, maps.Keys(r.Faults)))))
-	g.FaultsSeen.Cover(r.FaultsSeen)
+	if r.failed() {
+		g.FailedCommands++
+	}
+	g.Faults = g.Faults.plus(r.Total())
+	g.Kinds = sortedSet(slices.AppendSeq(g.Kinds, maps.Keys(r.Faults)))
+	g.FaultsSeen.cover(r.FaultsSeen)
 	g.Dropped += r.Dropped
 }
 
@@ -66,6 +65,6 @@ func (r Run) LabelList() (labels []string) {
 	for key, value := range r.Labels {
 		labels = append(labels, key+"="+value)
 	}
-	slices.SortFunc(labels, strings.Compare)
+	slices.Sort(labels)
 	return labels
 }

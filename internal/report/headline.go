@@ -35,7 +35,7 @@ func (r Report) Totals() Totals {
 		t.Plain += h.Plain
 		t.Unexplained += h.unexplained()
 		for _, f := range h.Findings {
-			t.Faults = t.Plus(f.faults())
+			t.Faults = t.plus(f.faults())
 			if f.Health() == OK {
 				t.Notes[f.Kind]++
 			}

@@ -17,11 +17,8 @@ const (
 	OK      Health = "ok"      // nothing above a note
 )
 
-// Healths lists every [Health], the worst first.
-func Healths() []Health { return []Health{Failed, Suspect, Healed, OK} }
-
-// Worse returns the worse of h and other. The empty Health is better than any.
-func (h Health) Worse(other Health) Health {
+// worse returns the worse of h and other. The empty Health is better than any.
+func (h Health) worse(other Health) Health {
 	if h == "" || other.Order() < h.Order() {
 		return other
 	}
@@ -37,7 +34,7 @@ func (h Health) Word() string {
 }
 
 // Order sorts the worst first.
-func (h Health) Order() int { return slices.Index(Healths(), h) }
+func (h Health) Order() int { return slices.Index([]Health{Failed, Suspect, Healed, OK}, h) }
 
 // Health is the worst that the finding did.
 func (f Finding) Health() Health { return f.faults().Health() }
@@ -58,7 +55,7 @@ func (h Host) worst() Health {
 	}
 	worst := OK
 	for _, f := range h.Findings {
-		worst = worst.Worse(f.Health())
+		worst = worst.worse(f.Health())
 	}
 	return worst
 }
@@ -88,8 +85,8 @@ func (h Host) unexplained() int {
 	return max(0, failed-h.Outlived)
 }
 
-// Gravity orders severities. One from a later release counts as a warning.
-func Gravity(s inspect.Severity) int {
+// gravity orders severities. One from a later release counts as a warning.
+func gravity(s inspect.Severity) int {
 	switch s {
 	case inspect.Info:
 		return 0
@@ -99,9 +96,9 @@ func Gravity(s inspect.Severity) int {
 	return 1
 }
 
-// Assess fills in what follows from the hosts' counts and findings: their health
+// assess fills in what follows from the hosts' counts and findings: their health
 // and order, the period, the groups of runs and the patterns.
-func (r *Report) Assess() {
+func (r *Report) assess() {
 	courses, agents := courses(r.Runs), r.Runs
 	if slices.ContainsFunc(r.Runs, func(run Run) bool { return run.ExitCode != nil }) {
 		agents = slices.DeleteFunc(slices.Clone(r.Runs), Run.direct)
@@ -119,9 +116,9 @@ func (r *Report) Assess() {
 			h.Recovered = recoveredSince(courses[h.Target])
 		}
 		slices.SortStableFunc(h.Findings, func(a, b Finding) int { return a.Health().Order() - b.Health().Order() })
-		r.Cover(h.Seen)
+		r.cover(h.Seen)
 	}
-	slices.SortFunc(r.Hosts, ByName)
+	slices.SortFunc(r.Hosts, byName)
 	where := "the agent"
 	if len(r.ByAgent)+len(r.Direct) <= 1 {
 		where = "this machine"

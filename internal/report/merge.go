@@ -20,7 +20,7 @@ func (c *Collector) Merge(r Report) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(r.Runs) == 0 {
-		r.Runs = []Run{r.AsRun()}
+		r.Runs = []Run{r.asRun()}
 	}
 	if len(r.Runs) == 1 {
 		r.Runs = []Run{r.Runs[0]}
@@ -33,7 +33,7 @@ func (c *Collector) Merge(r Report) error {
 	}
 	for _, run := range r.Runs {
 		entry := c.runs.of(&run)
-		entry.Cover(run.Seen)
+		entry.cover(run.Seen)
 		entry.Dropped += run.Dropped
 		for _, v := range run.Visits {
 			own := entry.visit(v.Target, len(v.Faults) > 0)
@@ -43,7 +43,7 @@ func (c *Collector) Merge(r Report) error {
 			}
 		}
 		for kind, faults := range run.Faults {
-			addFaults(entry, kind, faults, run.FaultsSeen)
+			entry.addFaults(kind, faults, run.FaultsSeen)
 		}
 	}
 	var agent string
@@ -56,7 +56,7 @@ func (c *Collector) Merge(r Report) error {
 	for reason, n := range r.Notices {
 		tally(&c.notices, reason, n)
 	}
-	c.timeline.Merge(r.Timeline)
+	c.timeline.merge(r.Timeline)
 	c.options.KeyID = cmp.Or(c.options.KeyID, r.KeyID)
 	c.mixedKeys = c.mixedKeys || r.KeyID != "" && r.KeyID != c.options.KeyID
 	return nil
@@ -98,7 +98,7 @@ func (c *Collector) checkNew(runs []Run) error {
 // merge adds a host of another report, or one that lost its row. Its findings are agent's, if that is not empty.
 func (r *row) merge(h *Host, agent string) {
 	latest := !h.Last.Before(r.Last)
-	r.Cover(h.Seen)
+	r.cover(h.Seen)
 	r.Sent += h.Sent
 	r.Received += h.Received
 	r.Plain += h.Plain

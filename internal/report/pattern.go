@@ -125,7 +125,7 @@ func (r rule) largestGroup(hosts []Host) (largest hostGroup) {
 			}
 			g := groups[key]
 			g.hosts[cmp.Or(f.About, h.Host)] = true
-			if Gravity(f.Severity) > Gravity(g.worst.Severity) {
+			if gravity(f.Severity) > gravity(g.worst.Severity) {
 				g.worst = f
 			}
 		}

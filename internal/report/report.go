@@ -1,6 +1,6 @@
 // Package report is the model of what the proxy saw, host by host, and what
-// follows from it. Below it, collect gathers records into a [Report], render
-// writes one, diff compares two, and history keeps records on disk.
+// follows from it. A [Collector] gathers records into a [Report], and [Compare]
+// compares two. Below it, render writes one, and history keeps records on disk.
 package report
 
 import (
@@ -55,8 +55,8 @@ func (s *Seen) Note(t time.Time) {
 	}
 }
 
-// Cover widens s to hold other.
-func (s *Seen) Cover(other Seen) {
+// cover widens s to hold other.
+func (s *Seen) cover(other Seen) {
 	s.Note(other.First)
 	s.Note(other.Last)
 }
@@ -136,8 +136,8 @@ type FindingKey struct {
 	Reason  inspect.Reason
 }
 
-// Fits reports whether two keys are of one finding. Not every fault is followed by experiments, so one with no reason fits any.
-func (s FindingKey) Fits(other FindingKey) bool {
+// fits reports whether two keys are of one finding. Not every fault is followed by experiments, so one with no reason fits any.
+func (s FindingKey) fits(other FindingKey) bool {
 	if s.Reason == "" || other.Reason == "" {
 		s.Reason = other.Reason
 	}
@@ -186,8 +186,8 @@ func (c Credential) String() string {
 	return text
 }
 
-// ByName orders hosts by name and port, with "other" last.
-func ByName(a, b Host) int {
+// byName orders hosts by name and port, with "other" last.
+func byName(a, b Host) int {
 	switch {
 	case a.IsOther() == b.IsOther():
 		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Port, b.Port))

@@ -93,7 +93,7 @@ func (r *row) hold(name string, health Health) {
 		r.Holds = map[string]Health{}
 	}
 	if was, known := r.Holds[name]; known || len(r.Holds) < heldLimit {
-		r.Holds[name] = was.Worse(health)
+		r.Holds[name] = was.worse(health)
 	} else {
 		r.Partial = true
 	}
@@ -128,6 +128,19 @@ func tally[K comparable](counts *map[K]int, key K, n int) {
 	if len(*counts) < tallyLimit || (*counts)[key] > 0 {
 		(*counts)[key] += n
 	}
+}
+
+// countFaults adds to a bounded table, and reports whether there was anything to add and room for it.
+func countFaults(counts *map[inspect.Kind]Faults, kind inspect.Kind, faults Faults) bool {
+	known := (*counts)[kind]
+	if faults == (Faults{}) || known == (Faults{}) && len(*counts) >= tallyLimit {
+		return false
+	}
+	if *counts == nil {
+		*counts = map[inspect.Kind]Faults{}
+	}
+	(*counts)[kind] = known.plus(faults)
+	return true
 }
 
 // snapshot shares only evidence and lists of agents with the row, and nothing writes to those.

@@ -45,16 +45,16 @@ type Tally struct {
 	Visits []Visit `json:"visits,omitempty"`
 }
 
-// AsRun tallies a report that names no run, as those of the first release do not. Its ID is a hash of the hosts.
-func (r Report) AsRun() Run {
+// asRun tallies a report that names no run, as those of the first release do not. Its ID is a hash of the hosts.
+func (r Report) asRun() Run {
 	hosts, _ := json.Marshal(r.Hosts) // what was read from JSON can be written as JSON
 	run := Run{ID: fmt.Sprintf("%.8x", sha256.Sum256(hosts)), Seen: r.Seen, Tally: Tally{Faults: map[inspect.Kind]Faults{}}}
 	for _, h := range r.Hosts {
 		run.Dropped += h.Dropped
 		for _, f := range h.Findings {
 			if faults := f.faults(); faults != (Faults{}) {
-				run.Faults[f.Kind] = run.Faults[f.Kind].Plus(faults)
-				run.FaultsSeen.Cover(f.Seen)
+				run.Faults[f.Kind] = run.Faults[f.Kind].plus(faults)
+				run.FaultsSeen.cover(f.Seen)
 			}
 		}
 	}
@@ -74,7 +74,7 @@ func Remote(client string) string {
 
 // A Build is the CI job that a run was part of.
 type Build struct {
-	// Service is "github", "azure-pipelines" or "gitlab".
+	// Service is "github", "azure-pipelines", "gitlab", "buildkite" or "jenkins".
 	Service string `json:"service,omitempty"`
 	// Pipeline names the repository or pipeline, and Job the part of it.
 	Pipeline string `json:"pipeline,omitempty"`
@@ -93,8 +93,8 @@ type Faults struct {
 	Healed  int `json:"healed,omitempty"`
 }
 
-// Plus returns the sum of f and more.
-func (f Faults) Plus(more Faults) Faults {
+// plus returns the sum of f and more.
+func (f Faults) plus(more Faults) Faults {
 	return Faults{Failed: f.Failed + more.Failed, Suspect: f.Suspect + more.Suspect, Healed: f.Healed + more.Healed}
 }
 
@@ -111,22 +111,22 @@ func (f Faults) Health() Health {
 	return OK
 }
 
-// FaultsOf counts one finding. A note is no fault.
-func FaultsOf(f *inspect.Finding) Faults { return faultsOf(f.Impact(), f.Occurrences()) }
+// faultsOf counts one finding. A note is no fault.
+func faultsOf(f *inspect.Finding) Faults { return faultsWith(f.Impact(), f.Occurrences()) }
 
-func faultsOf(impact inspect.Impact, n int) Faults {
+func faultsWith(impact inspect.Impact, n int) Faults {
 	return map[inspect.Impact]Faults{inspect.ImpactFailed: {Failed: n}, inspect.ImpactSuspect: {Suspect: n}, inspect.ImpactHealed: {Healed: n}}[impact]
 }
 
 // faults counts those of a finding that were not healed by the worst of them.
 func (f Finding) faults() Faults {
-	return faultsOf(inspect.Finding{Severity: f.Severity}.Impact(), f.Count-f.Healed).Plus(Faults{Healed: f.Healed})
+	return faultsWith(inspect.Finding{Severity: f.Severity}.Impact(), f.Count-f.Healed).plus(Faults{Healed: f.Healed})
 }
 
 // Total adds up the faults of all kinds.
 func (t Tally) Total() (all Faults) {
 	for _, faults := range t.Faults {
-		all = all.Plus(faults)
+		all = all.plus(faults)
 	}
 	return all
 }

@@ -88,17 +88,10 @@ func (t *runTable) owner(run *Run, client string) *runEntry {
 	return &t.own
 }
 
-func addFaults(run *runEntry, kind inspect.Kind, faults Faults, seen Seen) {
-	if faults == (Faults{}) {
-		return
+func (e *runEntry) addFaults(kind inspect.Kind, faults Faults, seen Seen) {
+	if countFaults(&e.Faults, kind, faults) {
+		e.FaultsSeen.cover(seen)
 	}
-	if run.Faults == nil {
-		run.Faults = map[inspect.Kind]Faults{}
-	}
-	if _, known := run.Faults[kind]; known || len(run.Faults) < tallyLimit {
-		run.Faults[kind] = run.Faults[kind].Plus(faults)
-	}
-	run.FaultsSeen.Cover(seen)
 }
 
 func (t *runTable) snapshot() (runs []Run) {
@@ -113,7 +106,7 @@ func (t *runTable) snapshot() (runs []Run) {
 			run.Visits = append(run.Visits, *v)
 			run.Visits[len(run.Visits)-1].Faults = maps.Clone(v.Faults)
 		}
-		slices.SortFunc(run.Visits, func(a, b Visit) int { return ByName(Host{Target: a.Target}, Host{Target: b.Target}) })
+		slices.SortFunc(run.Visits, func(a, b Visit) int { return byName(Host{Target: a.Target}, Host{Target: b.Target}) })
 		runs = append(runs, run)
 	}
 	slices.SortStableFunc(runs, func(a, b Run) int { return cmp.Or(a.First.Compare(b.First), cmp.Compare(a.ID, b.ID)) })

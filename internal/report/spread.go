@@ -53,8 +53,8 @@ func spreadsOf(runs []Run, courses map[inspect.Target]map[party]Course) (all []S
 					spared = append(spared, v.run)
 					continue
 				}
-				hit, s.Faults = append(hit, v.run), s.Faults.Plus(faults)
-				if s.Cover(v.visit.FaultsSeen); faults.Failed > 0 && courses[target][v.run.party()].recovered().IsZero() {
+				hit, s.Faults = append(hit, v.run), s.Faults.plus(faults)
+				if s.cover(v.visit.FaultsSeen); faults.Failed > 0 && courses[target][v.run.party()].recovered().IsZero() {
 					s.Failing = append(s.Failing, agentOf(*v.run)...)
 				}
 			}
@@ -77,7 +77,8 @@ func agentsOf(runs []*Run) (agents []string) {
 	return sortedSet(agents)
 }
 
-func sortedSet(names []string) []string {
+// sortedSet sorts names in place, and returns each once.
+func sortedSet[T cmp.Ordered](names []T) []T {
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -104,7 +105,7 @@ func agentPatterns(spreads []Spread) (patterns []Pattern) {
 	byKind := map[inspect.Kind]Spread{}
 	for _, s := range spreads {
 		all, known := byKind[s.Kind]
-		if all.Hit, all.Spared, all.Faults = append(all.Hit, s.Hit...), append(all.Spared, s.Spared...), all.Faults.Plus(s.Faults); !known {
+		if all.Hit, all.Spared, all.Faults = append(all.Hit, s.Hit...), append(all.Spared, s.Spared...), all.Faults.plus(s.Faults); !known {
 			all.Label = s.Label
 		} else if all.Label != s.Label {
 			all.Label = ""

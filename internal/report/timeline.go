@@ -41,8 +41,8 @@ func (b *Bucket) add(more Bucket) {
 	b.Suspect += more.Suspect
 }
 
-// AddHandshake counts h.
-func (t *Timeline) AddHandshake(h *inspect.Handshake) {
+// addHandshake counts h.
+func (t *Timeline) addHandshake(h *inspect.Handshake) {
 	if h.Result.Failed() {
 		t.add(h.Time, Bucket{Failed: 1})
 	} else {
@@ -50,15 +50,15 @@ func (t *Timeline) AddHandshake(h *inspect.Handshake) {
 	}
 }
 
-// AddFinding counts f, unless it is a note.
-func (t *Timeline) AddFinding(f *inspect.Finding) {
-	if faults := FaultsOf(f); faults != (Faults{}) {
+// addFinding counts f, unless it is a note.
+func (t *Timeline) addFinding(f *inspect.Finding) {
+	if faults := faultsOf(f); faults != (Faults{}) {
 		t.add(f.Time, Bucket{Healed: faults.Healed, Unhealed: faults.Failed, Suspect: faults.Suspect})
 	}
 }
 
-// Merge adds the counts of other. The buckets end up no narrower than either's.
-func (t *Timeline) Merge(other Timeline) {
+// merge adds the counts of other. The buckets end up no narrower than either's.
+func (t *Timeline) merge(other Timeline) {
 	t.Step = max(t.Step, min(other.Step, steps[0]))
 	for t.Step < min(other.Step, steps[len(steps)-1]) {
 		t.widen()

@@ -99,14 +99,9 @@ func visitOf(h *Host) Visit {
 }
 
 func (v *Visit) addFaults(kind inspect.Kind, faults Faults, seen Seen) {
-	if _, known := v.Faults[kind]; faults == (Faults{}) || !known && len(v.Faults) == tallyLimit {
-		return
+	if countFaults(&v.Faults, kind, faults) {
+		v.FaultsSeen.cover(seen)
 	}
-	if v.Faults == nil {
-		v.Faults = map[inspect.Kind]Faults{}
-	}
-	v.Faults[kind] = v.Faults[kind].Plus(faults)
-	v.FaultsSeen.Cover(seen)
 }
 
 // A party is whose success can show that a fault of theirs is over: one agent with one set of labels.

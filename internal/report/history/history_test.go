@@ -249,7 +249,7 @@ func FuzzDecode(f *testing.F) {
 }
 
 func BenchmarkObserveAndWrite(b *testing.B) {
-	l := Open(b.TempDir(), nil)
+	l := Open(b.TempDir(), func(err error) { b.Error(err) })
 	h := sample()[1].(inspect.Handshake)
 	h.Time = time.Now()
 	var record inspect.Record = h

@@ -54,12 +54,14 @@ type Log struct {
 }
 
 // Open starts a history in dir, which it makes if need be. Trouble with the
-// disk, now or later, loses records and calls warn, which may be nil, once.
+// disk, now or later, loses records and calls warn, at most once a day.
 func Open(dir string, warn func(error)) *Log {
 	l := &Log{store: newStore(dir), warn: warn}
-	l.timer = time.AfterFunc(flushDelay, func() { _ = l.flush() })
+	l.timer = time.AfterFunc(flushDelay, l.flush)
 	l.timer.Stop()
-	_ = l.complain(l.store.create())
+	if err := l.store.create(); err != nil {
+		l.complain(err)
+	}
 	return l
 }
 
@@ -123,25 +125,27 @@ func (l *Log) enqueue(e entry) {
 	}
 }
 
-// Close writes what is queued. Later records are ignored.
+// Close writes what is queued. Later records are ignored. It fails only if the disk hangs.
 func (l *Log) Close() error {
 	l.mu.Lock()
 	l.closed = true
 	l.timer.Stop()
 	l.mu.Unlock()
 
-	done := make(chan error, 1)
-	go func() { done <- l.flush() }()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		l.flush()
+	}()
 	select {
-	case err := <-done:
-		return err
+	case <-done:
+		return nil
 	case <-time.After(closeTimeout):
 		return fmt.Errorf("closing the history in %s: %w", l.store.dir, errTooSlow)
 	}
 }
 
-// flush returns only an error that nobody has been warned of.
-func (l *Log) flush() error {
+func (l *Log) flush() {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	l.mu.Lock()
@@ -160,23 +164,18 @@ func (l *Log) flush() error {
 		err := l.store.append(lines.Bytes(), now)
 		l.failing.Store(err != nil)
 		if err != nil {
-			return l.complain(err)
+			l.complain(err)
+			return
 		}
 	}
 	if dropped {
-		return l.complain(errTooSlow)
+		l.complain(errTooSlow)
 	}
-	return nil
 }
 
-// complain passes err to warn, or returns it if there is no such function.
-func (l *Log) complain(err error) error {
-	if err == nil || l.warn == nil {
-		return err
-	}
+func (l *Log) complain(err error) {
 	if l.warned.IsZero() || time.Since(l.warned) > warnEvery {
 		l.warned = time.Now()
 		l.warn(fmt.Errorf("cannot keep history in %s: %w; proxying goes on, and history resumes when it can", l.store.dir, err))
 	}
-	return nil
 }

@@ -10,10 +10,8 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/words"
 )
 
-const (
-	// verdictLimit keeps a verdict to one screen, so that the command's own error stays in sight.
-	verdictLimit = 8
-)
+// verdictLimit keeps a verdict to one screen, so that the command's own error stays in sight.
+const verdictLimit = 8
 
 // Verdict writes what run prints at its end. A quiet run gets one line.
 func Verdict(w io.Writer, r report.Report, color bool) error {
