@@ -18,7 +18,6 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/statefile"
 	"github.com/tlsmedic/tlsmedic/internal/trust"
-	"github.com/tlsmedic/tlsmedic/internal/trust/environ"
 	"github.com/tlsmedic/tlsmedic/internal/trust/provision"
 	"github.com/tlsmedic/tlsmedic/metrics"
 	"github.com/tlsmedic/tlsmedic/proxy"
@@ -85,7 +84,7 @@ func New(s Settings, authority func(provision.Settings) (*provision.CA, error)) 
 		}
 		a.intercept(s)
 	}
-	a.Flags = judge.Flags{Intercept: s.Intercept, KeptTunnelled: a.keptTunnelled, Decrypting: a.Clients.FirstRung() == environ.Decrypt}
+	a.Flags = judge.Flags{Intercept: s.Intercept, KeptTunnelled: a.keptTunnelled, Decrypting: a.decryptsAtOnce(s)}
 	a.Collector = report.NewCollector(report.CollectorOptions{MaxHosts: s.MaxHosts, KeyID: credential.KeyID(a.config.FingerprintKey)})
 	a.Collector.SetRun(a.Run)
 	a.Metrics = metrics.New(metrics.Options{
@@ -104,6 +103,11 @@ func (a *App) intercept(s Settings) {
 	}})
 	a.Clients.authority, a.Clients.hosts = a.CA.Authority.Root, a.Hosts
 	a.config.Intercept = func(target inspect.Target) bool { return a.Clients.Ground(target) != config.NoGround }
+}
+
+// decryptsAtOnce reports whether a command starts on the ladder's top rung, since some host is listed or on record.
+func (a *App) decryptsAtOnce(s Settings) bool {
+	return a.Hosts != nil && (len(s.Intercept.Hosts) > 0 || AnyOnRecord(s.StateDir))
 }
 
 // Close saves what was learned, and gives up the CA. Call it after Server.Shutdown.
@@ -182,10 +186,11 @@ func (a *App) Observe(record inspect.Record) {
 
 // Learn lets lessons bear on which hosts are decrypted.
 func (a *App) Learn(lessons ...judge.Lesson) {
+	if a.Hosts == nil {
+		return
+	}
 	for _, lesson := range lessons {
-		if a.Hosts != nil {
-			a.Hosts.Learn(lesson)
-		}
+		a.Hosts.Learn(lesson)
 	}
 }
 

@@ -58,17 +58,6 @@ func newClients(s Settings) *Clients {
 	return &Clients{settings: s, trusts: trusts}
 }
 
-// FirstRung returns where a command starts on the ladder.
-func (cs *Clients) FirstRung() environ.Rung {
-	switch {
-	case cs.hosts == nil:
-		return environ.Watch
-	case len(cs.settings.Intercept.Hosts) > 0 || AnyOnRecord(cs.settings.StateDir):
-		return environ.Decrypt
-	}
-	return environ.Ready
-}
-
 // Ground returns why target may be decrypted for some client.
 func (cs *Clients) Ground(target inspect.Target) config.Ground {
 	if cs.hosts == nil || cs.hosts.NeedsTunnel(target) || cs.Command != nil && cs.Command.Spared(target) {

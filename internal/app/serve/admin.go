@@ -14,17 +14,17 @@ import (
 
 // This file is the read-only listener: metrics, probes, the JSON report and a live page.
 
-// Admin says what a [AdminHandler] serves.
+// Admin says what an [AdminHandler] serves.
 type Admin struct {
-	// Metrics serves /metrics. Nil means that there are none.
+	// Metrics serves /metrics.
 	Metrics http.Handler
 	// Report returns the report of all that this process has seen.
 	Report func() report.Report
-	// History returns the report of the past span. Nil means that the page shows Report, as it does after an error.
+	// History returns the report of the past span. After an error, the page shows Report.
 	History func(span time.Duration) (report.Report, error)
 	// Proxy is the proxy's URL, for the steps on an empty page.
 	Proxy string
-	// Ready reports whether the proxy takes new clients. Nil means always.
+	// Ready reports whether the proxy takes new clients.
 	Ready func() bool
 	// Hosts are the names that it answers to, beside localhost and IP literals.
 	Hosts []string
@@ -35,9 +35,7 @@ type Admin struct {
 // AdminHandler returns the admin listener's handler.
 func AdminHandler(config Admin) http.Handler {
 	mux := http.NewServeMux()
-	if config.Metrics != nil {
-		mux.Handle("GET /metrics", config.Metrics)
-	}
+	mux.Handle("GET /metrics", config.Metrics)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", config.ready)
 	mux.HandleFunc("GET /api/v1/report", config.private(config.serveJSON))
@@ -62,7 +60,7 @@ func (c Admin) private(next http.HandlerFunc) http.HandlerFunc {
 }
 
 func (c Admin) ready(w http.ResponseWriter, _ *http.Request) {
-	if c.Ready != nil && !c.Ready() {
+	if !c.Ready() {
 		http.Error(w, "not ready", http.StatusServiceUnavailable)
 		return
 	}

@@ -5,6 +5,7 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"testing"
+	"time"
 
 	"github.com/tlsmedic/tlsmedic/internal/report"
 )
@@ -13,6 +14,8 @@ func TestPageFromLeavesOthersMetricsAndHealth(t *testing.T) {
 	handler := AdminHandler(Admin{
 		Metrics:  http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}),
 		Report:   report.NewCollector(report.CollectorOptions{}).Report,
+		History:  func(time.Duration) (report.Report, error) { return report.Report{}, nil },
+		Ready:    func() bool { return true },
 		PageFrom: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32"), netip.MustParsePrefix("::1/128")},
 	})
 	for client, page := range map[string]int{

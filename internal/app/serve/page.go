@@ -56,7 +56,7 @@ func rangeOf(w http.ResponseWriter, r *http.Request, usual string) (chosen timeR
 // reportOf returns this process's report along with any error.
 func (c Admin) reportOf(span time.Duration) (report.Report, error) {
 	live := c.Report()
-	if span == 0 || c.History == nil {
+	if span == 0 {
 		return live, nil
 	}
 	stored, err := c.History(span)
@@ -100,10 +100,8 @@ func (c Admin) servePage(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	page := render.Page{Script: liveScript, Proxy: c.Proxy}
-	if c.History != nil {
-		for _, t := range ranges {
-			page.Ranges = append(page.Ranges, render.Range{Name: t.name, Title: t.title, Current: t == chosen})
-		}
+	for _, t := range ranges {
+		page.Ranges = append(page.Ranges, render.Range{Name: t.name, Title: t.title, Current: t == chosen})
 	}
 	shown, err := c.reportOf(chosen.span)
 	if err != nil {

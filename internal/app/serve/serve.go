@@ -93,7 +93,7 @@ func (s Service) Run(ctx context.Context, signals <-chan os.Signal) error {
 	}))
 	defer stopAdmin()
 
-	linked := s.serveLink(a.Server)
+	linked := s.serveLink(server)
 	s.announce()
 	select {
 	case err = <-served:
@@ -102,7 +102,7 @@ func (s Service) Run(ctx context.Context, signals <-chan os.Signal) error {
 	case <-ctx.Done():
 	}
 	draining.Store(true)
-	s.drain(a.Server, signals)
+	s.drain(server, signals)
 	return err
 }
 
@@ -145,8 +145,6 @@ func (s Service) register() (withdraw func()) {
 	return withdraw
 }
 
-func (s Service) rootPath() string { return filepath.Join(s.StateDir, ca.RootFile) }
-
 func (s Service) historyFailed(err error) {
 	s.Log.Warn("history is not being kept, and proxying goes on; give --state-dir a folder that you can write to", zap.Error(err))
 }
@@ -180,7 +178,7 @@ func (s Service) announce() {
 		fields = append(fields, zap.String("admin", "http://"+s.Admin.Addr().String()))
 	}
 	if s.Intercept.Enabled() {
-		fields = append(fields, zap.String("ca", s.rootPath()))
+		fields = append(fields, zap.String("ca", filepath.Join(s.StateDir, ca.RootFile)))
 	}
 	s.Log.Info("ready", append(fields, zap.String("upstream", s.Upstream), zap.String("version", s.Version))...)
 }

@@ -42,7 +42,9 @@ type site struct {
 func newSite(t *testing.T) *site {
 	t.Parallel()
 	s := &site{Collector: report.NewCollector(report.CollectorOptions{})}
-	handler := serve.AdminHandler(serve.Admin{Report: s.Report, History: func(time.Duration) (report.Report, error) { return s.Report(), nil }})
+	handler := serve.AdminHandler(serve.Admin{
+		Metrics: http.NotFoundHandler(), Report: s.Report, History: func(time.Duration) (report.Report, error) { return s.Report(), nil },
+	})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if s.down.Load() {
 			panic(http.ErrAbortHandler)
