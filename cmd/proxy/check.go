@@ -33,13 +33,15 @@ const (
 	roundPause = 200 * time.Millisecond
 )
 
+type checkFlags struct {
+	upstream upstreamFlags
+	keyLog   keyLogFlag
+	format   render.Format
+	rounds   int
+}
+
 func newCheckCommand() *cobra.Command {
-	var (
-		flags  upstreamFlags
-		keyLog keyLogFlag
-		format render.Format
-		rounds int
-	)
+	var f checkFlags
 	cmd := &cobra.Command{
 		Use:   "check [flags] [TARGET...]",
 		Short: "Diagnose a host, the hosts of a preset, or this machine",
@@ -58,46 +60,48 @@ Presets: ` + strings.Join(pattern.Presets(), ", ") + ".",
   tlsmedic check --reference-dns 1.1.1.1 --repeat 20 registry.terraform.io
   tlsmedic check --format json vault.example.com:8200`,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			targets, err := parseTargets(args)
-			if err != nil {
-				return err
-			}
-			u, err := flags.load(netip.AddrPort{})
-			if err != nil {
-				return err
-			}
-			out, config := cmd.OutOrStdout(), u.config
-			if len(args) == 0 {
-				return checkMachine(cmd.Context(), out, format, u)
-			}
-			closeKeyLog, err := keyLog.open(&config)
-			if err != nil {
-				return err
-			}
-			defer closeKeyLog()
-			done := func(*checkup.Summary) {}
-			brief := format == render.Text && slices.ContainsFunc(splitTargets(args), func(entry string) bool { return pattern.FixedHosts(entry) != nil })
-			if brief {
-				done = progress(out, targets)
-			}
-			summaries, found := check(cmd.Context(), config, targets, rounds, done)
-			if brief {
-				summaries = nil
-			}
-			if err := writeCheck(out, format, summaries, found); err != nil || !hasError(found) {
-				return err
-			}
-			return exitCode(codeFailure)
-		},
+		RunE:              f.check,
 	}
-	set := cmd.Flags()
-	set.Var(single(&format, "FORMAT", "text", parseCheckFormat), "format", "text or json")
-	set.Var(single(&rounds, "N", "1", atLeast(1)), "repeat", "look this many times, to catch a fault that comes and goes")
-	flags.register(set)
-	keyLog.register(set)
+	flags := cmd.Flags()
+	flags.Var(single(&f.format, "FORMAT", "text", parseCheckFormat), "format", "text or json")
+	flags.Var(single(&f.rounds, "N", "1", atLeast(1)), "repeat", "look this many times, to catch a fault that comes and goes")
+	f.upstream.register(flags)
+	f.keyLog.register(flags)
 	offer(cmd, "format", "text", "json")
 	return cmd
+}
+
+func (f *checkFlags) check(cmd *cobra.Command, args []string) error {
+	targets, err := parseTargets(args)
+	if err != nil {
+		return err
+	}
+	u, err := f.upstream.load(netip.AddrPort{})
+	if err != nil {
+		return err
+	}
+	out, config := cmd.OutOrStdout(), u.config
+	if len(args) == 0 {
+		return checkMachine(cmd.Context(), out, f.format, u)
+	}
+	closeKeyLog, err := f.keyLog.open(&config)
+	if err != nil {
+		return err
+	}
+	defer closeKeyLog()
+	done := func(*checkup.Summary) {}
+	brief := f.format == render.Text && slices.ContainsFunc(splitTargets(args), func(entry string) bool { return pattern.FixedHosts(entry) != nil })
+	if brief {
+		done = progress(out, targets)
+	}
+	summaries, found := examine(cmd.Context(), config, targets, f.rounds, done)
+	if brief {
+		summaries = nil
+	}
+	if err := writeCheck(out, f.format, summaries, found); err != nil || !hasError(found) {
+		return err
+	}
+	return exitCode(codeFailure)
 }
 
 func parseCheckFormat(typed string) (render.Format, error) {
@@ -160,8 +164,8 @@ func progress(w io.Writer, targets []inspect.Target) func(*checkup.Summary) {
 	}
 }
 
-// check examines the targets side by side.
-func check(ctx context.Context, config proxy.Config, targets []inspect.Target, rounds int, done func(*checkup.Summary)) ([]*checkup.Summary, report.Report) {
+// examine checks the targets side by side.
+func examine(ctx context.Context, config proxy.Config, targets []inspect.Target, rounds int, done func(*checkup.Summary)) ([]*checkup.Summary, report.Report) {
 	collector := report.NewCollector(report.CollectorOptions{MaxHosts: len(targets)})
 	config.Observers = []proxy.Observer{collector}
 	server := proxy.New(config)
@@ -208,7 +212,7 @@ func hasError(r report.Report) bool {
 	})
 }
 
-func writeJSON[T any](w io.Writer, value T) error {
+func writeJSON(w io.Writer, value any) error {
 	out := json.NewEncoder(w)
 	out.SetIndent("", "  ")
 	return out.Encode(value)

@@ -1,6 +1,12 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+	"github.com/spf13/cobra"
+	"slices"
+
+	"github.com/spf13/pflag"
+)
 
 // newHelpCommand replaces cobra's, which exits 0 for an unknown command.
 func newHelpCommand() *cobra.Command {
@@ -19,4 +25,59 @@ func newHelpCommand() *cobra.Command {
 			return topic.Help()
 		},
 	}
+}
+
+// A topic is a heading in the help of run and serve, which have too many flags for one list.
+type topic struct {
+	title string
+	flags []string
+}
+
+func topics() []topic {
+	return []topic{
+		{"Listening", []string{"listen", "admin", "admin-host", "page-from", "auth-file", "allow-from", "link-listen", "drain-timeout"}},
+		{"Healing", []string{
+			"intercept", "no-intercept", "rerun", "retry-time", "stall-timeout", "observe-only", "no-probe", "trust-ca", "assume-trusted",
+		}},
+		{"Output", []string{
+			"quiet", "report", "report-to", "label", "metric-label", "metrics-file", "push-url", "log-level", "log-format", "key-log-file",
+		}},
+		{"Reaching servers", []string{
+			"upstream-proxy", "upstream-pac", "upstream-auth-file", "link-key-file", "no-proxy", "fallback-direct",
+			"dns", "reference-dns", "allow-public-fallback", "ca-file",
+		}},
+	}
+}
+
+// usageByTopic is cobra's usage text with the flags under their topics. A flag that has none comes last.
+func usageByTopic(cmd *cobra.Command) error {
+	text := fmt.Sprintf("Usage:\n  %s\n\nExamples:\n%s\n", cmd.UseLine(), cmd.Example)
+	var listed []string
+	for _, t := range topics() {
+		text += flagSection(cmd, t.title, t.flags)
+		listed = append(listed, t.flags...)
+	}
+	var rest []string
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if !slices.Contains(listed, flag.Name) {
+			rest = append(rest, flag.Name)
+		}
+	})
+	_, err := fmt.Fprint(cmd.OutOrStderr(), text+flagSection(cmd, "Other flags", rest))
+	return err
+}
+
+// flagSection lists those of the named flags that cmd has.
+func flagSection(cmd *cobra.Command, title string, names []string) string {
+	section := pflag.NewFlagSet(title, pflag.ContinueOnError)
+	section.SortFlags = false
+	for _, name := range names {
+		if flag := cmd.Flags().Lookup(name); flag != nil {
+			section.AddFlag(flag)
+		}
+	}
+	if !section.HasFlags() {
+		return ""
+	}
+	return fmt.Sprintf("\n%s:\n%s", title, section.FlagUsages())
 }

@@ -1,6 +1,12 @@
 package main
 
-import "github.com/tlsmedic/tlsmedic/internal/datapath/link"
+import (
+	"github.com/tlsmedic/tlsmedic/internal/datapath/link"
+	"net"
+	"net/netip"
+
+	"github.com/tlsmedic/tlsmedic/internal/app/serve"
+)
 
 // linkKeyFile is the path of the file that both ends of a protected link share.
 type linkKeyFile string
@@ -24,4 +30,28 @@ func (f linkKeyFile) problem(err error) error {
 		return usageError("--link-key-file was given a key; put that in a file, and give its path")
 	}
 	return usageError("--link-key-file %s: %w; it must be a copy of the file that the gateway made", shownPath(string(f)), err)
+}
+
+func parseLinkListen(typed string) (netip.AddrPort, error) {
+	if typed == "" {
+		return netip.AddrPort{}, nil
+	}
+	return addressOr(serve.DefaultListen)(typed)
+}
+
+// openGateway makes "serve" the far end of protected links. It makes the key file if there is none,
+// gives u its keys, and returns the socket. That is nil if there is no gateway.
+func openGateway(address netip.AddrPort, keyFile linkKeyFile, u *upstream) (socket *net.UDPConn, err error) {
+	if !address.IsValid() {
+		return nil, nil
+	}
+	if keyFile != "" {
+		if _, err := link.CreateKeyFile(string(keyFile)); err != nil {
+			return nil, usageError("--link-key-file %s cannot be made: %w; give a path that you can write to", shownPath(string(keyFile)), err)
+		}
+	}
+	if u.config.LinkKeys, err = keyFile.open("--link-listen"); err != nil {
+		return nil, err
+	}
+	return serve.ListenLink(address)
 }

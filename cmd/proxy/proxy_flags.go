@@ -45,7 +45,7 @@ func (f *proxyFlags) register(cmd *cobra.Command, logLevel string) {
 	flags := cmd.Flags()
 	flags.Var(value{kind: "HOSTS", set: f.intercept.Add}, "intercept", `decrypt and heal "auto", "deploy", names, *.suffix, a preset or "all"`)
 	flags.Var(repeated(&f.intercept.Except, "HOSTS", pattern.Parse), "no-intercept", "never decrypt these")
-	registerAssumeTrusted(flags, &f.trust)
+	flags.BoolVar(&f.trust.AssumeTrusted, "assume-trusted", false, "on Windows and macOS, intercept every client though the system lacks the CA")
 	flags.Var(repeated(&f.noProbe, "HOSTS", pattern.Parse), "no-probe", "make no handshake of our own with these")
 	flags.BoolVar(&f.observeOnly, "observe-only", false, `record and diagnose, but never steer, retry, rerun or let "auto" or "deploy" decrypt`)
 	flags.Var(repeated(&f.allowTo, "HOSTS", parseAllowTo), "allow-to", "refuse every destination but these")

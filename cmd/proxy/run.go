@@ -18,6 +18,8 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/config/egress"
 	"github.com/tlsmedic/tlsmedic/internal/config/pattern"
 	"github.com/tlsmedic/tlsmedic/internal/report/render"
+
+	"github.com/spf13/pflag"
 )
 
 type runFlags struct {
@@ -57,7 +59,7 @@ Presets for --intercept: ` + strings.Join(pattern.Presets(), ", ") + ".",
 	flags.BoolVar(&f.quiet, "quiet", false, "write nothing to stderr unless the command fails")
 	flags.Var(single(&f.outputs.MetricsFile, "FILE", "", parsePath), "metrics-file", "write Prometheus metrics for a textfile collector")
 	flags.Var(single(&f.outputs.PushURL, "URL", "", run.CheckPushURL), "push-url", "send the metrics to this Pushgateway")
-	registerTrustCA(flags, &f.proxy.trust)
+	flags.BoolVar(&f.proxy.trust.TrustCA, "trust-ca", false, "put this run's CA into the system's trust store until the command ends")
 	flags.Var(single(&f.outputs.ReportTo, "URL", "", run.ParseReportTo), "report-to", "hand the records to the serve at this proxy address")
 	f.proxy.register(cmd, "warn")
 	cmd.SetUsageFunc(usageByTopic)
@@ -172,4 +174,20 @@ func (f *runFlags) checkOutputs() error {
 		}
 	}
 	return nil
+}
+
+// typedLine returns this run's command line as the user gave it, since flags keep only what they made of it.
+func typedLine(flags *pflag.FlagSet, command []string) run.Line {
+	line := run.Line{Program: os.Args[0], Command: command}
+	// These words have been parsed once without error.
+	_ = flags.ParseAll(os.Args[slices.Index(os.Args, "run")+1:], func(flag *pflag.Flag, value string) error {
+		line.Flags = append(line.Flags, run.Flag{Name: flag.Name, Value: value, Switch: flag.NoOptDefVal != ""})
+		return nil
+	})
+	flags.Visit(func(flag *pflag.Flag) {
+		if !slices.ContainsFunc(line.Flags, func(typed run.Flag) bool { return typed.Name == flag.Name }) {
+			line.Flags = append(line.Flags, run.Flag{Name: flag.Name, Value: os.Getenv(config.VariableOf(flag.Name)), Inherited: true})
+		}
+	})
+	return line
 }

@@ -30,7 +30,7 @@ type serveFlags struct {
 	authFile      string
 	allowFrom     []netip.Prefix
 	drainTimeout  time.Duration
-	gateway       gatewayFlags
+	linkListen    netip.AddrPort
 }
 
 func newServeCommand() *cobra.Command {
@@ -58,7 +58,7 @@ The admin listener has /metrics, /healthz, /readyz, /api/v1/report and a live pa
 	flags.Var(single(&f.authFile, "FILE", "", parsePath), "auth-file", "ask clients for one of this file's user:password lines")
 	flags.Var(repeated(&f.allowFrom, "CIDR", each(parseNetwork)), "allow-from", "accept clients from these networks only")
 	flags.Var(single(&f.drainTimeout, "TIME", defaultDrainTimeout, parseDuration), "drain-timeout", "after SIGTERM, wait this long for open connections")
-	f.gateway.register(flags)
+	flags.Var(single(&f.linkListen, "ADDR", "", parseLinkListen), "link-listen", "be a gateway: take protected links on this UDP address")
 	f.proxy.register(cmd, "info")
 	cmd.SetUsageFunc(usageByTopic)
 	return cmd
@@ -84,7 +84,7 @@ func (f *serveFlags) serve(cmd *cobra.Command, _ []string) error {
 	signals := catchStopSignals()
 	defer signal.Stop(signals)
 
-	link, err := f.gateway.open(f.proxy.upstream.linkKeys, &u)
+	link, err := openGateway(f.linkListen, f.proxy.upstream.linkKeys, &u)
 	if err != nil {
 		return err
 	}
