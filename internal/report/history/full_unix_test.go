@@ -28,7 +28,7 @@ func TestFullDiskTearsOneLine(t *testing.T) {
 	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: uint64(len(start) + 20), Max: roomy.Max}))
 	for n := 2; n <= 3; n++ {
 		l.Observe(handshake("a.test", n, now))
-		_ = l.flush()
+		l.flush()
 	}
 	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &roomy))
 

@@ -187,7 +187,7 @@ func TestOutageWarnsOnceAndRecovers(t *testing.T) {
 	l := Open(dir, func(err error) { warnings = append(warnings, err) })
 	for n := range 3 {
 		l.Observe(handshake("lost.test", n, time.Now()))
-		must(t, l.flush())
+		l.flush()
 	}
 	must(t, os.Remove(dir))
 	kept := handshake("kept.test", 1, time.Now())
@@ -255,7 +255,7 @@ func BenchmarkObserveAndWrite(b *testing.B) {
 	var record inspect.Record = h
 	for n := 1; b.Loop(); n++ {
 		if l.Observe(record); n%5000 == 0 {
-			must(b, l.flush())
+			l.flush()
 		}
 	}
 	must(b, l.Close())

@@ -24,7 +24,7 @@ func TestWindowFollowsTheHistory(t *testing.T) {
 	windows := l.Windows(report.CollectorOptions{})
 	want := func(span time.Duration, handshakes int) {
 		t.Helper()
-		must(t, l.flush())
+		l.flush()
 		r, err := windows.Report(span)
 		if got := r.Totals().Handshakes; got != handshakes || err != nil {
 			t.Errorf("%d handshakes in the last %v, want %d; %v", got, span, handshakes, err)
