@@ -7,14 +7,13 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 // pipeLimit is the most that a pipe can hold, so one read of this size empties it.
 const pipeLimit = 1 << 20
-
-var errAbandoned = errors.New("the pipe is left to its keeper")
 
 func readerLeft(err error) bool { return errors.Is(err, syscall.EPIPE) }
 
@@ -24,12 +23,9 @@ type keeper struct {
 	// shell is nil on a system that has none. It starts to copy when lifeline closes.
 	shell    *exec.Cmd
 	lifeline *os.File
-	// woken becomes readable when wake closes.
-	woken, wake *os.File
 }
 
 func newKeeper(pipe, out *os.File) (k keeper) {
-	k.woken, k.wake, _ = os.Pipe() // Without them, nothing is woken early.
 	theirs, lifeline, err := os.Pipe()
 	if err != nil {
 		return k
@@ -44,16 +40,24 @@ func newKeeper(pipe, out *os.File) (k keeper) {
 	return k
 }
 
-// await returns when pipe can be read. That blocks, since the keeper shares it, so a deadline cannot do this.
-func (k keeper) await(pipe *os.File) error {
-	files := []unix.PollFd{{Fd: int32(pipe.Fd()), Events: unix.POLLIN}, {Fd: int32(k.woken.Fd()), Events: unix.POLLIN}}
-	for files[0].Revents|files[1].Revents == 0 {
-		_, _ = unix.Poll(files, -1) // It fails only when a signal comes.
+// await returns when pipe can be read, or at its deadline. A read would block, since the keeper shares the pipe, and a
+// blocked system call holds up other goroutines until the runtime notices, for up to 20 ms. So it waits in Go's poller.
+func (keeper) await(pipe *os.File) error {
+	raw, err := pipe.SyscallConn()
+	if err != nil {
+		return err
 	}
-	if files[1].Revents != 0 {
-		return errAbandoned
+	return raw.Read(readable)
+}
+
+// readable reports whether a read would return at once.
+func readable(pipe uintptr) bool {
+	for {
+		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(pipe), Events: unix.POLLIN}}, 0)
+		if !errors.Is(err, syscall.EINTR) {
+			return ready != 0
+		}
 	}
-	return nil
 }
 
 // dismiss ends a keeper that has nothing to take over.
@@ -61,24 +65,19 @@ func (k keeper) dismiss() {
 	if k.shell != nil && k.shell.Process.Kill() == nil {
 		_ = k.shell.Wait() // It was killed.
 	}
-	k.close()
-}
-
-func (k keeper) close() {
 	k.lifeline.Close()
-	k.wake.Close()
-	k.woken.Close()
 }
 
 // abandon empties the pipe, and leaves it to the keeper for the sake of a daemon that still holds it.
 func (t *tee) abandon() {
 	defer t.output.Close()
-	defer t.keeper.close()
-	t.keeper.wake.Close()
-	if !errors.Is(<-t.stopped, errAbandoned) {
+	defer t.keeper.lifeline.Close()
+	_ = t.output.SetReadDeadline(time.Now())
+	if !errors.Is(<-t.stopped, os.ErrDeadlineExceeded) {
 		return
 	}
-	if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(t.output.Fd()), Events: unix.POLLIN}}, 0); ready > 0 {
+	_ = t.output.SetReadDeadline(time.Time{})
+	if readable(t.output.Fd()) {
 		_ = t.pass(make([]byte, pipeLimit)) // The keeper meets the same error.
 	}
 }
