@@ -1,11 +1,11 @@
 package main
 
 import (
-	"github.com/tlsmedic/tlsmedic/internal/datapath/link"
 	"net"
 	"net/netip"
 
 	"github.com/tlsmedic/tlsmedic/internal/app/serve"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/link"
 )
 
 // linkKeyFile is the path of the file that both ends of a protected link share.

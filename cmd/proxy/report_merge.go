@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -29,7 +28,7 @@ func mergeReports(collector *report.Collector, typed []string, since time.Time, 
 			if skipped++; skipped == len(paths) || slices.Contains(typed, path) {
 				return err
 			}
-			fmt.Fprintf(warnings, "tlsmedic: left out %v\n", err)
+			say(warnings, "left out "+err.Error())
 			continue
 		}
 		if r.Last.Before(since) {
@@ -37,7 +36,7 @@ func mergeReports(collector *report.Collector, typed []string, since time.Time, 
 		}
 		switch err := collector.Merge(r); {
 		case errors.Is(err, report.ErrRepeated):
-			fmt.Fprintf(warnings, "tlsmedic: %s is left out: %v\n", shownPath(path), err)
+			say(warnings, shownPath(path)+" is left out: "+err.Error())
 		case err != nil:
 			return usageError("%s: %w; give the reports that it was merged from", shownPath(path), err)
 		}
