@@ -35,7 +35,7 @@ type agent struct {
 }
 
 func newAgentTable() *agentTable {
-	agents, _ := simplelru.NewLRU[string, agent](agentLimit, nil) // fails only for a size below 1
+	agents, _ := simplelru.NewLRU[string, agent](agentLimit, nil) // It fails only for a size below one.
 	return &agentTable{agents: agents}
 }
 

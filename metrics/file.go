@@ -21,7 +21,7 @@ func (m *Metrics) WriteFile(path string) error {
 		return nil
 	}
 	if cause := errors.Unwrap(err); cause != nil {
-		err = cause // without the name of the temporary file
+		err = cause // The temporary file's name would only confuse.
 	}
 	return fmt.Errorf("write metrics to %s: %w", path, err)
 }

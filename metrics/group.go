@@ -43,7 +43,7 @@ func splitGroup(group *url.URL) (page *url.URL, labels map[string]string) {
 		name, encoded := strings.CutSuffix(parts[0], "@base64")
 		labels[name] = parts[1]
 		if encoded {
-			value, _ := base64.RawURLEncoding.DecodeString(strings.TrimRight(parts[1], "=")) // the gateway refuses a bad one
+			value, _ := base64.RawURLEncoding.DecodeString(strings.TrimRight(parts[1], "=")) // The gateway refuses a bad one.
 			labels[name] = string(value)
 		}
 	}

@@ -126,7 +126,7 @@ func (t *hostTable) admit(name string, now time.Time, fault bool) *host {
 
 func (t *hostTable) named(name string) *host {
 	if t.hosts[name] == nil {
-		name = strings.Clone(name) // it may be a slice of a large request
+		name = strings.Clone(name) // It may be a slice of a large request.
 		t.hosts[name] = &host{name: name, handshakes: make([]uint64, len(results)), kinds: map[inspect.Kind]kindCounts{}}
 	}
 	return t.hosts[name]

@@ -107,9 +107,9 @@ func (e endpoint) Do(req *http.Request) (*http.Response, error) {
 		return nil, errors.New(sanitize.Error(err))
 	}
 	if resp.StatusCode >= http.StatusMultipleChoices {
-		resp.Body.Close() // its words may repeat the URL
+		resp.Body.Close() // Its words may repeat the URL.
 		return nil, fmt.Errorf("it answered %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
 	}
-	resp.StatusCode = http.StatusOK // other gateways answer 204, which package push takes for a failure
+	resp.StatusCode = http.StatusOK // Other gateways answer 204, which package push takes for a failure.
 	return resp, nil
 }

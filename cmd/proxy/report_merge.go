@@ -47,7 +47,7 @@ func mergeReports(collector *report.Collector, typed []string, since time.Time, 
 // findReports opens up folders, and the patterns that a Windows shell leaves to the program.
 func findReports(typed []string) (paths []string, err error) {
 	for _, pattern := range typed {
-		matches, _ := filepath.Glob(pattern) // a bad pattern is taken for a name
+		matches, _ := filepath.Glob(pattern) // A bad pattern is taken for a name.
 		if _, err := os.Lstat(pattern); err == nil || len(matches) == 0 {
 			matches = []string{pattern}
 		}

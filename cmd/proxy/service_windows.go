@@ -98,7 +98,7 @@ func stderrToEventLog() (flush func()) {
 		defer close(copied)
 		defer reader.Close()
 		for lines := bufio.NewScanner(reader); lines.Scan(); {
-			_ = reporterOf(events, lines.Text())(eventID, lines.Text()) // there is nowhere left to report to
+			_ = reporterOf(events, lines.Text())(eventID, lines.Text()) // There is nowhere left to report to.
 		}
 	}()
 	return func() {

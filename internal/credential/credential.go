@@ -44,7 +44,7 @@ func Presented(key []byte, r *http.Request) []inspect.Credential {
 	}
 	if query := r.URL.RawQuery; query != "" {
 		add("sigv4", accessKeyID(parameter(query, "X-Amz-Credential")))
-		if parameter(query, "sv") != "" { // many services have a "sig"; Azure's comes with a version
+		if parameter(query, "sv") != "" { // Many services have a "sig"; Azure's comes with a version.
 			add("sas", parameter(query, "sig"))
 		}
 	}

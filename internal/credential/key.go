@@ -76,6 +76,6 @@ func createKey(dir string) ([]byte, error) {
 		return key, err
 	}
 	key := make([]byte, keySize)
-	_, _ = rand.Read(key) // documented never to fail
+	_, _ = rand.Read(key) // It never fails.
 	return key, statefile.Save(filepath.Join(dir, keyFile), storedKey{Version: keyVersion, Key: key})
 }

@@ -244,7 +244,7 @@ func (c *Collector) snapshot() Report {
 	if c.other != nil {
 		other := c.other.snapshot()
 		for target := range c.rows {
-			delete(other.Holds, target.Name()) // it has gained a row since
+			delete(other.Holds, target.Name()) // It has gained a row since.
 		}
 		r.Hosts = append(r.Hosts, other)
 	}

@@ -118,7 +118,7 @@ func (t Totals) faults() string {
 	return strings.Join(parts, ", ")
 }
 
-// asides is all that a verdict says of findings that left the client content.
+// asides is all that a verdict says of findings that did the client no harm.
 func (t Totals) asides() string {
 	var kinds []string
 	for _, kind := range slices.Sorted(maps.Keys(t.Notes)) {

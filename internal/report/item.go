@@ -51,7 +51,7 @@ func (i Item) Label() string {
 	return strings.ToUpper(i.Health.Word())
 }
 
-// Qualifier gives "probable, 3 times, 1 healed", or as much of it as is news.
+// Qualifier gives "probable, 3 times, 1 healed", or those parts of it that apply.
 func (i Item) Qualifier() string {
 	var parts []string
 	if i.Confidence == inspect.Probable {

@@ -47,7 +47,7 @@ type Tally struct {
 
 // asRun tallies a report that names no run, as those of the first release do not. Its ID is a hash of the hosts.
 func (r Report) asRun() Run {
-	hosts, _ := json.Marshal(r.Hosts) // what was read from JSON can be written as JSON
+	hosts, _ := json.Marshal(r.Hosts) // What was read from JSON can be written as JSON.
 	run := Run{ID: fmt.Sprintf("%.8x", sha256.Sum256(hosts)), Seen: r.Seen, Tally: Tally{Faults: map[inspect.Kind]Faults{}}}
 	for _, h := range r.Hosts {
 		run.Dropped += h.Dropped

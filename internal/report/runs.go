@@ -57,7 +57,7 @@ func keyOf(run *Run) runKey {
 }
 
 func newRunTable(limit, hosts int) runTable {
-	others, _ := simplelru.NewLRU[runKey, *runEntry](limit, nil) // fails only for a size below 1
+	others, _ := simplelru.NewLRU[runKey, *runEntry](limit, nil) // It fails only for a size below one.
 	return runTable{others: others, own: runEntry{limit: hosts}}
 }
 

@@ -22,11 +22,11 @@ func (r Roots) JKS() []byte {
 		// One certificate that Java cannot parse would spoil the whole store.
 		if cert, err := x509.ParseCertificate(der); err == nil {
 			entry := keystore.TrustedCertificateEntry{CreationTime: cert.NotBefore, Certificate: keystore.Certificate{Type: "X.509", Content: der}}
-			_ = store.SetTrustedCertificateEntry(fmt.Sprintf("root%04d", i), entry) // it refuses only an empty entry
+			_ = store.SetTrustedCertificateEntry(fmt.Sprintf("root%04d", i), entry) // It refuses only an empty entry.
 		}
 	}
 	var file bytes.Buffer
-	_ = store.Store(&file, []byte(JKSPassword)) // a buffer does not fail
+	_ = store.Store(&file, []byte(JKSPassword)) // A buffer does not fail.
 	return file.Bytes()
 }
 

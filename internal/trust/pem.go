@@ -115,7 +115,7 @@ func namesServers(uses []byte) bool {
 func (r Roots) PEM() []byte {
 	var bundle bytes.Buffer
 	for _, der := range r.Unique() {
-		_ = pem.Encode(&bundle, &pem.Block{Type: "CERTIFICATE", Bytes: der}) // a buffer does not fail
+		_ = pem.Encode(&bundle, &pem.Block{Type: "CERTIFICATE", Bytes: der}) // A buffer does not fail.
 	}
 	return bundle.Bytes()
 }

@@ -66,7 +66,7 @@ func (q *queue) drain() {
 
 		// A write for each line keeps it whole on a pipe that others write to.
 		for _, line := range lines {
-			_, _ = q.out.Write(line) // there is nowhere left to report to
+			_, _ = q.out.Write(line) // There is nowhere left to report to.
 		}
 		if dropped > 0 {
 			q.reportDropped(dropped)

@@ -20,7 +20,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/proxy"
 )
 
-// After a failure, the facts that cost something are gathered too.
+// This file gathers the facts that cost time or traffic, which only a try that has failed or complained is worth.
 
 const (
 	// recallTime bounds the wait for DNS evidence, most of which the resolver has at hand.

@@ -100,7 +100,7 @@ func guard(next http.Handler, names []string, policy string) http.HandlerFunc {
 
 func ours(authority string, names []string) bool {
 	if authority == "" {
-		return true // an HTTP/1.0 health check, which no browser can send
+		return true // It is an HTTP/1.0 health check, since a browser always names the host.
 	}
 	host, _, err := hostname.Split(authority)
 	if err != nil {

@@ -164,7 +164,7 @@ func (s Service) serveAdmin(handler http.Handler) (stop func()) {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		_ = server.Serve(s.Admin) // the proxy goes on without it, and the health probe tells
+		_ = server.Serve(s.Admin) // The proxy goes on without it, and the health probe tells.
 	}()
 	return func() {
 		server.Close()

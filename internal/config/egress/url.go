@@ -23,7 +23,7 @@ const wrapping = " \t\r\n\"'"
 // and the password need not be escaped. The result always has a port. Errors never repeat the input.
 func parseURL(typed string) (*url.URL, error) {
 	scheme, rest := cutScheme(strings.Trim(typed, wrapping))
-	if scheme == "socks" { // as GNOME writes it
+	if scheme == "socks" { // GNOME writes it so.
 		scheme = "socks5"
 	}
 	proxy := &url.URL{Scheme: scheme}

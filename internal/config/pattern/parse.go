@@ -60,7 +60,7 @@ func separates(r rune) bool { return r == ',' || r == ';' }
 func split(typed string) ([]string, error) {
 	var entries []string
 	if inner, ok := strings.CutPrefix(strings.TrimSpace(typed), "["); ok && strings.Index(inner, "]") == len(inner)-1 {
-		typed = strings.TrimSuffix(inner, "]") // a list from YAML or JSON, or one IPv6 address
+		typed = strings.TrimSuffix(inner, "]") // It is a list from YAML or JSON, or one IPv6 address.
 	}
 	for word := range strings.FieldsSeq(typed) {
 		previous := ""

@@ -52,7 +52,7 @@ func (w *Windows) Report(span time.Duration) (report.Report, error) {
 	}
 	now, newest := time.Now(), parts[len(parts)-1]
 	known := w.bySpan[span]
-	delete(w.bySpan, span) // until it is whole again
+	delete(w.bySpan, span) // A read that fails leaves it incomplete, so it is put back only afterwards.
 	if known != nil && now.Before(known.expires) && grew(known.newest, newest.info) {
 		err = known.reader.read(newest, known.newest.Size())
 	} else {

@@ -95,7 +95,7 @@ func newView(r report.Report) view {
 		}
 	}
 	v.Current, v.Recovered = feature(current), feature(past)
-	// What is mended gets a short card. The whole one is under its host.
+	// A host that has recovered needs no action, so its cards are short here. The whole ones are in its row.
 	for i := range v.Recovered.Cards {
 		c := &v.Recovered.Cards[i]
 		c.Path, c.Advice, c.Command = nil, "", ""

@@ -35,7 +35,7 @@ type Leaves struct {
 
 // NewLeaves returns leaves that signer signs. Its Leaf must be set.
 func NewLeaves(signer *tls.Certificate) *Leaves {
-	cache, _ := lru.New[string, *tls.Certificate](leafLimit) // fails only for a size below one
+	cache, _ := lru.New[string, *tls.Certificate](leafLimit) // It fails only for a size below one.
 	return &Leaves{signer: signer, cache: cache, now: time.Now}
 }
 
@@ -68,7 +68,7 @@ func (l *Leaves) sign(host string) (*tls.Certificate, error) {
 	if l.signer == nil || l.signer.Leaf == nil {
 		return nil, errors.New("there is no CA to sign with")
 	}
-	name, _, _ := strings.Cut(host, "%") // a certificate cannot name an IPv6 zone
+	name, _, _ := strings.Cut(host, "%") // A certificate cannot name an IPv6 zone.
 	if name == "" || !permits(l.signer.Leaf, name) {
 		return nil, fmt.Errorf("the CA may not sign for %s", host)
 	}

@@ -34,7 +34,7 @@ func (s Scope) canonical() (Scope, error) {
 		if err != nil {
 			return Scope{}, fmt.Errorf("host %d of the CA's list: %w", i+1, err)
 		}
-		hosts[i], _, _ = strings.Cut(host, "%") // a certificate cannot name an IPv6 zone
+		hosts[i], _, _ = strings.Cut(host, "%") // A certificate cannot name an IPv6 zone.
 	}
 	slices.Sort(hosts)
 	return Scope{Hosts: slices.Compact(hosts)}, nil

@@ -99,7 +99,7 @@ func (s Store) Open(scope Scope, now time.Time) (Claim, error) {
 
 // load also returns the paths of damaged files. An error means that the folder must be left alone.
 func (s Store) load() (all []*Authority, damaged []string, err error) {
-	entries, _ := os.ReadDir(s.Dir) // making a new authority tells what is wrong with the folder
+	entries, _ := os.ReadDir(s.Dir) // Making a new authority tells what is wrong with the folder.
 	for _, entry := range entries {
 		if !keyFileName.MatchString(entry.Name()) {
 			continue

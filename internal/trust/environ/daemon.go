@@ -66,7 +66,7 @@ func Announce(dir string, d Daemon) (withdraw func(), err error) {
 	defer unlock()
 	for _, path := range files(dir) {
 		if !statefile.Claimed(path) {
-			_ = statefile.Remove(path) // its daemon was killed, and FindDaemon passes over it
+			_ = statefile.Remove(path) // Its daemon was killed, and FindDaemon passes over it.
 		}
 	}
 	path := filepath.Join(dir, filePrefix+rand.Text()[:8]+".json")

@@ -38,7 +38,7 @@ func (m Mode) asRoot(input []byte, args ...string) error {
 	var complaint strings.Builder
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
 	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(input), &complaint, stopTime
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // sudo passes this on
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // Unlike SIGKILL, sudo passes this on.
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("%s failed: %s%s", program, cmp.Or(strings.TrimSpace(complaint.String()), err.Error()), remedy)
 	}

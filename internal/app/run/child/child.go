@@ -55,7 +55,7 @@ func (s *Signals) Run(c Command) Result {
 	}
 	t, err := newTee(c.Stderr, c.Stderr, c.Watch, c.Omit)
 	if err != nil {
-		return s.run(c) // with no pipe to be had, the command still runs
+		return s.run(c) // With no pipe to be had, the command still runs.
 	}
 	if shares(c.Stdout, c.Stderr) && !term.IsTerminal(int(c.Stdout.Fd())) { // One pipe keeps their lines in order.
 		c.Stdout = t.input
@@ -80,7 +80,7 @@ func (s *Signals) run(c Command) Result {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		_ = cmd.Wait() // ProcessState says it all
+		_ = cmd.Wait() // ProcessState tells how it ended.
 	}()
 	s.relay(cmd.Process, ended)
 	code, signalled := exitCode(cmd.ProcessState)

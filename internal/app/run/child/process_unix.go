@@ -20,7 +20,7 @@ const (
 func start(args []string, prepare func(*exec.Cmd)) (*exec.Cmd, error) {
 	cmd := exec.Command(args[0], args[1:]...)
 	if errors.Is(cmd.Err, exec.ErrDot) {
-		cmd.Err = nil // the user put "." on PATH
+		cmd.Err = nil // The user has put "." on PATH, and a shell would obey that.
 	}
 	prepare(cmd)
 	cmd.SysProcAttr = attributes()

@@ -59,7 +59,7 @@ func (s *signaller) pass(sig os.Signal, process *os.Process, ended <-chan struct
 	if sig == syscall.SIGPIPE || s.sentToAll(sig, ended) && inOurGroup(process) {
 		return
 	}
-	_ = process.Signal(sig) // it may just have ended
+	_ = process.Signal(sig) // It may just have ended.
 }
 
 func (s *signaller) sentToAll(sig os.Signal, ended <-chan struct{}) bool {

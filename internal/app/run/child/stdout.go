@@ -66,7 +66,7 @@ func (h *Hold) Input() *os.File {
 	return h.tee.input
 }
 
-// Write is for the tee. What cannot be kept ends the hold.
+// Write takes what the tee reads. Bytes that cannot be kept end the hold, so that none is lost.
 func (h *Hold) Write(data []byte) (int, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -49,7 +49,7 @@ func (t *tee) copy() {
 	}
 	if readerLeft(err) {
 		t.keeper.dismiss()
-		t.output.Close() // so that the command learns of it, as it would have
+		t.output.Close() // The command then gets a broken pipe, as it would have without the tee.
 	}
 	t.stopped <- err
 }

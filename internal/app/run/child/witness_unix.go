@@ -43,7 +43,7 @@ func newWitness() *witness {
 	}
 	w := &witness{cmd: cmd, ask: ask, answers: answers, ended: make(chan struct{})}
 	go func() {
-		_ = cmd.Wait() // ProcessState says it all
+		_ = cmd.Wait() // ProcessState tells how it ended.
 		w.endedAt = time.Now()
 		close(w.ended)
 	}()
