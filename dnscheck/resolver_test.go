@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -14,6 +13,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
 
 // rotating gives each A query the next address.
@@ -72,14 +72,16 @@ func TestFreshReplacesTheCache(t *testing.T) {
 	want(t, r.Lookup(t.Context(), site), "no_such_name")
 }
 
-func (r *testResolver) awaitWaiters(host string, n int) {
-	for waiters := 0; waiters != n; runtime.Gosched() {
+func (r *testResolver) awaitWaiters(t *testing.T, host string, n int) {
+	t.Helper()
+	lab.Eventually(t, n, func() int {
 		r.answers.mu.Lock()
+		defer r.answers.mu.Unlock()
 		if f := r.answers.pending[host]; f != nil {
-			waiters = f.waiters
+			return f.waiters
 		}
-		r.answers.mu.Unlock()
-	}
+		return 0
+	})
 }
 
 func TestCallersShareAQueryThatOutlivesTheFirst(t *testing.T) {
@@ -90,7 +92,7 @@ func TestCallersShareAQueryThatOutlivesTheFirst(t *testing.T) {
 	ctx, leave := context.WithCancel(t.Context())
 	first := make(chan Answer)
 	go func() { first <- r.Lookup(ctx, site) }()
-	r.awaitWaiters(site, 1)
+	r.awaitWaiters(t, site, 1)
 
 	var others sync.WaitGroup
 	var timed atomic.Int32
@@ -103,7 +105,7 @@ func TestCallersShareAQueryThatOutlivesTheFirst(t *testing.T) {
 			}
 		})
 	}
-	r.awaitWaiters(site, 21)
+	r.awaitWaiters(t, site, 21)
 	leave()
 	want(t, <-first, "resolver_silent the look-up was given up")
 	close(release)

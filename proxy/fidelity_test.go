@@ -207,7 +207,7 @@ func TestOriginLearnsThatTheClientLeftButNotOfAHalfClose(t *testing.T) {
 		t.Errorf("%q, %v", got, err)
 	}
 	must(w.transport().RoundTrip(w.get(site))).Body.Close()
-	w.eventually(func() bool { return task.Closed(left) })
+	lab.Eventually(w, true, func() bool { return task.Closed(left) })
 }
 
 func TestReplyThatNobodyAskedForIsNeverPassedOn(t *testing.T) {

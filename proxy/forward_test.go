@@ -264,7 +264,7 @@ func TestIdleConnectionsDoNotBlockAServerOfOneConnectionAtATime(t *testing.T) {
 				transport.DisableKeepAlives = false
 				w.wantBodyVia(transport, request(method, scheme+"://"+w.HostPort(site), nil), hello)
 				transport.CloseIdleConnections()
-				w.eventually(func() bool { return w.server.Connections() == 0 })
+				lab.Eventually(w, 0, w.server.Connections)
 			}
 			w.wantFindings()
 		})

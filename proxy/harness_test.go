@@ -80,6 +80,11 @@ func quietWorld(t testing.TB, intercept bool) *world {
 		Observers: []Observer{w}, Roots: w.Root.Pool, Dial: w.Dial,
 		Resolver: dnscheck.NewResolver(dnscheck.Config{Server: w.DNS.Addr}),
 	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the proxy has found %+v", recorded[inspect.Finding](w))
+		}
+	})
 	if intercept {
 		w.ca = must(ca.New(ca.Scope{All: true}, time.Now()))
 		w.config.Signer, w.config.Intercept = w.ca.Signer, func(inspect.Target) bool { return true }
@@ -142,17 +147,7 @@ func (w *world) stop() {
 	ctx, cancel := context.WithTimeout(context.Background(), 300*time.Millisecond)
 	defer cancel()
 	_ = w.server.Shutdown(ctx)
-	w.eventually(func() bool { return w.server.Connections() == 0 })
-}
-
-// eventually waits until holds does, and fails the test if it never does.
-func (w *world) eventually(holds func() bool) {
-	w.Helper()
-	for end := time.Now().Add(deadline / 2); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(end) {
-			w.Fatalf("waited in vain; the proxy has found %+v", recorded[inspect.Finding](w))
-		}
-	}
+	lab.Eventually(w, 0, w.server.Connections)
 }
 
 // trust holds only the proxy's CA if it intercepts, so that a tunnel cannot pass for that.
@@ -296,7 +291,7 @@ func fits[T ~string](wanted, got T) bool { return wanted == "" || wanted == got 
 // wantFindings stops the proxy, and fails unless exactly these were found. It returns them in that order.
 func (w *world) wantFindings(wants ...want) (matched []inspect.Finding) {
 	w.Helper()
-	w.eventually(func() bool { return len(recorded[inspect.Finding](w)) >= len(wants) })
+	lab.Eventually(w, true, func() bool { return len(recorded[inspect.Finding](w)) >= len(wants) })
 	w.stop()
 	left := recorded[inspect.Finding](w)
 	for _, x := range wants {
@@ -318,7 +313,7 @@ func (w *world) wantFindings(wants ...want) (matched []inspect.Finding) {
 // wantResults stops the proxy, and fails unless its clients had these results, in any order.
 func (w *world) wantResults(results ...inspect.Result) {
 	w.Helper()
-	w.eventually(func() bool { return len(recorded[inspect.Handshake](w)) >= len(results) })
+	lab.Eventually(w, true, func() bool { return len(recorded[inspect.Handshake](w)) >= len(results) })
 	w.stop()
 	var got []inspect.Result
 	for _, handshake := range recorded[inspect.Handshake](w) {

@@ -98,7 +98,7 @@ func TestProgramThatRefusesOurCAIsTunnelledNextTimeAndNoOther(t *testing.T) {
 	if _, _, err := fetch(w.tunnelled(), w.get(site)); err == nil {
 		t.Fatal("the host was not intercepted")
 	}
-	w.eventually(func() bool { return len(recorded[inspect.Finding](w)) > 0 })
+	lab.Eventually(w, true, func() bool { return len(recorded[inspect.Finding](w)) > 0 })
 	w.wantBodyVia(w.tunnelled(), w.get(site), hello)
 	w.dialTLS().Close() // Its hello is another program's, and it trusts only our CA.
 	w.wantFindings(want{kind: inspect.CANotTrusted, cause: inspect.CauseClientAlert})
@@ -117,7 +117,7 @@ func TestClosesWithNoRequestAreSuspectOnlyIfNoClientAsks(t *testing.T) {
 			}
 			for range silentLimit {
 				w.dialTLS().Close()
-				w.eventually(func() bool { return w.server.Connections() == 0 })
+				lab.Eventually(w, 0, w.server.Connections)
 			}
 			w.wantFindings(wants...)
 		})
@@ -131,7 +131,7 @@ func TestSpareConnectionsAreNotSuspect(t *testing.T) {
 	for range 2 * silentLimit {
 		w.dialTLS().Close()
 	}
-	w.eventually(func() bool { return w.server.Connections() == 1 })
+	lab.Eventually(w, true, func() bool { return w.server.Connections() == 1 })
 	w.wantFindings()
 }
 

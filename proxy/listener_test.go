@@ -151,7 +151,7 @@ func TestConnectionLimitRecovers(t *testing.T) {
 			w.Errorf("the third client: %s", resp.Status)
 		}
 		first.Close()
-		w.eventually(func() bool { return w.server.Connections() == 1 })
+		lab.Eventually(w, true, func() bool { return w.server.Connections() == 1 })
 		w.wantBody(w.get(site), hello)
 	})
 }

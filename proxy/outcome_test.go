@@ -29,7 +29,7 @@ func (w *world) carelessTLS(host, name string) *tls.Conn {
 
 func (w *world) awaitResult() {
 	w.Helper()
-	w.eventually(func() bool { return len(recorded[inspect.Handshake](w)) > 0 })
+	lab.Eventually(w, true, func() bool { return len(recorded[inspect.Handshake](w)) > 0 })
 }
 
 func TestResultDoesNotWaitForAServerThatNeverCloses(t *testing.T) {

@@ -140,7 +140,7 @@ func TestClientThatLeavesAStalledDownloadIsAFinding(t *testing.T) {
 	transport := w.transport()
 	origin := w.Site(site, &lab.Origin{HTTP2: true, Link: lab.Once(lab.Stall, midway), Handler: inTurn(sized(archive), status(http.StatusForbidden))})
 	resp := must(transport.RoundTrip(w.get(site)))
-	w.eventually(func() bool { return len(origin.Requests()) == 2 })
+	lab.Eventually(w, true, func() bool { return len(origin.Requests()) == 2 })
 	resp.Body.Close()
 	w.wantFindings(want{cause: inspect.CauseSilent, obstacle: inspect.ObstacleClientLeft})
 }

@@ -110,10 +110,10 @@ func TestDownloadThatHangsPassesTheNextTime(t *testing.T) {
 	if err := w.get(site).Write(conn); err != nil {
 		t.Fatal(err)
 	}
-	w.eventually(func() bool { return len(origin.Requests()) == 1 && swallowed.Load() > 0 })
+	lab.Eventually(w, true, func() bool { return len(origin.Requests()) == 1 && swallowed.Load() > 0 })
 	w.skip(silence)
 	conn.Close()
-	w.eventually(func() bool { return len(recorded[inspect.Finding](w)) > 0 })
+	lab.Eventually(w, true, func() bool { return len(recorded[inspect.Finding](w)) > 0 })
 	w.wantBody(w.get(site), archive)
 	w.wantReason(inspect.ReasonPathMTU, want{kind: inspect.ConnectionLost, severity: inspect.Error})
 }

@@ -126,7 +126,7 @@ func TestSettleWaitsForWhatWasAccepted(t *testing.T) {
 	}()
 	impatient, cancel := context.WithCancel(t.Context())
 	cancel()
-	w.eventually(func() bool { return w.server.Settle(impatient, 0) == 1 })
+	lab.Eventually(w, true, func() bool { return w.server.Settle(impatient, 0) == 1 })
 	close(read)
 	undelivered := w.server.Settle(t.Context(), deadline)
 	w.stop()
@@ -163,7 +163,7 @@ func TestSettleEndsTheTunnelOfAClientThatSaidGoodbye(t *testing.T) {
 		t.Fatal("the download was whole")
 	}
 	daemon := w.dialTLS()
-	w.eventually(func() bool { w.server.Settle(t.Context(), moment); return len(recorded[inspect.Transfer](w)) > 0 })
+	lab.Eventually(w, true, func() bool { w.server.Settle(t.Context(), moment); return len(recorded[inspect.Transfer](w)) > 0 })
 	if ended := recorded[inspect.Transfer](w); len(ended) != 1 || ended[0].Received < 20<<10 {
 		t.Errorf("%+v", ended)
 	}
@@ -183,9 +183,9 @@ func TestSettleNamesTheHungDownloadThatAClientLeft(t *testing.T) {
 		<-t.Context().Done()
 	}), status(http.StatusForbidden))})
 	resp := must(w.transport().RoundTrip(w.get(site)))
-	w.eventually(func() bool { return len(origin.Requests()) == 2 })
+	lab.Eventually(w, true, func() bool { return len(origin.Requests()) == 2 })
 	resp.Body.Close()
-	w.eventually(func() bool { w.server.Settle(t.Context(), moment); return w.server.Connections() == 0 })
+	lab.Eventually(w, true, func() bool { w.server.Settle(t.Context(), moment); return w.server.Connections() == 0 })
 	if found := recorded[inspect.Finding](w); len(found) != 1 || !(want{cause: inspect.CauseSilent, obstacle: inspect.ObstacleClientLeft}).matches(found[0]) {
 		t.Errorf("%+v", found)
 	}

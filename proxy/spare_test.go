@@ -29,7 +29,7 @@ func TestProbeOfADistantServerConnectsBeforeTheHelloOnAnyPort(t *testing.T) {
 	dials := w.distant()
 	w.Site(site, &lab.Origin{IP: middleIP})
 	w.connect(site, "")
-	w.eventually(func() bool { return dials.Load() == 2 })
+	lab.Eventually(w, true, func() bool { return dials.Load() == 2 })
 }
 
 func TestServerOfAnotherProtocolGetsOneStrayConnectionAtMost(t *testing.T) {

@@ -47,7 +47,7 @@ func TestProbeConnectsBeforeTheHelloOnPort443(t *testing.T) {
 	w := newWorld(t, false)
 	origin := w.Site(site, &lab.Origin{})
 	raw, _, _ := w.send("CONNECT " + site + ":443 HTTP/1.1\r\n\r\n")
-	w.eventually(func() bool { return origin.Connections() == 2 })
+	lab.Eventually(w, true, func() bool { return origin.Connections() == 2 })
 	conn := tls.Client(raw, &tls.Config{ServerName: site, RootCAs: w.Root.Pool()})
 	fmt.Fprint(conn, "GET / HTTP/1.0\r\n\r\n")
 	if reply, err := io.ReadAll(conn); !strings.HasSuffix(string(reply), "hello") || origin.Connections() != 2 {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"net/http"
@@ -17,7 +18,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -46,19 +46,22 @@ func scriptParams(dir string) testscript.Params {
 		Setup:               setUp,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": status, "site": site, "parent": startParent, "gateway": gateway, "await": await, "addresses": addresses,
-			"daemon": startDaemon, "source": source, "contains": contains,
+			"daemon": startDaemon, "source": source, "contains": contains, "finish": finish,
 		},
 	}
 }
 
 const siteName = "files.test"
 
-type labKey struct{}
+type (
+	labKey    struct{}
+	finishKey struct{}
+)
 
 func setUp(env *testscript.Env) error {
 	l := lab.New()
 	env.Defer(l.Close)
-	env.Values[labKey{}] = l
+	env.Values[labKey{}], env.Values[finishKey{}] = l, make(chan struct{}, 1)
 	env.Setenv("HOME", env.WorkDir)
 	env.Setenv("SHELL", "sh")
 	env.Setenv("SITE", l.URL(siteName, ""))
@@ -87,26 +90,34 @@ func status(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 // "site [N]" serves 2 MiB at $SITE, and damages the first N downloads. A request
-// for /slow makes the file "started", and is answered once there is a file "finish".
+// for /slow makes the file "started", and is answered after the command "finish".
 func site(ts *testscript.TestScript, _ bool, args []string) {
 	var link *lab.Link
 	if damaged, err := strconv.Atoi(strings.Join(args, "")); err == nil {
 		link = lab.Times(damaged, lab.FlipDown, 1<<20)
 	}
-	started, finish := ts.MkAbs("started"), ts.MkAbs("finish")
+	started, finished := ts.MkAbs("started"), ts.Value(finishKey{}).(chan struct{})
 	file := lab.File(lab.Bytes(1, 2<<20))
 	ts.Value(labKey{}).(*lab.Lab).Site(siteName, &lab.Origin{
 		Link: link,
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			for r.URL.Path == "/slow" && !exists(finish) && r.Context().Err() == nil {
+			if r.URL.Path == "/slow" {
 				_ = os.WriteFile(started, nil, 0o600)
-				time.Sleep(10 * time.Millisecond)
+				select {
+				case <-finished:
+				case <-r.Context().Done():
+				}
 			}
 			if r.URL.Path != "/short" {
 				file.ServeHTTP(w, r)
 			}
 		}),
 	})
+}
+
+// "finish" lets the site answer one request for /slow.
+func finish(ts *testscript.TestScript, _ bool, _ []string) {
+	ts.Value(finishKey{}).(chan struct{}) <- struct{}{}
 }
 
 // "parent USER PASSWORD" starts a proxy at $PARENT, which alone can resolve outside.test, the host of $OUTSIDE.
@@ -132,16 +143,19 @@ func gateway(ts *testscript.TestScript, _ bool, _ []string) {
 
 // "await FILE [TEXT]" waits until the file exists and holds the text.
 func await(ts *testscript.TestScript, _ bool, args []string) {
-	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+	lab.Eventually(scriptTest{ts}, nil, func() error {
 		data, err := os.ReadFile(ts.MkAbs(args[0]))
-		if err == nil && bytes.Contains(data, []byte(strings.Join(args[1:], " "))) {
-			return
+		if err == nil && !bytes.Contains(data, []byte(strings.Join(args[1:], " "))) {
+			return fmt.Errorf("the file holds:\n%s", data)
 		}
-		if time.Now().After(deadline) {
-			ts.Fatalf("waited in vain; the file holds:\n%s", data)
-		}
-	}
+		return err
+	})
 }
+
+// A scriptTest is a script as a [lab.Test]. A failure names the script's line, so there is no helper to mark.
+type scriptTest struct{ *testscript.TestScript }
+
+func (scriptTest) Helper() {}
 
 // "addresses LOG" waits for serve to be ready, and sets $PROXY and $ADMIN to its addresses.
 func addresses(ts *testscript.TestScript, _ bool, args []string) {

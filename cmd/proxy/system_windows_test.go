@@ -117,22 +117,15 @@ func TestServeAsAService(t *testing.T) {
 	check(err)
 	defer service.Close()
 	defer service.Delete() //nolint:errcheck // the test is over
-	await := func(what string, done func() bool) {
-		t.Helper()
-		for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(50 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatalf("the service has not %s", what)
-			}
-		}
-	}
+	patient := lab.Within(t, time.Minute)
 
 	check(service.Start())
-	await("started", func() bool { return len(environ.FindDaemon(dir)) == 1 })
+	lab.Eventually(patient, 1, func() int { return len(environ.FindDaemon(dir)) })
 	check(serve.Ready(t.Context(), environ.FindDaemon(dir)[0].Admin, time.Minute))
 	_, err = service.Control(svc.Stop)
 	check(err)
 	var status svc.Status
-	await("stopped", func() bool {
+	lab.Eventually(patient, true, func() bool {
 		status, err = service.Query()
 		return err != nil || status.State == svc.Stopped
 	})

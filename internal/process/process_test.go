@@ -2,6 +2,7 @@ package process
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/netip"
@@ -11,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
 
 const dialVariable = "PROCESS_TEST_DIAL"
@@ -82,15 +85,16 @@ func TestFamilyHoldsOnlyWhatBeganAfterItAndStillRuns(t *testing.T) {
 	if !earlier.AnyHas(dials) || !Everyone().AnyHas(dials) || later.AnyHas(dials) {
 		t.Error("the client is in the wrong families")
 	}
-	for wait := 2 * samplePeriod; ; wait *= 2 {
-		ctx, cancel := context.WithTimeout(t.Context(), wait)
-		programs := earlier.Sample(ctx).Programs()
-		if cancel(); slices.Contains(programs, "process.test") {
-			break
-		} else if wait > time.Minute {
-			t.Fatalf("the samples hold %q", programs)
+	span := samplePeriod
+	lab.Eventually(lab.Within(t, time.Minute), nil, func() error {
+		span *= 2 // On a busy machine, a short span may hold no sample.
+		ctx, cancel := context.WithTimeout(t.Context(), span)
+		defer cancel()
+		if programs := earlier.Sample(ctx).Programs(); !slices.Contains(programs, "process.test") {
+			return fmt.Errorf("the samples hold %q", programs)
 		}
-	}
+		return nil
+	})
 	if end(); earlier.AnyHas(dials) {
 		t.Error("the client has ended, and is still found")
 	}

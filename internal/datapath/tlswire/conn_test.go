@@ -18,7 +18,12 @@ import (
 // counted counts writes. Being no bare socket, it also takes the portable path.
 type counted struct {
 	net.Conn
-	writes atomic.Int32
+	reads, writes atomic.Int32
+}
+
+func (c *counted) Read(p []byte) (int, error) {
+	c.reads.Add(1)
+	return c.Conn.Read(p)
 }
 
 func (c *counted) Write(p []byte) (int, error) {
@@ -53,15 +58,6 @@ func pair(t *testing.T) (near, far *Conn, below *counted) {
 		t.Fatal(err, serverErr)
 	}
 	return Over(client), Over(server), below
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for end := time.Now().Add(10 * time.Second); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatal("never " + what)
-		}
-	}
 }
 
 // Batches and raw system calls on one end, and neither on the other, or no room for batches on either: all deliver the same.
@@ -126,24 +122,26 @@ func TestIdleSeesUnaskedBytesAndAHangUp(t *testing.T) {
 				t.Fatal("a quiet connection is not idle")
 			}
 			disturb(far)
-			eventually(t, "disturbed", func() bool { return !near.Idle() })
+			lab.Eventually(t, false, near.Idle)
 		})
 	}
 }
 
 func TestOnlyHalfARecordIsStuck(t *testing.T) {
 	near, _, below := pair(t)
+	own := &counted{Conn: near.socket.Conn}
+	near.socket.Conn = own
 	ended := make(chan error)
 	go func() {
 		_, err := near.Read(make([]byte, 1))
 		ended <- err
 	}()
-	time.Sleep(10 * time.Millisecond)
+	lab.Eventually(t, true, func() bool { return own.reads.Load() > 0 })
 	if near.Stuck(0) {
 		t.Error("silence between records is stuck")
 	}
 	_, _ = below.Write([]byte{23, 3, 3, 0, 40, 1})
-	eventually(t, "stuck", func() bool { return near.Stuck(time.Millisecond) })
+	lab.Eventually(t, true, func() bool { return near.Stuck(time.Millisecond) })
 	below.Close()
 	if <-ended == nil || !near.Unterminated() {
 		t.Error("the cut passed for an orderly end")

@@ -11,12 +11,14 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 )
 
@@ -117,17 +119,15 @@ func TestCredentialsAndDetailsAreNotKept(t *testing.T) {
 }
 
 func TestRecordsReachTheFileWithoutClose(t *testing.T) {
-	dir := t.TempDir()
-	l := open(t, dir)
-	defer l.Close()
-	for n := 1; n <= 2; n++ { // the second finds the timer stopped
-		l.Observe(handshake("a.test", n, time.Now()))
-		for deadline := time.Now().Add(10 * time.Second); len(readAll(t, dir, time.Time{})) < n; time.Sleep(20 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatalf("record %d was never written", n)
-			}
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		l := open(t, dir)
+		defer l.Close()
+		for n := 1; n <= 2; n++ { // the second finds the timer stopped
+			l.Observe(handshake("a.test", n, time.Now()))
+			lab.Eventually(lab.Within(t, 10*time.Second), n, func() int { return len(readAll(t, dir, time.Time{})) })
 		}
-	}
+	})
 }
 
 func TestSince(t *testing.T) {

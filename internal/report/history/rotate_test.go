@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
 
 func folderSize(t *testing.T, dir string) (size int64) {
@@ -145,19 +146,16 @@ func TestProcessesShareAFolder(t *testing.T) {
 	dir := t.TempDir()
 	must(t, newStore(dir).append(nil, time.Now()))
 	writers := []*exec.Cmd{startWriter(t, dir, "a.test"), startWriter(t, dir, "b.test")}
-	for deadline, total := time.Now().Add(time.Minute), 0; total < 2*writerRecords; time.Sleep(20 * time.Millisecond) {
+	lab.Eventually(lab.Within(t, time.Minute), 2*writerRecords, func() (total int) {
 		_, findings := numbers(t, dir)
-		total = 0
 		for host, seen := range findings {
 			total += len(seen)
 			if seen[0] != 1 || !unbroken(seen) {
 				t.Fatalf("a reader lost or repeated records of %s: %v", host, seen)
 			}
 		}
-		if time.Now().After(deadline) {
-			t.Fatalf("only %d records", total)
-		}
-	}
+		return total
+	})
 	for _, w := range writers {
 		must(t, w.Wait())
 	}
@@ -166,12 +164,10 @@ func TestProcessesShareAFolder(t *testing.T) {
 func TestKilledWriterLeavesNoLockAndNoRepeat(t *testing.T) {
 	dir := t.TempDir()
 	victim := startWriter(t, dir, "killed.test")
-	for range 10000 {
-		if _, err := os.Stat(filepath.Join(dir, findingsFile)); err == nil {
-			break
-		}
-		time.Sleep(time.Millisecond)
-	}
+	lab.Eventually(t, true, func() bool {
+		info, err := os.Stat(filepath.Join(dir, findingsFile))
+		return err == nil && info.Size() > 0
+	})
 	_ = victim.Process.Kill()
 	_ = victim.Wait()
 	must(t, startWriter(t, dir, "next.test").Wait())

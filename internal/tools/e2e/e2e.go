@@ -4,6 +4,7 @@
 package e2e
 
 import (
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,6 +21,15 @@ func Tool(t *testing.T, names ...string) string {
 	}
 	t.Skipf("needs one of %v on PATH; .ci/run installs it", names)
 	return ""
+}
+
+// Listening returns nil if a server takes connections at address.
+func Listening(address string) error {
+	conn, err := net.Dial("tcp", address)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
 }
 
 // Root returns the folder of the product's module.

@@ -10,13 +10,15 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
 
 // childrenOf waits for the command and the witness.
-func childrenOf(t *testing.T, pid int) []int {
+func childrenOf(t *testing.T, pid int) (children []int) {
 	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		var children []int
+	lab.Eventually(t, 2, func() int {
+		children = nil
 		stats, _ := filepath.Glob("/proc/[0-9]*/stat")
 		for _, path := range stats {
 			stat, _ := os.ReadFile(path)
@@ -26,12 +28,9 @@ func childrenOf(t *testing.T, pid int) []int {
 				children = append(children, child)
 			}
 		}
-		if len(children) == 2 {
-			return children
-		}
-	}
-	t.Fatal("the wrapper has no witness")
-	return nil
+		return len(children)
+	})
+	return children
 }
 
 func TestSupervisorThatSignalsEachProcessInTurn(t *testing.T) {

@@ -27,6 +27,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
 	"github.com/tlsmedic/tlsmedic/internal/lab"
+	"github.com/tlsmedic/tlsmedic/internal/tools/e2e"
 )
 
 const containerName = "state"
@@ -136,16 +137,8 @@ func startAzurite(t *testing.T, name, ip string) *url.URL {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 	})
-	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(100 * time.Millisecond) {
-		conn, err := net.Dial("tcp", address)
-		if err == nil {
-			conn.Close()
-			return &url.URL{Scheme: "http", Host: address}
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("Azurite did not start: %v", err)
-		}
-	}
+	lab.Eventually(lab.Within(t, 2*time.Minute), nil, func() error { return e2e.Listening(address) })
+	return &url.URL{Scheme: "http", Host: address}
 }
 
 func (a *account) read(t *testing.T, blob string) []byte {

@@ -19,6 +19,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 	"github.com/tlsmedic/tlsmedic/internal/app/serve"
 	"github.com/tlsmedic/tlsmedic/internal/diagnose/judge"
+	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/tools/e2e"
 )
@@ -159,9 +160,7 @@ func (b tab) want(condition string) {
 
 func (b tab) waitFor(condition string) {
 	b.Helper()
-	for !b.holds(condition) {
-		time.Sleep(50 * time.Millisecond)
-	}
+	lab.Eventually(lab.Within(b, patience), true, func() bool { return b.holds(condition) })
 }
 
 func (b tab) theme(name string) {

@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/tools/e2e"
 )
 
@@ -61,11 +62,7 @@ func startCluster(t *testing.T) cluster {
 		"--service-account-issuer=https://cluster.test", "--service-account-key-file="+keyFile, "--service-account-signing-key-file="+keyFile))
 
 	c := cluster{t, []string{"--server=https://" + address, "--token=" + token, "--certificate-authority=" + filepath.Join(dir, "apiserver.crt"), "--warnings-as-errors"}}
-	for deadline := time.Now().Add(clusterPatience); c.kubectl("get", "--raw", "/readyz").Run() != nil; time.Sleep(time.Second) {
-		if time.Now().After(deadline) {
-			t.Fatal("the API server did not become ready")
-		}
-	}
+	lab.Eventually(lab.Within(t, clusterPatience), nil, func() error { return c.kubectl("get", "--raw", "/readyz").Run() })
 	return c
 }
 

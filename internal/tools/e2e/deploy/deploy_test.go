@@ -17,6 +17,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/tlsmedic/tlsmedic/internal/lab"
 	"github.com/tlsmedic/tlsmedic/internal/tools/e2e"
 )
 
@@ -111,21 +112,10 @@ func launch(t *testing.T, cmd *exec.Cmd) {
 func start(t *testing.T, cmd *exec.Cmd, ready string) {
 	t.Helper()
 	launch(t, cmd)
-	eventually(t, func() error {
+	lab.Eventually(lab.Within(t, patience), nil, func() error {
 		_, err := get(http.DefaultClient, ready)
 		return err
 	})
-}
-
-func eventually(t *testing.T, try func() error) {
-	t.Helper()
-	deadline := time.Now().Add(patience)
-	for err := try(); err != nil; err = try() {
-		if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-		time.Sleep(100 * time.Millisecond)
-	}
 }
 
 func get(client *http.Client, url string) (string, error) {

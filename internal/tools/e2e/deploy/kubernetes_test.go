@@ -272,7 +272,7 @@ func TestCollector(t *testing.T) {
 	near["TLSMEDIC_REPORT_TO"] = "http://" + listen
 	sidecar, _ := serveWith(t, near)
 	wantText(t, fmt.Sprint(runBuild(t, l, "missing.test", "--upstream-proxy", "http://"+sidecar, "--label", agent["TLSMEDIC_LABEL"])), "exit status")
-	eventually(t, func() error {
+	lab.Eventually(lab.Within(t, patience), nil, func() error {
 		if report := fetch(t, "http://"+admin+"/api/v1/report"); !strings.Contains(report, "dns_failure") {
 			return fmt.Errorf("what only the sidecar saw is not in %s", report)
 		}

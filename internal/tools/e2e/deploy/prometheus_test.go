@@ -85,7 +85,7 @@ func TestFleet(t *testing.T) {
 	round := 0
 	withTraffic := func(t *testing.T, try func() error) {
 		t.Helper()
-		eventually(t, func() error {
+		lab.Eventually(lab.Within(t, patience), nil, func() error {
 			round++ // a new name each time, for a look-up and a probe to time
 			check(t, healer.visit(l, fmt.Sprintf("%d.steady.test", round)))
 			_ = tunnel.visit(l, "down.test")
@@ -134,13 +134,13 @@ func TestOnlyTheRedBuildAlerts(t *testing.T) {
 	p := startPrometheus(t, program, sidecar.admin)
 
 	check(t, runBuild(t, l, "green.test", "--upstream-proxy", sidecar.proxy, "--intercept", "all"))
-	eventually(t, func() error { return p.hasData(`ALERTS{alertname="TLSFaultHealed", host="green.test"}`) })
+	lab.Eventually(lab.Within(t, patience), nil, func() error { return p.hasData(`ALERTS{alertname="TLSFaultHealed", host="green.test"}`) })
 	check(t, p.hasData(`absent(ALERTS{severity!="info"})`))
 
 	if runBuild(t, l, "red.test", "--upstream-proxy", sidecar.proxy) == nil {
 		t.Fatal("a damaged download passed through a tunnel")
 	}
-	eventually(t, func() error {
+	lab.Eventually(lab.Within(t, patience), nil, func() error {
 		return p.hasData(`ALERTS{alertname="TLSFaultFailedClient", alertstate="firing", host="red.test"}`)
 	})
 	check(t, p.hasData(`absent(ALERTS{severity!="info", host="green.test"})`))

@@ -77,9 +77,7 @@ func (s *scene) seen() []inspect.Finding {
 // oneFault returns the only finding, once it is sure that the link did its damage.
 func (s *scene) oneFault(t *testing.T, link *lab.Link) inspect.Finding {
 	t.Helper()
-	for deadline := time.Now().Add(5 * time.Second); len(s.seen()) == 0 && time.Now().Before(deadline); {
-		time.Sleep(5 * time.Millisecond)
-	}
+	lab.Eventually(lab.Within(t, 5*time.Second), true, func() bool { return len(s.seen()) > 0 })
 	findings := s.seen()
 	if link.Hits() != 1 || len(findings) != 1 {
 		t.Fatalf("%d connections were damaged, and the findings are %+v", link.Hits(), findings)
