@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/tlsmedic/tlsmedic/internal/datapath/socket"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/task"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
@@ -174,7 +175,7 @@ func TestPipelinedRequestsOfEveryKindKeepTheirOrder(t *testing.T) {
 	w := newWorld(t, true)
 	w.Site(site, &lab.Origin{Handler: http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		rw.WriteHeader(http.StatusEarlyHints)
-		time.Sleep(2 * moment)
+		time.Sleep(2 * moment) // The proxy reads ahead only during a slow request.
 		fmt.Fprintf(rw, "%s %s", r.URL.Path, must(io.ReadAll(r.Body)))
 	})})
 	conn := w.dialTLS()
@@ -212,19 +213,18 @@ func TestOriginLearnsThatTheClientLeftButNotOfAHalfClose(t *testing.T) {
 
 func TestReplyThatNobodyAskedForIsNeverPassedOn(t *testing.T) {
 	w := newWorld(t, true)
-	spoke := make(chan struct{}, 2)
+	answered := make(chan *tls.Conn, 2)
 	w.rawOrigin("HTTP/1.1 200 Fine\r\nContent-Length: 5\r\n\r\nhello", func(secured *tls.Conn) {
-		time.Sleep(moment)
-		fmt.Fprint(secured, "HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n")
-		spoke <- struct{}{}
+		answered <- secured
 		_, _ = secured.Read(make([]byte, 1))
 	})
 	for range 2 {
 		if resp := w.wantBody(w.get(site), hello); resp.Status != "200 Fine" {
 			t.Error(resp.Status)
 		}
-		<-spoke
-		time.Sleep(moment)
+		origin := <-answered
+		fmt.Fprint(origin, "HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n")
+		lab.Eventually(w, false, func() bool { return socket.Unacknowledged(origin) })
 	}
 }
 

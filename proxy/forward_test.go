@@ -211,10 +211,22 @@ func TestHundredsOfStreamsAreOpenAtOnce(t *testing.T) {
 	w.wantFindings()
 }
 
+type countingReader struct {
+	io.Reader
+	taken atomic.Int64
+}
+
+func (r *countingReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	r.taken.Add(int64(n))
+	return n, err
+}
+
 func TestUploadThatIsHeldUpBlocksNoOther(t *testing.T) {
+	const originWindow, proxyWindow = 64 << 10, 128 << 10 // An upload is held up once it has filled both.
 	w := newWorld(t, true)
 	config := &tls.Config{Certificates: []tls.Certificate{w.Root.Issue(site)}, NextProtos: []string{"h2"}}
-	origin := &http.Server{HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10}, ErrorLog: discardLog(), Handler: inTurn(
+	origin := &http.Server{HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: originWindow}, ErrorLog: discardLog(), Handler: inTurn(
 		http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 			rw.(http.Flusher).Flush()
 			<-r.Context().Done()
@@ -226,8 +238,10 @@ func TestUploadThatIsHeldUpBlocksNoOther(t *testing.T) {
 	defer origin.Close()
 
 	conn := w.oneConnection()
-	must(conn.RoundTrip(request(http.MethodPost, w.URL(site, "/"), archive)))
-	time.Sleep(4 * moment)
+	held, body := request(http.MethodPost, w.URL(site, "/"), archive), &countingReader{Reader: bytes.NewReader(archive)}
+	held.Body = io.NopCloser(body)
+	must(conn.RoundTrip(held))
+	lab.Eventually(w, true, func() bool { return body.taken.Load() >= originWindow+proxyWindow })
 	if _, err := conn.RoundTrip(request(http.MethodPost, w.URL(site, "/"), archive)); err != nil {
 		t.Error(err)
 	}

@@ -39,7 +39,7 @@ const (
 	blob = "acct.blob.core.windows.net"
 	// deadline ends a test that hangs. Nothing that passes comes near it.
 	deadline = time.Minute
-	// moment is long enough for the proxy to have reacted, where a test wants to see what it does next.
+	// moment is the unit of a peer that is slow on purpose. No test may depend on what the proxy gets done in one.
 	moment  = 50 * time.Millisecond
 	silence = steer.Silence
 )
@@ -59,7 +59,7 @@ type world struct {
 	server *Server
 	addr   string
 	ca     *ca.Authority
-	// skipped is how far the clock of the proxy's tunnels is ahead.
+	// skipped is how far the clock of the proxy's handshakes and tunnels is ahead.
 	skipped atomic.Int64
 
 	mu      sync.Mutex
@@ -139,7 +139,7 @@ func (w *world) proxy() string {
 
 func (w *world) now() time.Time { return time.Now().Add(time.Duration(w.skipped.Load())) }
 
-// skip lets d pass at once for the proxy's tunnels.
+// skip lets d pass at once for the proxy's handshakes and tunnels.
 func (w *world) skip(d time.Duration) { w.skipped.Add(int64(d)) }
 
 // stop shuts the proxy down, so that every record is in.

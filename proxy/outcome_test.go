@@ -128,16 +128,13 @@ func TestShutdownWaitsForTheLastClientsVerdict(t *testing.T) {
 	w.DNS.Set(blob, lab.At(vaultIP))
 	w.config.ObserveOnly = true
 	var dials atomic.Int32
-	draining := make(chan struct{})
 	w.config.Dial = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 		if dials.Add(1) > 1 {
-			<-draining
-			time.Sleep(50 * time.Millisecond)
+			<-w.server.draining.Done()
 		}
 		return w.Dial(ctx, to)
 	}
 	_, _, _ = fetch(w.transport(), w.get(blob))
-	close(draining)
 	if err := w.server.Shutdown(t.Context()); err != nil {
 		t.Error(err)
 	}
@@ -186,7 +183,7 @@ func TestRefusedClientCertificateIsNotDamage(t *testing.T) {
 func TestClientThatLeavesWithoutAWordHasAnOldVerdictChecked(t *testing.T) {
 	w := newWorld(t, false)
 	w.verifyThenSwapCertificate()
-	time.Sleep(2 * time.Second)
+	w.skip(2 * time.Second)
 	w.carelessTLS(blob, blob).Close() // As curl does, which checks the name after the handshake.
 	w.wantResults(inspect.ResultOK, inspect.ResultWrongCertificate)
 }

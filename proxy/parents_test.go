@@ -81,7 +81,7 @@ func TestTunnelThroughAnHTTPSParentOutlastsPauses(t *testing.T) {
 	transport.DisableKeepAlives = false
 	for range 3 {
 		w.wantBodyVia(transport, w.get(site), archive)
-		time.Sleep(2 * moment)
+		time.Sleep(2 * moment) // The client pauses for longer than the relay keeps its buffers.
 	}
 	w.wantResults(inspect.ResultOK)
 	w.wantFindings()

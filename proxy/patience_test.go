@@ -121,7 +121,7 @@ func TestStallNeverTurnsSlowIntoFailed(t *testing.T) {
 					_, _ = rw.Write(archive[:midway])
 					rw.(http.Flusher).Flush()
 					<-tried
-					time.Sleep(2 * moment)
+					time.Sleep(2 * moment) // It stays slow while the proxy weighs the other answer.
 					_, _ = rw.Write(archive[midway:])
 				}), http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 					tried <- struct{}{}

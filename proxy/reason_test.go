@@ -263,13 +263,15 @@ func TestRetiredAddressNeverStandsInForADeadOne(t *testing.T) {
 func TestSettleNamesAConnectThatItsClientGaveUpOn(t *testing.T) {
 	w := newWorld(t, false)
 	w.DNS.Set(site, lab.At("127.0.0.1"))
+	patience, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
 	w.config.Dial = func(ctx context.Context, _ netip.AddrPort) (net.Conn, error) {
+		w.skip(silence + silence/2)
+		giveUp()
 		<-ctx.Done()
 		return nil, ctx.Err()
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), silence+silence/2)
-	defer cancel()
-	if _, _, err := fetch(w.transport(), w.get(site).WithContext(ctx)); err == nil {
+	if _, _, err := fetch(w.transport(), w.get(site).WithContext(patience)); err == nil {
 		t.Fatal("a dead address answered")
 	}
 	w.server.Settle(t.Context(), 0)

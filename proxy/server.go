@@ -53,7 +53,7 @@ type Server struct {
 // New returns a proxy that is ready to serve.
 func New(config Config) *Server { return newServer(config, time.Now) }
 
-// newServer takes the clock by which tunnels measure their silences.
+// newServer takes the clock by which handshakes and tunnels measure their silences.
 func newServer(config Config, now func() time.Time) *Server {
 	config = config.withDefaults()
 	s := &Server{config: config, memory: budget.ForProcess()}
@@ -70,7 +70,7 @@ func newServer(config Config, now func() time.Time) *Server {
 	s.diagnoser = &probe.Diagnoser{Resolver: config.Resolver, Prober: s.prober, Tasks: s.tasks, ObserveOnly: config.ObserveOnly}
 	s.challenges = newChallenges(s.diagnoser)
 	s.steerer = steer.New(steer.Config{
-		Dialer: s.dialer, Prober: s.prober, Diagnoser: s.diagnoser, Tasks: s.tasks,
+		Dialer: s.dialer, Prober: s.prober, Diagnoser: s.diagnoser, Tasks: s.tasks, Now: now,
 		Resolver: config.Resolver, Reference: config.Reference, AllowPublicFallback: config.AllowPublicFallback, ObserveOnly: config.ObserveOnly,
 	})
 	s.policy = intercept.New(intercept.Config{

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"net/netip"
 	"sync/atomic"
 	"testing"
@@ -13,28 +14,34 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
 
-// distant makes each TCP handshake slow, and counts them.
-func (w *world) distant() *atomic.Int32 {
-	dials := new(atomic.Int32)
-	w.config.Dial = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
-		dials.Add(1)
-		time.Sleep(4 * moment)
-		return w.Dial(ctx, to)
-	}
-	return dials
-}
-
 func TestProbeOfADistantServerConnectsBeforeTheHelloOnAnyPort(t *testing.T) {
 	w := newWorld(t, false)
-	dials := w.distant()
+	var dials atomic.Int32
+	second := make(chan struct{})
+	w.config.Dial = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
+		if dials.Add(1) == 2 {
+			close(second)
+		}
+		select { // The client's TCP handshake lasts until the probe's has begun.
+		case <-second:
+		case <-ctx.Done():
+		}
+		return w.Dial(ctx, to)
+	}
 	w.Site(site, &lab.Origin{IP: middleIP})
-	w.connect(site, "")
-	lab.Eventually(w, true, func() bool { return dials.Load() == 2 })
+	if _, _, reply := w.connect(site, ""); reply.StatusCode != http.StatusOK || dials.Load() != 2 {
+		t.Errorf("%s, after %d connections", reply.Status, dials.Load())
+	}
 }
 
 func TestServerOfAnotherProtocolGetsOneStrayConnectionAtMost(t *testing.T) {
 	w := newWorld(t, false)
-	dials := w.distant()
+	var dials atomic.Int32
+	w.config.Dial = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
+		dials.Add(1)
+		time.Sleep(4 * moment) // The server is distant.
+		return w.Dial(ctx, to)
+	}
 	w.DNS.Set(site, lab.At(middleIP))
 	w.ServeTCP(middleIP, func(conn *net.TCPConn) { fmt.Fprint(conn, "220 mail\n") })
 	const clients = 3

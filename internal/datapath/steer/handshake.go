@@ -38,7 +38,7 @@ type Handshake struct {
 
 // Begin starts a handshake for a client that has sent early since its CONNECT. The caller must close it.
 func (s *Steerer) Begin(route dial.Route, client net.Conn, early []byte) *Handshake {
-	return &Handshake{selection: s.newSelection(route), slow: &s.slow, began: time.Now(), client: client, opening: Opening{Sent: early}}
+	return &Handshake{selection: s.newSelection(route), slow: &s.slow, began: s.config.Now(), client: client, opening: Opening{Sent: early}}
 }
 
 // Connect connects to a server, unless there is one that suits the client already.
@@ -51,7 +51,7 @@ func (h *Handshake) Connect(ctx context.Context) (err error) {
 	if h.chosen != nil {
 		return nil
 	}
-	ctx, done := h.slow.watch(ctx, h)
+	ctx, done := h.slow.watch(ctx, h, sel.config.Now())
 	defer done()
 	h.chosen, err = sel.open(ctx, true)
 	if err == nil && h.helloOver {

@@ -24,6 +24,8 @@ type Config struct {
 	Prober    *probe.Prober
 	Diagnoser *probe.Diagnoser
 	Tasks     *task.Group
+	// Now is the clock by which handshakes age.
+	Now func() time.Time
 
 	Resolver *dnscheck.Resolver
 	// Reference is a second opinion, asked only after a failure. Nil means none.
@@ -41,7 +43,7 @@ type Steerer struct {
 
 // New returns a steerer that knows no address yet.
 func New(config Config) *Steerer {
-	return &Steerer{config: config, history: newAddressHistory(), slow: slowConnects{cancels: map[*Handshake]context.CancelFunc{}}}
+	return &Steerer{config: config, history: newAddressHistory(), slow: slowConnects{running: map[*Handshake]runningConnect{}}}
 }
 
 // A ForbiddenError is a target whose address the guard objects to.
