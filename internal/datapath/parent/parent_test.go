@@ -165,7 +165,11 @@ func TestContextEndsTheWait(t *testing.T) {
 		wantError(t, err, inspect.CauseParentUnreachable, "timed out")
 
 		ctx, cancel := context.WithCancel(t.Context())
-		time.AfterFunc(30*time.Millisecond, cancel)
+		proxy = start(t, scheme+"://"+login+"proxy.test", nil, func(conn net.Conn) {
+			_, _ = conn.Read(make([]byte, 1))
+			cancel()
+			silent(conn)
+		})
 		if _, _, err := proxy.Connect(ctx, target); !errors.Is(err, context.Canceled) {
 			t.Errorf("%s: %v", scheme, err)
 		}

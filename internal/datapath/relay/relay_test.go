@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"runtime"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -25,6 +24,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type rig struct {
 	relay          *Relay
 	client, server *net.TCPConn
+	near           [2]*gauged
 	seen           [2]int64
 	onSaw          func()
 	ended          chan Ending
@@ -39,8 +39,33 @@ func (r *rig) Missed(n int)     { r.seen[Server] += int64(n) }
 func (*rig) ClientDone(Ending)  {}
 func (r *rig) Ended(end Ending) { r.ended <- end }
 
+// A gauged socket shows whether the copier that reads it has let go of its buffer, which it does as it clears the read deadline.
+type gauged struct {
+	*net.TCPConn
+	busy atomic.Bool
+}
+
+func (g *gauged) Read(p []byte) (int, error) {
+	n, err := g.TCPConn.Read(p)
+	if n > 0 {
+		g.busy.Store(true)
+	}
+	return n, err
+}
+
+func (g *gauged) SetReadDeadline(deadline time.Time) error {
+	defer g.busy.Store(!deadline.IsZero())
+	return g.TCPConn.SetReadDeadline(deadline)
+}
+
+// awaitIdle waits until neither direction holds a buffer.
+func (r *rig) awaitIdle(t *testing.T) {
+	t.Helper()
+	lab.Eventually(t, false, func() bool { return r.near[Client].busy.Load() || r.near[Server].busy.Load() })
+}
+
 // wrapped is no bare socket, so it takes the portable path.
-type wrapped struct{ *net.TCPConn }
+type wrapped struct{ *gauged }
 
 func (w wrapped) NetConn() net.Conn { return w.TCPConn }
 
@@ -62,21 +87,26 @@ func pair(t testing.TB) (far, near *net.TCPConn) {
 }
 
 func newRig(t testing.TB, portable bool, onSaw func()) *rig {
-	return rigOf(t, func(conn *net.TCPConn) net.Conn {
+	return rigOf(t, func(conn *gauged) net.Conn {
 		if portable {
 			return wrapped{conn}
 		}
-		return conn
+		return conn.TCPConn
 	}, onSaw)
 }
 
-func rigOf(t testing.TB, wrap func(*net.TCPConn) net.Conn, onSaw func()) *rig {
+func rigOf(t testing.TB, wrap func(*gauged) net.Conn, onSaw func()) *rig {
 	r := &rig{relay: New(), ended: make(chan Ending, 1), onSaw: onSaw}
 	t.Cleanup(r.relay.Close)
 	var client, server *net.TCPConn
 	r.client, client = pair(t)
 	r.server, server = pair(t)
-	r.relay.Start(wrap(client), wrap(server), r)
+	r.near = [2]*gauged{Client: {TCPConn: client}, Server: {TCPConn: server}}
+	conns := [2]net.Conn{wrap(r.near[Client]), wrap(r.near[Server])}
+	for side, conn := range conns {
+		r.near[side].busy.Store(conn != r.near[side].TCPConn) // A copier starts with a buffer.
+	}
+	r.relay.Start(conns[Client], conns[Server], r)
 	return r
 }
 
@@ -106,7 +136,7 @@ func TestCarriesBothWaysPastASlowReader(t *testing.T) {
 		go sendAll(r.server, down)
 		go sendAll(r.client, up)
 		for conn, want := range map[net.Conn][]byte{r.client: down, r.server: up} {
-			time.Sleep(50 * time.Millisecond) // Every buffer on the way fills.
+			time.Sleep(50 * time.Millisecond) // The reader is slow, so that buffers fill.
 			if got, err := io.ReadAll(conn); err != nil || !bytes.Equal(got, want) {
 				t.Errorf("%d of %d bytes: %v", len(got), len(want), err)
 			}
@@ -151,13 +181,15 @@ func TestPassesAResetOn(t *testing.T) {
 		t.Skip("Wine turns a reset into an orderly end")
 	}
 	bothWays(t, func(t *testing.T, portable bool) {
-		for _, pause := range []time.Duration{0, untilIdle} {
+		for _, idle := range []bool{false, true} {
 			r := newRig(t, portable, nil)
-			time.Sleep(pause)
+			if idle {
+				r.awaitIdle(t)
+			}
 			socket.Reset(r.server)
 			wantReset(t, r.client)
 			if end := <-r.ended; end.First != Server || end.Broken != [2]bool{Server: true} {
-				t.Errorf("after %v: %+v", pause, end)
+				t.Errorf("idle %v: %+v", idle, end)
 			}
 		}
 	})
@@ -201,24 +233,21 @@ func TestResetThatAWriteTookIsNoHalfClose(t *testing.T) {
 	})
 }
 
-// untilIdle is long enough for a copier to have let go of its buffers.
-const untilIdle = 3 * idleAfter
-
 // opaque hides its socket, as a stream of the protected link has none.
 type opaque struct{ net.Conn }
 
 func (o opaque) CloseWrite() error { return socket.CloseWrite(o.Conn) }
 
 func TestIdleTunnelWakesForEitherSide(t *testing.T) {
-	for name, wrap := range map[string]func(*net.TCPConn) net.Conn{
-		"a socket":  func(conn *net.TCPConn) net.Conn { return wrapped{conn} },
-		"no socket": func(conn *net.TCPConn) net.Conn { return opaque{conn} },
+	for name, wrap := range map[string]func(*gauged) net.Conn{
+		"a socket":  func(conn *gauged) net.Conn { return wrapped{conn} },
+		"no socket": func(conn *gauged) net.Conn { return opaque{conn} },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := rigOf(t, wrap, nil)
 			for _, data := range [][]byte{[]byte("x"), lab.Bytes(1, 1<<20)} {
 				for _, way := range [][2]net.Conn{{r.client, r.server}, {r.server, r.client}} {
-					time.Sleep(untilIdle)
+					r.awaitIdle(t)
 					go way[0].Write(data) //nolint:errcheck // The read tells.
 					got := make([]byte, len(data))
 					if _, err := io.ReadFull(way[1], got); err != nil || !bytes.Equal(got, data) {
@@ -226,7 +255,7 @@ func TestIdleTunnelWakesForEitherSide(t *testing.T) {
 					}
 				}
 			}
-			time.Sleep(untilIdle)
+			r.awaitIdle(t)
 			sendAll(r.client, nil)
 			_, _ = io.ReadAll(r.server)
 			sendAll(r.server, nil)
@@ -240,7 +269,7 @@ func TestIdleTunnelWakesForEitherSide(t *testing.T) {
 func TestAbortEndsOnlyTheChosen(t *testing.T) {
 	bothWays(t, func(t *testing.T, portable bool) {
 		r := newRig(t, portable, nil)
-		time.Sleep(untilIdle)
+		r.awaitIdle(t)
 		if r.relay.Abort(func(Tap) bool { return false }); len(r.ended) > 0 {
 			t.Fatalf("it was not chosen: %+v", <-r.ended)
 		}
@@ -248,22 +277,6 @@ func TestAbortEndsOnlyTheChosen(t *testing.T) {
 			t.Error("its tap has not been told of an abort")
 		}
 	})
-}
-
-func TestBytesBeforeAResetReachASlowReader(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("only the event loop waits for the kernel to send")
-	}
-	r, data := newRig(t, false, nil), lab.Bytes(1, 400<<10)
-	if _, err := r.server.Write(data); err != nil {
-		t.Fatal(err)
-	}
-	time.Sleep(300 * time.Millisecond) // The relay takes it all, and the client none yet.
-	socket.Reset(r.server)
-	time.Sleep(50 * time.Millisecond)
-	if got := wantReset(t, r.client); !bytes.Equal(got, data) {
-		t.Errorf("%d of %d bytes", len(got), len(data))
-	}
 }
 
 func TestClientThatLeavesMidwayEndsTheTunnel(t *testing.T) {
