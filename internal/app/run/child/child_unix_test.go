@@ -24,19 +24,33 @@ import (
 func TestMain(m *testing.M) {
 	switch os.Args[len(os.Args)-1] {
 	case "wrapper":
-		os.Exit(Catch().Run(Command{Args: []string{os.Args[0], "listener"}, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}).Code)
+		signals := Catch()
+		signals.sweep, _ = time.ParseDuration(os.Args[1])
+		go nameSignals(os.Stderr, notified())
+		os.Exit(signals.Run(Command{Args: []string{os.Args[0], "listener"}, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}).Code)
 	case "listener":
-		signals := make(chan os.Signal, 8)
-		signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
+		signals := notified()
 		fmt.Println("ready")
-		for sig := range signals {
-			fmt.Println(number(sig))
-			if sig == syscall.SIGUSR2 {
-				os.Exit(7)
-			}
-		}
+		nameSignals(os.Stdout, signals)
+		os.Exit(7)
 	}
 	goleak.VerifyTestMain(m)
+}
+
+func notified() <-chan os.Signal {
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
+	return signals
+}
+
+// nameSignals prints the number of each signal, up to the first SIGUSR2.
+func nameSignals(to io.Writer, signals <-chan os.Signal) {
+	for sig := range signals {
+		fmt.Fprintln(to, number(sig))
+		if sig == syscall.SIGUSR2 {
+			return
+		}
+	}
 }
 
 func run(t *testing.T, c Command) Result {
@@ -152,25 +166,27 @@ func TestClosedStderrReachesTheCommand(t *testing.T) {
 	}
 }
 
-// startWrapper returns once the command is ready. It prints a line for each signal.
-func startWrapper(t *testing.T) (wrapper *exec.Cmd, lines *bufio.Scanner) {
+// startWrapper returns once the command is ready. For each signal, the command prints a line to lines, and the wrapper to caught.
+// Signals that are pending together arrive in any order, so a test reads caught before it sends the next.
+func startWrapper(t *testing.T, sweep time.Duration) (wrapper *exec.Cmd, lines, caught *bufio.Scanner) {
 	t.Helper()
-	reader, writer := pipe(t)
-	wrapper = exec.Command(os.Args[0], "wrapper")
-	wrapper.Stdout, wrapper.SysProcAttr = writer, &syscall.SysProcAttr{Setpgid: true}
+	fromCommand, stdout := pipe(t)
+	fromWrapper, stderr := pipe(t)
+	wrapper = exec.Command(os.Args[0], sweep.String(), "wrapper")
+	wrapper.Stdout, wrapper.Stderr, wrapper.SysProcAttr = stdout, stderr, &syscall.SysProcAttr{Setpgid: true}
 	if err := wrapper.Start(); err != nil {
 		t.Fatal(err)
 	}
-	lines = bufio.NewScanner(reader)
+	lines = bufio.NewScanner(fromCommand)
 	lines.Scan()
-	return wrapper, lines
+	return wrapper, lines, bufio.NewScanner(fromWrapper)
 }
 
 func TestEachSignalArrivesOnce(t *testing.T) {
 	if signal.Ignored(syscall.SIGINT) {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGINT) // Else the wrapper would inherit that it is ignored.
 	}
-	wrapper, lines := startWrapper(t)
+	wrapper, lines, caught := startWrapper(t, 0)
 	alone, group := wrapper.Process.Pid, -wrapper.Process.Pid
 	// A SIGUSR1 follows each, so that a second copy would show before it.
 	for _, step := range []struct {
@@ -192,7 +208,9 @@ func TestEachSignalArrivesOnce(t *testing.T) {
 			t.Errorf("sent %v to %d, and the command got %q", step.sig, step.to, lines.Text())
 			break
 		}
-		time.Sleep(50 * time.Millisecond) // signals that are pending together arrive in any order
+		if step.sig != syscall.SIGUSR2 { // After that one, the wrapper may end before it has printed.
+			caught.Scan()
+		}
 	}
 	_ = wrapper.Wait()
 	if wrapper.ProcessState.ExitCode() != 7 {

@@ -36,11 +36,10 @@ func TestMain(m *testing.M) {
 		daemon.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_BREAKAWAY_FROM_JOB} // As Git Bash does.
 		fmt.Println("started:", daemon.Start() == nil)
 	case "chatter":
-		for range 3000 {
+		for {
 			if _, err := fmt.Fprintln(os.Stderr, "still here"); err != nil {
 				os.Exit(9)
 			}
-			time.Sleep(10 * time.Millisecond)
 		}
 	case "daemon":
 		time.Sleep(30 * time.Second)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -143,7 +144,7 @@ func number(sig os.Signal) int {
 // A signaller has nothing to do: Windows sends console events to every process on the console.
 type signaller struct{}
 
-func newSignaller() *signaller { return new(signaller) }
+func newSignaller(time.Duration) *signaller { return new(signaller) }
 
 func (*signaller) pass(os.Signal, *os.Process, <-chan struct{}) {}
 

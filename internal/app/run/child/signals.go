@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"time"
 )
 
 // Signals catches the signals that would end this process, so that they reach
@@ -12,6 +13,8 @@ type Signals struct {
 	caught chan os.Signal
 	// stop is the first signal that asked this process to end.
 	stop os.Signal
+	// sweep is how long a signal may take to reach the other processes too. Zero means the default.
+	sweep time.Duration
 }
 
 // signalBacklog holds a burst of signals while one is being passed on.
@@ -48,7 +51,7 @@ func (s *Signals) note(sig os.Signal) {
 
 // relay passes signals on to process until it has ended.
 func (s *Signals) relay(process *os.Process, ended <-chan struct{}) {
-	command := newSignaller()
+	command := newSignaller(s.sweep)
 	defer command.close()
 	for {
 		select {

@@ -3,6 +3,7 @@
 package child
 
 import (
+	"cmp"
 	"os"
 	"os/signal"
 	"slices"
@@ -50,9 +51,14 @@ const sweepTime = 400 * time.Millisecond
 // process in turn. Passing that on would be a second signal, at which Terraform
 // abandons its state. Go does not say where a signal came from, so a witness runs
 // beside the command: if the signal ends it too, the command has had its own.
-type signaller struct{ witness *witness }
+type signaller struct {
+	witness *witness
+	sweep   time.Duration
+}
 
-func newSignaller() *signaller { return &signaller{newWitness()} }
+func newSignaller(sweep time.Duration) *signaller {
+	return &signaller{newWitness(), cmp.Or(sweep, sweepTime)}
+}
 
 // pass sends sig to the process unless that has had it. It gives up when ended is closed.
 func (s *signaller) pass(sig os.Signal, process *os.Process, ended <-chan struct{}) {
@@ -70,7 +76,7 @@ func (s *signaller) sentToAll(sig os.Signal, ended <-chan struct{}) bool {
 		select {
 		case <-s.witness.ended:
 		case <-ended:
-		case <-time.After(sweepTime):
+		case <-time.After(s.sweep):
 		}
 	}
 	if s.witness.alive() {

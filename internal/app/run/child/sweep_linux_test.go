@@ -36,14 +36,17 @@ func childrenOf(t *testing.T, pid int) (children []int) {
 func TestSupervisorThatSignalsEachProcessInTurn(t *testing.T) {
 	for _, order := range []string{"parent first", "children first"} {
 		t.Run(order, func(t *testing.T) {
-			wrapper, lines := startWrapper(t)
+			wrapper, lines, caught := startWrapper(t, time.Hour)
 			processes := append([]int{wrapper.Process.Pid}, childrenOf(t, wrapper.Process.Pid)...)
 			if order == "children first" {
 				slices.Reverse(processes)
 			}
 			for _, pid := range processes {
 				_ = syscall.Kill(pid, syscall.SIGTERM)
-				time.Sleep(20 * time.Millisecond) // long enough for a forwarded signal to arrive by itself
+				if pid == wrapper.Process.Pid {
+					caught.Scan()
+					time.Sleep(20 * time.Millisecond) // The supervisor is slow, so that a forwarded signal would arrive by itself.
+				}
 			}
 			lines.Scan()
 			got := []string{lines.Text()}
