@@ -2,6 +2,7 @@ package lab
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -36,8 +37,19 @@ func TestDamageBreaksADirectClient(t *testing.T) {
 			t.Parallel()
 			l := Start(t)
 			origin := l.Site("files.test", &Origin{Handler: File(data), Link: Once(damage, 300<<10)})
-			client := &http.Client{Transport: l.Direct(), Timeout: 2 * time.Second}
-			if _, err := fetch(client, l.URL("files.test", "/")); err == nil || !strings.Contains(err.Error(), want) {
+			client := &http.Client{Transport: l.Direct(), Timeout: time.Minute}
+			patience, giveUp := context.WithCancelCause(t.Context())
+			defer giveUp(nil)
+			first := make(chan error)
+			go func() {
+				_, err := fetchWith(patience, client, l.URL("files.test", "/"))
+				first <- err
+			}()
+			if damage == Stall { // The client's time runs from the stall, so that it cannot end before that.
+				Eventually(t, 1, origin.Link.Hits)
+				time.AfterFunc(500*time.Millisecond, func() { giveUp(context.DeadlineExceeded) })
+			}
+			if err := <-first; err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("first download: %v", err)
 			}
 			if got, err := fetch(client, l.URL("files.test", "/")); err != nil || !bytes.Equal(got, data) || origin.Link.Hits() != 1 {
@@ -59,7 +71,15 @@ func TestDialNeverLeavesLoopback(t *testing.T) {
 }
 
 func fetch(client *http.Client, url string) ([]byte, error) {
-	resp, err := client.Get(url)
+	return fetchWith(context.Background(), client, url)
+}
+
+func fetchWith(ctx context.Context, client *http.Client, url string) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := client.Do(req)
 	if err != nil {
 		return nil, err
 	}
