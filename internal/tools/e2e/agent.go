@@ -118,17 +118,14 @@ func (a *Agent) Start(address string, args ...string) {
 		close(exited)
 	}()
 	a.Cleanup(func() { <-exited })
-	for {
-		if conn, err := net.Dial("tcp", address); err == nil {
-			conn.Close()
-			return
-		}
+	lab.Eventually(lab.Within(a, commandLimit), nil, func() error {
 		select {
 		case <-exited:
 			a.Fatalf("%s has ended:\n%s", args[0], a.Read("server.log"))
-		case <-time.After(10 * time.Millisecond):
+		default:
 		}
-	}
+		return Listening(address)
+	})
 }
 
 // A Run is what came of a command under "tlsmedic run".

@@ -48,7 +48,8 @@ func Build(dir string) (string, error) {
 		return "", err
 	}
 	binary := filepath.Join(dir, "tlsmedic")
-	build := exec.Command("go", "build", "-C", root, "-o", binary, "./cmd/proxy")
+	// Unlike "go build", "go run" keeps the linked program in the build cache, so that all test packages share one link.
+	build := exec.Command("go", "run", "-C", root, "-exec", "cp", "./cmd/proxy", binary)
 	build.Stderr = os.Stderr
 	return binary, build.Run()
 }

@@ -138,6 +138,7 @@ func unshare(t *testing.T) []string {
 
 // attempt runs a client under these flags.
 func attempt(t *testing.T, prepare func(*job), link *lab.Link, flags ...string) outcome {
+	t.Parallel()
 	l := lab.Start(t)
 	j := &job{T: t, dir: t.TempDir(), url: l.URL(host, ""), files: http.NewServeMux()}
 	prepare(j)

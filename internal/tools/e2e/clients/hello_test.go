@@ -16,7 +16,7 @@ func TestHellosOfClientsThatReadTheEnvironment(t *testing.T) {
 		"curl":    nil,
 		"python3": {"-c", "import sys, urllib.request as r; r.urlopen(sys.argv[1])"},
 		"node":    {"-e", "fetch(process.argv[1])"},
-		"java":    {"Get.java"},
+		"java":    nil,
 	} {
 		t.Run(name, func(t *testing.T) {
 			l, hellos := lab.Start(t), make(chan inspect.Hello, 8)
@@ -27,8 +27,11 @@ func TestHellosOfClientsThatReadTheEnvironment(t *testing.T) {
 				hellos <- hello
 			})
 			j := &job{T: t, dir: t.TempDir()}
-			j.write("Get.java", []byte(javaGet))
-			output, _ := j.command(append(append([]string{e2e.Tool(t, name)}, args...), l.URL("127.0.0.1", "/"))...)
+			program := e2e.Tool(t, name)
+			if name == "java" {
+				args = j.javaArgs()
+			}
+			output, _ := j.command(append(append([]string{program}, args...), l.URL("127.0.0.1", "/"))...)
 			if len(hellos) == 0 || !provision.ReadsEnvironment(<-hellos) {
 				t.Errorf("it is not recognised:\n%s", output)
 			}

@@ -6,8 +6,13 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"fmt"
 	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/tlsmedic/tlsmedic/internal/tools/e2e"
@@ -36,12 +41,33 @@ const javaGet = `class Get {
 	}
 }`
 
+// javaClass compiles javaGet once, since that costs several times as much as running it.
+var javaClass = sync.OnceValues(func() ([]byte, error) {
+	dir := filepath.Dir(binary)
+	source := filepath.Join(dir, "Get.java")
+	if err := os.WriteFile(source, []byte(javaGet), 0o600); err != nil {
+		return nil, err
+	}
+	if output, err := exec.Command("java", "--module", "jdk.compiler/com.sun.tools.javac.Main", source).CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("%w\n%s", err, output)
+	}
+	return os.ReadFile(filepath.Join(dir, "Get.class"))
+})
+
+// javaArgs puts javaGet into the job's folder, and returns the arguments with which java runs it.
+func (j *job) javaArgs() []string {
+	j.Helper()
+	class, err := javaClass()
+	if err != nil {
+		j.Fatal(err)
+	}
+	j.write("Get.class", class)
+	return []string{"-XX:TieredStopAtLevel=1", "Get"} // So short a run never repays the optimising compiler.
+}
+
 func TestJava(t *testing.T) {
 	java := e2e.Tool(t, "java")
-	try(t, func(j *job) {
-		j.write("Get.java", []byte(javaGet))
-		download(java, "Get.java")(j)
-	})
+	try(t, func(j *job) { download(append([]string{java}, j.javaArgs()...)...)(j) })
 }
 
 func TestGit(t *testing.T) { try(t, gitClone(e2e.Tool(t, "git"))) }
