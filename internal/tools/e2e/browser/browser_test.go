@@ -14,6 +14,7 @@ import (
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
@@ -85,6 +86,17 @@ type tab struct {
 	ctx context.Context
 }
 
+// quickRounds shortens the page's pause between refreshes. It counts the rounds that have ended, and those under way.
+const quickRounds = `{
+	const realTimeout = setTimeout;
+	window.rounds = { ended: 0, running: 0 };
+	window.setTimeout = (step, delay) => delay !== refreshEvery ? realTimeout(step, delay) : realTimeout(async () => {
+		rounds.running++;
+		await step();
+		rounds.running--, rounds.ended++;
+	}, 250);
+}`
+
 // open fails the test on any script error or breach of the page's policy.
 func open(t *testing.T, url string, before ...func(tab)) tab {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
@@ -116,6 +128,9 @@ func open(t *testing.T, url string, before ...func(tab)) tab {
 	}()
 	t.Cleanup(func() { closeTab(); stopBrowser(); cancel(); <-done })
 	b.do(chromedp.EmulateViewport(1280, 900))
+	if _, err := chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: quickRounds}); err != nil {
+		t.Fatal(err)
+	}
 	for _, step := range before {
 		step(b)
 	}

@@ -35,7 +35,7 @@ func incidents(t *testing.T, s *site) {
 	l.Site(vault, &lab.Origin{IP: "10.1.0.4", Certificate: l.Root.Issue(lab.KeyVaultNames()...)})
 	l.DNS.Set(blob, lab.Answer{Chain: []string{"acct.privatelink.blob.core.windows.net"}, IPs: []string{"10.1.0.4"}})
 
-	client := throughProxy(t, l, s)
+	client, server := throughProxy(t, l, s)
 	seconds := 1
 	if *screenshots != "" {
 		seconds = 40 // to fill the timeline
@@ -53,12 +53,17 @@ func incidents(t *testing.T, s *site) {
 				t.Fatalf("%s: %v", host, err)
 			}
 		}
-		time.Sleep(time.Second)
+		if *screenshots != "" {
+			time.Sleep(time.Second)
+		}
+	}
+	if err := server.Shutdown(t.Context()); err != nil { // Now every record is in.
+		t.Fatal(err)
 	}
 }
 
-// throughProxy returns a client of a new proxy that reports to s, and reaches only the lab.
-func throughProxy(t *testing.T, l *lab.Lab, s *site) *http.Client {
+// throughProxy returns a new proxy that reports to s and reaches only the lab, and a client of it.
+func throughProxy(t *testing.T, l *lab.Lab, s *site) (*http.Client, *proxy.Server) {
 	authority, err := ca.New(ca.Scope{Hosts: []string{assets}}, time.Now())
 	if err != nil {
 		t.Fatal(err)
@@ -85,7 +90,7 @@ func throughProxy(t *testing.T, l *lab.Lab, s *site) *http.Client {
 		TLSClientConfig:   &tls.Config{RootCAs: roots},
 		ForceAttemptHTTP2: true,
 		DisableKeepAlives: true,
-	}}
+	}}, server
 }
 
 func fetch(client *http.Client, host string) error {

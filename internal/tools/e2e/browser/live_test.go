@@ -3,7 +3,6 @@ package browser
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
@@ -90,9 +89,10 @@ func TestPause(t *testing.T) {
 	b.want(`document.getElementById("pause").focus(), true`)
 	b.press(" ")
 	b.want(says("Paused"))
-	time.Sleep(500 * time.Millisecond) // for a refresh that was under way
+	b.waitFor("rounds.running == 0")
 	s.succeed("a.test")
-	time.Sleep(2500 * time.Millisecond)
+	b.want("rounds.ended = 0, true")
+	b.waitFor("rounds.ended >= 4") // Two each of the page and of its health check.
 	b.want("!" + row("a.test"))
 	b.press(" ")
 	b.waitFor(row("a.test"))
