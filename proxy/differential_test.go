@@ -146,13 +146,13 @@ func newOddExchange(random *rand.Rand, host string) (x oddExchange) {
 	return x
 }
 
-// serve answers one request, and returns what it got.
-func (x oddExchange) serve(conn net.Conn) []string {
+// serve answers one request, and passes what it got to requests.
+func (x oddExchange) serve(conn net.Conn, requests chan<- []string) {
 	reader := bufio.NewReader(conn)
 	if _, err := reader.Peek(1); err != nil {
-		return nil // It was a probe.
+		return // It was a probe.
 	}
-	got := x.request.readBack(reader)
+	requests <- x.request.readBack(reader)
 	if x.interim != "" {
 		fmt.Fprint(conn, x.interim+"\r\nLink: </a>\r\n\r\n")
 	}
@@ -160,7 +160,6 @@ func (x oddExchange) serve(conn net.Conn) []string {
 	if !x.reply.toEnd {
 		_, _ = io.Copy(io.Discard, reader)
 	}
-	return got
 }
 
 // ask sends the request, with base before its target, and returns what it got.
@@ -191,9 +190,7 @@ func TestOddHTTPPassesAsItDoesDirect(t *testing.T) {
 			w.ServeTCP("127.0.0.1", func(tcp *net.TCPConn) {
 				conn := secureIfAsked(tcp, config)
 				defer conn.Close()
-				if got := x.serve(conn); got != nil {
-					requests <- got
-				}
+				x.serve(conn, requests)
 			})
 
 			wantReply := x.ask(must(w.Dial(t.Context(), netip.MustParseAddrPort(w.HostPort("127.0.0.1")))), "")
