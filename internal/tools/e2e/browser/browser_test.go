@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -77,7 +78,7 @@ func failure(host string, kind inspect.Kind, e inspect.Evidence) inspect.Finding
 	})
 }
 
-// A tab is a page in a browser of its own.
+// A tab is a page in a window of its own.
 type tab struct {
 	*testing.T
 	// holds evaluates a condition in the page.
@@ -97,10 +98,24 @@ const quickRounds = `{
 	}, 250);
 }`
 
-// open fails the test on any script error or breach of the page's policy.
-func open(t *testing.T, url string, before ...func(tab)) tab {
+// chromium is the one browser of all tests, since its start costs more than most of them.
+var chromium struct {
+	once sync.Once
+	ctx  context.Context
+	stop func()
+	err  error
+}
+
+func TestMain(m *testing.M) {
+	m.Run()
+	if chromium.stop != nil {
+		chromium.stop()
+	}
+}
+
+func startChromium(program string) {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(e2e.Tool(t, "chromium", "chromium-browser", "google-chrome")),
+		chromedp.ExecPath(program),
 		chromedp.DisableGPU,
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		chromedp.Flag("hide-scrollbars", true),
@@ -109,8 +124,20 @@ func open(t *testing.T, url string, before ...func(tab)) tab {
 		chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 	)
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	ctx, stopBrowser := chromedp.NewExecAllocator(ctx, options...)
+	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	chromium.ctx, chromium.stop = ctx, func() { closeTab(); stopBrowser() }
+	defer time.AfterFunc(patience, chromium.stop).Stop()
+	chromium.err = chromedp.Do(ctx)
+}
+
+// open fails the test on any script error or breach of the page's policy.
+func open(t *testing.T, url string, before ...func(tab)) tab {
+	program := e2e.Tool(t, "chromium", "chromium-browser", "google-chrome")
+	if chromium.once.Do(func() { startChromium(program) }); chromium.err != nil {
+		t.Fatal(chromium.err)
+	}
+	ctx, cancel := context.WithTimeout(chromium.ctx, patience)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	b, done := tab{T: t, ctx: ctx}, make(chan struct{})
 	b.holds = func(condition string) bool { return evaluate[bool](b, "!!("+condition+")") }
@@ -126,7 +153,7 @@ func open(t *testing.T, url string, before ...func(tab)) tab {
 			}
 		}
 	}()
-	t.Cleanup(func() { closeTab(); stopBrowser(); cancel(); <-done })
+	t.Cleanup(func() { closeTab(); cancel(); <-done })
 	b.do(chromedp.EmulateViewport(1280, 900))
 	if _, err := chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: quickRounds}); err != nil {
 		t.Fatal(err)
