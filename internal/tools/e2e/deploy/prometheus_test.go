@@ -63,6 +63,7 @@ func TestAlertsLinkToTheirSections(t *testing.T) {
 // TestFleet has a real Prometheus scrape two proxies. Most of the faults strike
 // once, before the first scrape, which is the case that increase() misses.
 func TestFleet(t *testing.T) {
+	t.Parallel() // It mostly waits for Prometheus.
 	if runtime.GOOS != "linux" {
 		t.Skip("needs all of 127.0.0.0/8 on loopback")
 	}
@@ -127,6 +128,7 @@ func TestFleet(t *testing.T) {
 
 // TestOnlyTheRedBuildAlerts runs two builds behind a sidecar. Both meet a damaged download, and one heals it.
 func TestOnlyTheRedBuildAlerts(t *testing.T) {
+	t.Parallel() // It mostly waits for Prometheus.
 	program, l := e2e.Tool(t, "prometheus"), lab.Start(t)
 	damagedSite(l, "green.test")
 	damagedSite(l, "red.test")
