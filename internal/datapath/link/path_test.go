@@ -3,9 +3,7 @@ package link
 import (
 	"context"
 	"io"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/quic-go/quic-go"
 
@@ -61,30 +59,4 @@ func TestBusyTunnelsAreSpreadOverLanes(t *testing.T) {
 	if len(tunnels) != laneLimit || tunnels[first.conn] != 2 {
 		t.Errorf("%d connections, and %d tunnels on the one that was idle", len(tunnels), tunnels[first.conn])
 	}
-}
-
-// BenchmarkEightStreams downloads across 20 ms, with a flip in every 100 kB.
-func BenchmarkEightStreams(b *testing.B) {
-	const streams, size = 8, 4 << 20
-	p := newPair(b, func(r *Request) {
-		conn := r.Accept()
-		defer conn.Close()
-		_, _ = conn.Write(make([]byte, size))
-	})
-	p.path.Delay.Store(int64(10 * time.Millisecond))
-	p.path.FlipEvery.Store(100_000)
-	for b.Loop() {
-		var downloads sync.WaitGroup
-		for range streams {
-			conn := p.dial()
-			downloads.Go(func() {
-				defer conn.Close()
-				if n, err := io.Copy(io.Discard, conn); n != size {
-					b.Errorf("got %d bytes: %v", n, err)
-				}
-			})
-		}
-		downloads.Wait()
-	}
-	b.ReportMetric(float64(b.N)*streams*size*8/1e6/b.Elapsed().Seconds(), "Mbit/s")
 }

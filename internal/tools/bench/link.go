@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -30,7 +32,10 @@ func (b *bench) link(ctx context.Context, _ []mode) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	many, err := b.overLink(ctx, int64(streams)*streamSize, func(client *process) error { return b.downloadTogether(ctx, client, streams) })
+	many, err := b.overLink(ctx, int64(streams)*streamSize, func(p *process) error {
+		_, err := downloadTogether(ctx, func(ctx context.Context) (*client, error) { return b.connect(ctx, p, linkHost) }, streams, streamSize)
+		return err
+	})
 	return []string{
 		"the protected link\tspeed\tclient's CPU\tgateway's CPU\tclient's peak memory\tgateway's peak memory",
 		fmt.Sprintf("one download of %d MiB\t%s", size>>20, one),
@@ -38,20 +43,32 @@ func (b *bench) link(ctx context.Context, _ []mode) ([]string, error) {
 	}, err
 }
 
+func spareUDPAddress() *net.UDPAddr {
+	spare := lab.ListenUDP()
+	defer spare.Close()
+	return spare.LocalAddr().(*net.UDPAddr)
+}
+
+// launchLink starts both ends of a link. Route returns the address by which the client reaches the gateway's.
+func (b *bench) launchLink(ctx context.Context, route func(*net.UDPAddr) string) (client, gateway *process, err error) {
+	address, key := spareUDPAddress(), filepath.Join(b.dir, "link.key")
+	gateway, err = b.launch(ctx, b.tlsmedic(), tunnel, "--dns", b.lab.DNS.Addr, "--link-listen", address.String(), "--link-key-file", key)
+	if err != nil {
+		return nil, nil, err
+	}
+	if client, err = b.launch(ctx, b.tlsmedic(), tunnel, "--upstream-proxy", "quic://"+route(address), "--link-key-file", key); err != nil {
+		gateway.stop()
+	}
+	return client, gateway, err
+}
+
 // overLink returns the cells of a row for work, which carries size bytes.
 func (b *bench) overLink(ctx context.Context, size int64, work func(client *process) error) (string, error) {
-	spare := lab.ListenUDP()
-	address, key := spare.LocalAddr().String(), filepath.Join(b.dir, "link.key")
-	spare.Close()
-	gateway, err := b.launch(ctx, b.tlsmedic(), tunnel, "--dns", b.lab.DNS.Addr, "--link-listen", address, "--link-key-file", key)
+	client, gateway, err := b.launchLink(ctx, (*net.UDPAddr).String)
 	if err != nil {
 		return "", err
 	}
 	defer gateway.stop()
-	client, err := b.launch(ctx, b.tlsmedic(), tunnel, "--upstream-proxy", "quic://"+address, "--link-key-file", key)
-	if err != nil {
-		return "", err
-	}
 	defer client.stop()
 
 	var atClient span
@@ -63,17 +80,19 @@ func (b *bench) overLink(ctx context.Context, size int64, work func(client *proc
 		atClient.cpu().Seconds(), atGateway.cpu().Seconds(), atClient.after.peak/1024, atGateway.after.peak/1024), err
 }
 
-// downloadTogether opens every stream before any of them downloads.
-func (b *bench) downloadTogether(ctx context.Context, p *process, streams int) error {
+// downloadTogether opens every stream before any of them downloads, and returns how long the downloads took.
+func downloadTogether(ctx context.Context, connect func(context.Context) (*client, error), streams int, size int64) (time.Duration, error) {
 	clients := make([]*client, streams)
-	defer func() { hangUp(clients) }()
+	defer hangUp(clients)
 	err := each(ctx, streams, func(ctx context.Context, i int) (err error) {
-		clients[i], err = b.connect(ctx, p, linkHost)
+		clients[i], err = connect(ctx)
 		return err
 	})
+	start := time.Now()
 	var downloads errgroup.Group
 	for i := 0; i < streams && err == nil; i++ {
-		downloads.Go(func() error { return clients[i].fetch(streamSize) })
+		downloads.Go(func() error { return clients[i].fetch(size) })
 	}
-	return errors.Join(err, downloads.Wait())
+	err = errors.Join(err, downloads.Wait())
+	return time.Since(start), err
 }

@@ -19,11 +19,11 @@ import (
 )
 
 type options struct {
-	binary         string
-	scale, distant bool
-	rounds         int
-	turn           time.Duration
-	shrink         int
+	binary                  string
+	scale, distant, damaged bool
+	rounds                  int
+	turn                    time.Duration
+	shrink                  int
 	// Each list picks by name. Empty means all.
 	modes, peers, only string
 }
@@ -36,6 +36,7 @@ func main() {
 	flag.StringVar(&o.binary, "bin", "bin/tlsmedic", "the tlsmedic binary")
 	flag.BoolVar(&o.scale, "scale", false, "measure tlsmedic alone: start-up, delays, and ten times the work")
 	flag.BoolVar(&o.distant, "distant", false, "measure times across a link of 50 ms and 100 Mbit/s, in a network namespace; needs curl")
+	flag.BoolVar(&o.damaged, "damaged", false, "measure the protected link beside wireguard-go on a damaged path, in a network namespace")
 	flag.IntVar(&o.rounds, "rounds", 5, "turns that each contender takes at a workload")
 	flag.DurationVar(&o.turn, "turn", time.Second, "how long a turn lasts")
 	flag.IntVar(&o.shrink, "shrink", 1, "divide every size by this, for a trial")
@@ -68,9 +69,10 @@ func run(ctx context.Context, out io.Writer, o options) (err error) {
 	if err != nil {
 		return fmt.Errorf("%w; run \"make build\", or give -bin", err)
 	}
-	if o.distant && os.Getenv(namespaceVariable) == "" {
-		return runInNamespace(ctx, out)
-	} else if o.distant {
+	if o.distant || o.damaged {
+		if os.Getenv(namespaceVariable) == "" {
+			return runInNamespace(ctx, out)
+		}
 		if err := startDistantLink(); err != nil {
 			return err
 		}
@@ -81,10 +83,12 @@ func run(ctx context.Context, out io.Writer, o options) (err error) {
 	}
 	defer b.close()
 	fmt.Fprintln(out, machine())
-	if o.distant {
+	switch {
+	case o.distant:
 		return b.distantTimes(ctx)
-	}
-	if o.scale {
+	case o.damaged:
+		return b.damagedSpeeds(ctx)
+	case o.scale:
 		return b.scale(ctx)
 	}
 	return b.compare(ctx)

@@ -35,11 +35,11 @@ const (
 // A server on nearAddress is reached across the link at farAddress.
 var nearAddress, farAddress = netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2")
 
-// runInNamespace runs this program again, in a user and a network namespace of its own.
+// runInNamespace runs this program again, in user, network and mount namespaces of its own.
 func runInNamespace(ctx context.Context, out io.Writer) error {
 	cmd := exec.CommandContext(ctx, "/proc/self/exe", os.Args[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), namespaceVariable+"=1"), out, os.Stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Unshareflags: syscall.CLONE_NEWNS}
 	if os.Getuid() != 0 {
 		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
 		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
@@ -53,27 +53,31 @@ func startDistantLink() error {
 	if err != nil {
 		return fmt.Errorf("/dev/net/tun: %w", err)
 	}
+	err = configure(tun, device, unix.TUNSETIFF, func(r *unix.Ifreq) { r.SetUint16(unix.IFF_TUN | unix.IFF_NO_PI) })
+	if err = errors.Join(err, bringUp(device, nearAddress, farAddress)); err != nil {
+		return fmt.Errorf("cannot set the link up: %w", err)
+	}
+	go carry(os.NewFile(uintptr(tun), device))
+	return nil
+}
+
+// bringUp gives a point-to-point device its addresses, and starts it and loopback.
+func bringUp(name string, local, peer netip.Addr) error {
 	control, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
 	defer unix.Close(control)
-	flags := func(value uint16) func(*unix.Ifreq) { return func(r *unix.Ifreq) { r.SetUint16(value) } }
+	up := func(r *unix.Ifreq) { r.SetUint16(unix.IFF_UP) }
 	address := func(a netip.Addr) func(*unix.Ifreq) {
 		return func(r *unix.Ifreq) { _ = r.SetInet4Addr(a.AsSlice()) } // It has four bytes.
 	}
-	err = errors.Join(
-		configure(control, "lo", unix.SIOCSIFFLAGS, flags(unix.IFF_UP)),
-		configure(tun, device, unix.TUNSETIFF, flags(unix.IFF_TUN|unix.IFF_NO_PI)),
-		configure(control, device, unix.SIOCSIFADDR, address(nearAddress)),
-		configure(control, device, unix.SIOCSIFDSTADDR, address(farAddress)),
-		configure(control, device, unix.SIOCSIFTXQLEN, func(r *unix.Ifreq) { r.SetUint32(10000) }),
-		configure(control, device, unix.SIOCSIFFLAGS, flags(unix.IFF_UP)))
-	if err != nil {
-		return fmt.Errorf("cannot set the link up: %w", err)
-	}
-	go carry(os.NewFile(uintptr(tun), device))
-	return nil
+	return errors.Join(
+		configure(control, "lo", unix.SIOCSIFFLAGS, up),
+		configure(control, name, unix.SIOCSIFADDR, address(local)),
+		configure(control, name, unix.SIOCSIFDSTADDR, address(peer)),
+		configure(control, name, unix.SIOCSIFTXQLEN, func(r *unix.Ifreq) { r.SetUint32(10000) }),
+		configure(control, name, unix.SIOCSIFFLAGS, up))
 }
 
 func configure(fd int, name string, request uint, set func(*unix.Ifreq)) error {
