@@ -18,6 +18,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
 )
 
@@ -93,6 +94,8 @@ type Config struct {
 
 	// MaxConnections caps client connections. Zero means [DefaultMaxConnections].
 	MaxConnections int
+	// Budget is the memory that the proxy shares with Local. Nil means one of its own, by the runtime's memory limit.
+	Budget *budget.Budget
 	// AllowFrom lists the networks of permitted clients. Empty means all.
 	AllowFrom []netip.Prefix
 	// Authenticate checks a client's Basic credentials. Nil means that none are asked for.
@@ -114,6 +117,7 @@ func (c Config) withDefaults() Config {
 	c.StallTimeout = cmp.Or(c.StallTimeout, DefaultStallTimeout)
 	c.RetryTime = cmp.Or(c.RetryTime, DefaultRetryTime)
 	c.MaxConnections = cmp.Or(c.MaxConnections, DefaultMaxConnections)
+	c.Budget = cmp.Or(c.Budget, budget.ForProcess())
 	none := func(inspect.Target) bool { return false }
 	if c.NoProbe == nil {
 		c.NoProbe = none

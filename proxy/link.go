@@ -17,7 +17,7 @@ func (s *Server) ServeLink(udp *net.UDPConn) error {
 	s.gateways.Add(1)
 	defer s.gateways.Done()
 	s.dialer.Guard.ListenOn(udp.LocalAddr())
-	gateway := link.Gateway{Keys: &link.Keyring{Read: s.config.LinkKeys}, Handle: func(r *link.Request) {
+	gateway := link.Gateway{Keys: &link.Keyring{Read: s.config.LinkKeys}, Budget: s.memory, Handle: func(r *link.Request) {
 		answered := make(chan struct{})
 		s.tasks.Go(func() {
 			defer close(answered)

@@ -56,7 +56,7 @@ func New(config Config) *Server { return newServer(config, time.Now) }
 // newServer takes the clock by which handshakes and tunnels measure their silences.
 func newServer(config Config, now func() time.Time) *Server {
 	config = config.withDefaults()
-	s := &Server{config: config, memory: budget.ForProcess()}
+	s := &Server{config: config, memory: config.Budget}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.draining, s.drain = context.WithCancel(s.ctx)
 	s.events = newQueue(config.Observers)
@@ -64,7 +64,7 @@ func newServer(config Config, now func() time.Time) *Server {
 
 	s.dialer = &dial.Dialer{
 		TCP: config.Dial, Resolver: config.Resolver, Roots: config.Roots, TunnelRoots: config.TunnelRoots, Guard: dial.NewGuard(config.OwnListeners),
-		LinkKeys: config.LinkKeys, RunID: config.RunID, OnCollector: config.OnCollector, Emit: s.events.Emit,
+		Budget: s.memory, LinkKeys: config.LinkKeys, RunID: config.RunID, OnCollector: config.OnCollector, Emit: s.events.Emit,
 	}
 	s.prober = probe.New(probe.Config{Dialer: s.dialer, Tasks: s.tasks, Barred: config.NoProbe, KeyLog: config.KeyLog})
 	s.diagnoser = &probe.Diagnoser{Resolver: config.Resolver, Prober: s.prober, Tasks: s.tasks, ObserveOnly: config.ObserveOnly}

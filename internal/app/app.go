@@ -14,6 +14,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/app/logging"
 	"github.com/tlsmedic/tlsmedic/internal/config"
 	"github.com/tlsmedic/tlsmedic/internal/credential"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 	"github.com/tlsmedic/tlsmedic/internal/diagnose/judge"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/statefile"
@@ -73,6 +74,7 @@ type App struct {
 // New assembles a proxy. It calls authority only if something is to be intercepted.
 func New(s Settings, authority func(provision.Settings) (*provision.CA, error)) (*App, error) {
 	a := &App{config: s.Proxy, Log: s.Log, Run: identify(s.Labels)}
+	a.config.Budget = budget.ForProcess()
 	a.Log.SetRun(a.Run)
 	a.Clients = newClients(s)
 	a.config.Terms = a.Clients.terms
@@ -161,6 +163,9 @@ func (a *App) Review(record inspect.Record) inspect.Record {
 	a.Log.Observe(record)
 	return record
 }
+
+// Budget returns the proxy's.
+func (a *App) Budget() *budget.Budget { return a.config.Budget }
 
 // Resolver returns the proxy's.
 func (a *App) Resolver() *dnscheck.Resolver { return a.config.Resolver }

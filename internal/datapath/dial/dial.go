@@ -13,6 +13,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/link"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/parent"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/socket"
@@ -28,6 +29,8 @@ type Dialer struct {
 	// TunnelRoots are those of a route that is Tunnelled.
 	TunnelRoots func() *x509.CertPool
 	Guard       *Guard
+	// Budget bounds the tunnels of links.
+	Budget *budget.Budget
 	// These three are as in the proxy's Config.
 	LinkKeys    func() ([]byte, error)
 	RunID       string

@@ -72,7 +72,7 @@ func exceptGateways(emit func(inspect.Record)) func(inspect.Record) {
 func (d *Dialer) throughLink(ctx context.Context, path Path, authority string) (conn Conn, err error) {
 	d.mu.Lock()
 	if d.links == nil {
-		d.links = link.NewClient(&link.Keyring{Read: d.LinkKeys}, d.lookup, d.Emit)
+		d.links = link.NewClient(&link.Keyring{Read: d.LinkKeys}, d.Budget, d.lookup, d.Emit)
 	}
 	links := d.links
 	d.mu.Unlock()

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/parent"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/task"
 )
@@ -22,6 +23,7 @@ const laneLimit = 8
 // A Client opens tunnels through gateways.
 type Client struct {
 	keys   *Keyring
+	memory *budget.Budget
 	lookup func(ctx context.Context, host string) []netip.Addr
 	emit   func(inspect.Record)
 
@@ -47,8 +49,8 @@ type lane struct {
 
 // NewClient returns a client, which the caller must close. Emit gets the
 // gateways' findings, the count of damaged packets, and word of tunnels that were cut.
-func NewClient(keys *Keyring, lookup func(ctx context.Context, host string) []netip.Addr, emit func(inspect.Record)) *Client {
-	c := &Client{keys: keys, lookup: lookup, emit: emit, lanes: map[inspect.Target][]*lane{}, live: map[*session]struct{}{}}
+func NewClient(keys *Keyring, memory *budget.Budget, lookup func(ctx context.Context, host string) []netip.Addr, emit func(inspect.Record)) *Client {
+	c := &Client{keys: keys, memory: memory, lookup: lookup, emit: emit, lanes: map[inspect.Target][]*lane{}, live: map[*session]struct{}{}}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	return c
 }
@@ -154,7 +156,7 @@ func (c *Client) connect(gateway inspect.Target, spare bool) (s *session, err er
 	}
 	err = &parent.Error{Down: true, Cause: inspect.CauseParentUnreachable, Detail: "its name has no address"}
 	for _, ip := range c.lookup(c.ctx, gateway.Host) {
-		s = &session{gateway: gateway, address: netip.AddrPortFrom(ip, uint16(gateway.Port)), emit: c.emit, spare: spare}
+		s = &session{gateway: gateway, address: netip.AddrPortFrom(ip, uint16(gateway.Port)), memory: c.memory, emit: c.emit, spare: spare}
 		if err = s.connect(c.ctx, keys); err == nil {
 			return s, nil
 		}

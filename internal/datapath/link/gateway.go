@@ -15,6 +15,7 @@ import (
 	"github.com/quic-go/quic-go/http3"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 )
 
 const (
@@ -26,7 +27,8 @@ const (
 
 // A Gateway takes links from the clients that prove one of its keys.
 type Gateway struct {
-	Keys *Keyring
+	Keys   *Keyring
+	Budget *budget.Budget
 	// Handle accepts or refuses a CONNECT before it returns.
 	Handle func(*Request)
 }
@@ -81,9 +83,9 @@ func (g Gateway) servePeer(draining, stopped context.Context, conn *quic.Conn) {
 			case !g.Keys.admits(*r.TLS):
 				w.WriteHeader(http.StatusProxyAuthRequired)
 			case r.Method == http.MethodConnect:
-				g.Handle(&Request{
+				g.admit(r.Context(), &Request{
 					Authority: r.Host, Plain: r.Header.Get(plainHeader) != "", From: conn.RemoteAddr(),
-					Probe: r.Header.Get(probeHeader) != "", peer: p, reply: w,
+					Probe: r.Header.Get(probeHeader) != "", peer: p, memory: g.Budget, reply: w,
 				})
 			case r.Method == http.MethodGet && r.URL.Path == reportPath:
 				p.sendReports(draining, w, r.Body)
@@ -93,6 +95,17 @@ func (g Gateway) servePeer(draining, stopped context.Context, conn *quic.Conn) {
 		}),
 	}
 	_ = server.ServeQUICConn(conn) // However the client left, its tunnels have noticed.
+}
+
+// admit lets Handle answer a CONNECT once there is memory for its tunnel.
+func (g Gateway) admit(ctx context.Context, r *Request) {
+	if !awaitRoom(ctx, g.Budget) {
+		r.Refuse(http.StatusServiceUnavailable, "the gateway has "+noRoom, nil)
+		return
+	}
+	if g.Handle(r); !r.accepted {
+		g.Budget.Leave()
+	}
 }
 
 // sendReports goes on until the client ends its heartbeats, and its tunnels
@@ -143,8 +156,9 @@ type Request struct {
 	Probe bool
 	From  net.Addr
 
-	peer  *peer
-	reply http.ResponseWriter
+	peer   *peer
+	memory *budget.Budget
+	reply  http.ResponseWriter
 
 	mu sync.Mutex
 	// held are the findings from before the answer. A refusal brings its own in their place.
@@ -164,7 +178,7 @@ func (r *Request) Accept() net.Conn {
 	r.peer.tunnels.Add(1)
 	r.reply.WriteHeader(http.StatusOK)
 	r.reply.(http.Flusher).Flush()
-	return newTunnel(r.reply.(http3.HTTPStreamer).HTTPStream(), r.peer.conn, func(bool) { r.peer.tunnels.Add(-1) })
+	return newTunnel(r.reply.(http3.HTTPStreamer).HTTPStream(), r.peer.conn, r.memory, func(bool) { r.peer.tunnels.Add(-1) })
 }
 
 // Refuse answers with a status, its reason, and the finding behind it if there is one.

@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/parent"
 	"github.com/tlsmedic/tlsmedic/internal/lab"
 )
@@ -58,13 +59,17 @@ type pair struct {
 }
 
 func newPair(t testing.TB, handle func(*Request)) *pair {
+	return newPairWithin(t, budget.ForProcess(), budget.ForProcess(), handle)
+}
+
+func newPairWithin(t testing.TB, atClient, atGateway *budget.Budget, handle func(*Request)) *pair {
 	p := &pair{t: t, found: make(chan inspect.Fault, 100)}
-	p.gateway = Gateway{Keys: p.gatewayKeys.ring(oldKey), Handle: handle}
+	p.gateway = Gateway{Keys: p.gatewayKeys.ring(oldKey), Budget: atGateway, Handle: handle}
 	socket := lab.ListenUDP()
 	p.path = lab.Start(t).NewDatagramPath(socket.LocalAddr())
 	p.serve(socket)
 	lookup := func(_ context.Context, host string) []netip.Addr { return []netip.Addr{netip.MustParseAddr(host)} }
-	p.client = NewClient(p.clientKeys.ring(oldKey), lookup, func(r inspect.Record) { p.found <- r.(inspect.Fault) })
+	p.client = NewClient(p.clientKeys.ring(oldKey), atClient, lookup, func(r inspect.Record) { p.found <- r.(inspect.Fault) })
 	t.Cleanup(p.client.Close)
 	return p
 }

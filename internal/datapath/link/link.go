@@ -37,8 +37,6 @@ const (
 	// packetSize is the least that QUIC allows, and is never raised: quic-go does not come
 	// down again, so a VPN that came up later would stop the link for good.
 	packetSize = 1200
-	// streamWindow is what a tunnel whose reader has stalled may hold at first. It grows while the reader keeps up.
-	streamWindow = 64 << 10
 	// connectionWindow is out of reach, so that stalled tunnels cannot use it up and hold up the others.
 	connectionWindow = 1 << 50
 	// streamLimit leaves it to the gateway's own limit on clients to refuse one, with a reason.
@@ -53,7 +51,8 @@ func newConfig() *quic.Config {
 	return &quic.Config{
 		HandshakeIdleTimeout:             handshakeTimeout,
 		MaxIdleTimeout:                   idleTimeout,
-		InitialStreamReceiveWindow:       streamWindow,
+		InitialStreamReceiveWindow:       leastWindow,
+		MaxStreamReceiveWindow:           mostWindow,
 		InitialConnectionReceiveWindow:   connectionWindow,
 		MaxConnectionReceiveWindow:       connectionWindow,
 		InitialPacketSize:                packetSize,

@@ -16,6 +16,7 @@ import (
 	"github.com/quic-go/quic-go/http3"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/parent"
 	"github.com/tlsmedic/tlsmedic/internal/sanitize"
 )
@@ -32,6 +33,7 @@ var (
 type session struct {
 	gateway inspect.Target
 	address netip.AddrPort
+	memory  *budget.Budget
 	emit    func(inspect.Record)
 	// A spare session was made because the others were busy, and ends when it is not.
 	spare bool
@@ -108,13 +110,18 @@ func (s *session) open(ctx context.Context, to Destination) (net.Conn, error) {
 	if !s.hold() {
 		return nil, errStale
 	}
+	if !awaitRoom(ctx, s.memory) {
+		s.release()
+		return nil, &parent.Error{Cause: inspect.CauseParentUnreachable, Detail: "this tlsmedic has " + noRoom}
+	}
 	stream, err := s.ask(ctx, to)
 	if err != nil {
+		s.memory.Leave()
 		s.release()
 		return nil, err
 	}
 	s.count(to.Target, 1)
-	tunnel := newTunnel(stream, s.conn, func(cut bool) {
+	tunnel := newTunnel(stream, s.conn, s.memory, func(cut bool) {
 		if !cut {
 			s.count(to.Target, -1)
 		}

@@ -12,6 +12,8 @@ import (
 
 	"github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/http3"
+
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 )
 
 // A stream is either end's side of a CONNECT.
@@ -30,6 +32,8 @@ var readBuffers = sync.Pool{New: func() any { return new(readBuffer) }}
 type tunnel struct {
 	stream stream
 	conn   *quic.Conn
+	// memory has admitted the tunnel, which leaves it when it is closed.
+	memory *budget.Budget
 	// ended is called once, when the tunnel is closed. Cut says that it failed because the whole connection did.
 	ended       func(cut bool)
 	closed, cut atomic.Bool
@@ -42,18 +46,22 @@ type tunnel struct {
 	writing   sync.Mutex
 }
 
-func newTunnel(s stream, conn *quic.Conn, ended func(cut bool)) *tunnel {
+func newTunnel(s stream, conn *quic.Conn, memory *budget.Budget, ended func(cut bool)) *tunnel {
 	incoming, feed := net.Pipe()
-	t := &tunnel{stream: s, conn: conn, ended: ended, incoming: incoming}
+	t := &tunnel{stream: s, conn: conn, memory: memory, ended: ended, incoming: incoming}
 	go t.receive(feed)
 	return t
 }
 
 func (t *tunnel) receive(feed net.Conn) {
 	defer feed.Close()
+	w := window{growth: t.memory.NewWindow(0), size: leastWindow}
+	defer w.growth.Shrink(0)
 	for t.readError == nil {
 		// An empty read waits for the next frame, so an idle tunnel holds no buffer.
+		w.growth.Wait()
 		_, t.readError = t.stream.Read(nil)
+		w.growth.Resume()
 		if t.readError != nil {
 			return
 		}
@@ -64,6 +72,7 @@ func (t *tunnel) receive(feed net.Conn) {
 		}
 		readBuffers.Put(buffer)
 		t.readError = err
+		time.Sleep(w.pause(n, t.conn.ConnectionStats().SmoothedRTT, time.Now()))
 	}
 }
 
@@ -137,6 +146,7 @@ func (t *tunnel) end(endWriting func()) {
 	endWriting()
 	t.stream.CancelRead(cancelled)
 	t.incoming.Close()
+	t.memory.Leave()
 	t.ended(t.cut.Load())
 }
 

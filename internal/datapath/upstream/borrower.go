@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/dial"
 	"github.com/tlsmedic/tlsmedic/internal/datapath/steer"
 )
@@ -72,7 +73,7 @@ type Slot struct {
 	// Reused says that the connection has been idle, so that the origin may have closed it.
 	Reused bool
 	owner  *Borrower
-	claim  *claim
+	claim  *budget.Window
 }
 
 // RoundTrip sends the request. The body of an HTTP/1 reply may be a [*Raw].
@@ -80,13 +81,13 @@ func (s Slot) RoundTrip(call Call) (*http.Response, error) {
 	if s.Conn.http2 != nil {
 		return s.Conn.http2.roundTrip(call, s.claim)
 	}
-	s.claim.shrink(0)
+	s.claim.Shrink(0)
 	return s.Conn.http1.roundTrip(call)
 }
 
 // Release ends the request's use of the connection, once the reply's body is closed.
 func (s Slot) Release() {
-	s.claim.shrink(0)
+	s.claim.Shrink(0)
 	s.owner.release(s.Conn)
 }
 
@@ -100,7 +101,7 @@ func (b *Borrower) Acquire(ctx context.Context, need Need) (slot Slot, err error
 	defer b.mu.Unlock()
 	c, err := b.acquire(ctx, need, window)
 	if err != nil {
-		slot.claim.shrink(0)
+		slot.claim.Shrink(0)
 		return Slot{}, err
 	}
 	slot.Conn, slot.Reused, slot.owner = c, c.used, b

@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 )
 
 // continueWait is how long a body waits for "100 Continue", as in curl and Go.
@@ -34,14 +36,14 @@ func newHTTP2(conn net.Conn, window int64) (*http2Conn, error) {
 	return &http2Conn{client, window}, err
 }
 
-func (c *http2Conn) roundTrip(call Call, claim *claim) (*http.Response, error) {
-	claim.wait()
+func (c *http2Conn) roundTrip(call Call, claim *budget.Window) (*http.Response, error) {
+	claim.Wait()
 	reply, err := c.client.RoundTrip(untidied(call))
-	claim.resume()
+	claim.Resume()
 	switch {
 	case err != nil:
 	case reply.ContentLength >= 0:
-		claim.shrink(reply.ContentLength)
+		claim.Shrink(reply.ContentLength)
 	default:
 		reply.Body = &quietBody{reply.Body, claim}
 	}
@@ -79,11 +81,11 @@ func untidied(call Call) *http.Request {
 // A quietBody has no length, and may be a watch that says nothing for hours.
 type quietBody struct {
 	io.ReadCloser
-	claim *claim
+	claim *budget.Window
 }
 
 func (b *quietBody) Read(p []byte) (int, error) {
-	b.claim.wait()
-	defer b.claim.resume()
+	b.claim.Wait()
+	defer b.claim.Resume()
 	return b.ReadCloser.Read(p)
 }

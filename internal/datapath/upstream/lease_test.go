@@ -9,8 +9,6 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"go.uber.org/goleak"
 
@@ -197,28 +195,5 @@ func TestWindowsNarrowAsTheBudgetFills(t *testing.T) {
 	}
 	if b.budget.Used() != 0 {
 		t.Errorf("%d bytes were not given back", b.budget.Used())
-	}
-}
-
-func TestQuietStreamLendsItsWindow(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		memory := budget.New(64 << 20)
-		claim, _ := claimWindow(memory)
-		claim.wait()
-		time.Sleep(2 * quietAfter)
-		quiet := memory.Used()
-		claim.resume()
-		if quiet != 0 || memory.Used() != wideWindow {
-			t.Errorf("%d bytes count while it is quiet, and %d after", quiet, memory.Used())
-		}
-	})
-}
-
-func TestStreamsShareOneFaultUnlessOneFailsAfterAnotherHealed(t *testing.T) {
-	var blame SharedFault
-	for i, step := range []struct{ healed, news bool }{{true, true}, {true, false}, {false, true}, {false, false}, {true, false}} {
-		if blame.IsNews(step.healed) != step.news {
-			t.Errorf("step %d: want news %v", i, step.news)
-		}
 	}
 }

@@ -1,0 +1,102 @@
+package link
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
+)
+
+// flood returns how much conn takes before it stalls. On a slow machine it may return less.
+func flood(conn net.Conn) (written int64) {
+	block := make([]byte, 16<<10)
+	for {
+		_ = conn.SetWriteDeadline(time.Now().Add(heartbeatPeriod))
+		n, err := conn.Write(block)
+		if written += int64(n); err != nil {
+			return written
+		}
+	}
+}
+
+func TestUnreadBytesStayWithinTheBudget(t *testing.T) {
+	t.Parallel()
+	const limit, read = 128 << 10, 2 << 20
+	for name, down := range map[string]bool{"at the client": true, "at the gateway": false} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			memory, accepted := budget.New(limit), make(chan net.Conn, 1)
+			p := newPairWithin(t, memory, memory, func(r *Request) { accepted <- r.Accept() })
+			p.path.Delay.Store(int64(5 * time.Millisecond))
+			sender, reader := net.Conn(p.dial()), <-accepted
+			defer reader.Close()
+			if down {
+				sender, reader = reader, sender
+			}
+			go func() { _, _ = io.CopyN(io.Discard, reader, read) }()
+			unread, claimed := flood(sender)-read, memory.Used()
+			// A packet's worth may still be with the sender.
+			if claimed != leastWindow || unread > claimed+leastWindow+int64(len(readBuffer{}))+2*packetSize {
+				t.Errorf("%d bytes are unread, and %d claimed", unread, claimed)
+			}
+			reader.Close()
+			ctx, cancel := context.WithTimeout(t.Context(), idleTimeout)
+			defer cancel()
+			if !budget.Await(ctx, func() bool { return memory.Used() == 0 }) {
+				t.Error("the window was not given back")
+			}
+		})
+	}
+}
+
+func TestWindowGrowsOnlyForAFastReader(t *testing.T) {
+	const roundTrip = 20 * time.Millisecond
+	for perRoundTrip, want := range map[int]int64{4 << 10: leastWindow, 100 << 10: 1 << 20, 4 << 20: mostWindow} {
+		memory, now := budget.New(64<<20), time.Now()
+		w := window{growth: memory.NewWindow(0), size: leastWindow}
+		for range 10_000 {
+			now = now.Add(roundTrip * 1024 / time.Duration(perRoundTrip))
+			if pause := w.pause(1024, roundTrip, now); pause > 0 {
+				t.Fatalf("a pause of %v with memory to spare", pause)
+			}
+		}
+		if got := leastWindow + memory.Used(); got != want {
+			t.Errorf("%d bytes in a round trip: a window of %d, want %d", perRoundTrip, got, want)
+		}
+	}
+}
+
+func TestTunnelPastTheMemoryLimitWaits(t *testing.T) {
+	t.Parallel()
+	for _, end := range []string{"this tlsmedic", "the gateway"} {
+		t.Run(end, func(t *testing.T) {
+			t.Parallel()
+			atClient, atGateway := budget.ForLimit(256<<10), budget.ForProcess() // room for one
+			if end == "the gateway" {
+				atClient, atGateway = atGateway, atClient
+			}
+			p := newPairWithin(t, atClient, atGateway, echo)
+			first := p.dial()
+			if _, err := p.try(p.path.Addr); err == nil || !strings.Contains(err.Error(), end+" has "+noRoom) {
+				t.Errorf("a second tunnel: %v", err)
+			}
+			go first.Close()
+			roundTrip(t, p.dial(), hello)
+		})
+	}
+}
+
+func TestRefusedTunnelGivesItsMemoryBack(t *testing.T) {
+	memory := budget.ForLimit(512 << 10) // room for one at each end
+	p := newPairWithin(t, memory, memory, func(r *Request) { r.Refuse(http.StatusForbidden, "a rule", nil) })
+	for range 3 {
+		if _, err := p.try(p.path.Addr); err == nil || !strings.Contains(err.Error(), "a rule") {
+			t.Fatal(err)
+		}
+	}
+}
