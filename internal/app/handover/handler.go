@@ -11,6 +11,8 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
+
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 )
 
 const (
@@ -18,8 +20,9 @@ const (
 	senderBurst = 500
 	senderRate  = 20 // a second
 	senderLimit = 4096
-	// bodyBudget bounds the bodies that are held at once, and decoderLimit how many become records at once.
-	bodyBudget   = 8 * bodyLimit
+	// smallBody fits an ordinary run. Larger ones get a smaller share of the budget, so that they cannot shut it out.
+	smallBody = 64 << 10
+	// decoderLimit is how many bodies become records at once.
 	decoderLimit = 2
 	// receiveTimeout is longer than a sender waits.
 	receiveTimeout = 3 * time.Second
@@ -28,13 +31,13 @@ const (
 // An admission bounds the work and the memory that hand-overs can take.
 type admission struct {
 	senders  *lru.Cache[netip.Addr, *rate.Limiter]
-	bodies   *semaphore.Weighted
+	memory   *budget.Budget
 	decoders *semaphore.Weighted
 }
 
-func newAdmission() *admission {
+func newAdmission(memory *budget.Budget) *admission {
 	senders, _ := lru.New[netip.Addr, *rate.Limiter](senderLimit) // It fails only for a size below 1.
-	return &admission{senders, semaphore.NewWeighted(bodyBudget), semaphore.NewWeighted(decoderLimit)}
+	return &admission{senders, memory, semaphore.NewWeighted(decoderLimit)}
 }
 
 func (a *admission) allows(sender netip.Addr) bool {
@@ -44,6 +47,22 @@ func (a *admission) allows(sender netip.Addr) bool {
 		a.senders.Add(sender, limiter)
 	}
 	return limiter.Allow()
+}
+
+// claim waits for the memory of a connection and its body. Unless that fails, the caller must call release.
+func (a *admission) claim(ctx context.Context, size int64) (release func(), ok bool) {
+	if !a.memory.Admit() {
+		return nil, false
+	}
+	share := budget.Overdraft
+	if size > smallBody {
+		share = budget.Half
+	}
+	if !budget.Await(ctx, func() bool { return a.memory.Take(size, share) }) {
+		a.memory.Leave()
+		return nil, false
+	}
+	return func() { a.memory.Add(-size); a.memory.Leave() }, true
 }
 
 // ServeHTTP takes a hand-over. The proxy has already applied its rules on who may connect.
@@ -80,11 +99,12 @@ func (r *Receiver) receive(ctx context.Context, req *http.Request) (status int, 
 		return http.StatusTooManyRequests, errors.New("too many hand-overs from this address")
 	}
 
-	errBusy := errors.New("too many hand-overs at once")
-	if r.admission.bodies.Acquire(ctx, req.ContentLength) != nil {
-		return http.StatusServiceUnavailable, errBusy
+	clear(req.Header) // Its fields could take more than a connection is counted for.
+	release, ok := r.admission.claim(ctx, req.ContentLength)
+	if !ok {
+		return http.StatusServiceUnavailable, errors.New("too many hand-overs at once")
 	}
-	defer r.admission.bodies.Release(req.ContentLength)
+	defer release()
 	body := make([]byte, req.ContentLength)
 	if _, err := io.ReadFull(req.Body, body); err != nil {
 		return http.StatusBadRequest, errors.New("the body did not arrive whole")

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,6 +20,7 @@ import (
 
 	"github.com/tlsmedic/tlsmedic/dnscheck"
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 	"github.com/tlsmedic/tlsmedic/internal/diagnose/judge"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/internal/sanitize"
@@ -35,7 +38,9 @@ type daemon struct {
 	records, own []inspect.Record
 }
 
-func newDaemon() *daemon {
+func newDaemon() *daemon { return newDaemonWithin(budget.ForProcess()) }
+
+func newDaemonWithin(memory *budget.Budget) *daemon {
 	d := new(daemon)
 	d.Receiver = NewReceiver(Sinks{
 		Learn: func(...judge.Lesson) {},
@@ -45,7 +50,7 @@ func newDaemon() *daemon {
 			d.runs, d.records = append(d.runs, run), append(d.records, records...)
 		},
 		Record: func(record inspect.Record) { d.own = append(d.own, record) },
-	})
+	}, memory)
 	return d
 }
 
@@ -276,6 +281,40 @@ func TestRateIsLimited(t *testing.T) {
 		}
 		time.Sleep(time.Second)
 		d.hand(t, NewMessage(runWith(0), new(Tally)))
+	})
+}
+
+func TestStalledSendersStayWithinTheBudget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const limit = 64 << 20
+		memory := budget.ForLimit(limit)
+		d := newDaemonWithin(memory)
+		body, feed := io.Pipe()
+		var senders sync.WaitGroup
+		var waiting atomic.Int64
+		stall := func(count int) {
+			for range count {
+				req := httptest.NewRequest(http.MethodPost, path, body)
+				req.Header.Set("Content-Type", contentType)
+				req.ContentLength = bodyLimit
+				waiting.Add(1)
+				senders.Go(func() {
+					defer waiting.Add(-1)
+					d.ServeHTTP(httptest.NewRecorder(), req)
+				})
+			}
+			synctest.Wait()
+		}
+		stall(100)
+		d.hand(t, NewMessage(runWith(0), new(Tally))) // A small one gets past them.
+		stall(300)
+		if memory.Used() != limit/16 || waiting.Load() == 400 || memory.Admit() {
+			t.Errorf("%d senders hold %d bytes", waiting.Load(), memory.Used())
+		}
+		feed.Close()
+		if senders.Wait(); memory.Used() != 0 || !memory.Admit() {
+			t.Errorf("%d bytes, or a connection's place, were not given back", memory.Used())
+		}
 	})
 }
 

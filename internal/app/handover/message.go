@@ -68,6 +68,13 @@ func NewMessage(run report.Run, records *Tally) Message {
 	return Message{head{Version: version, Run: run}, slices.Concat(failures, others, records.entries())}
 }
 
+// Cost returns about how much memory m holds while it is sent: its entries, their text, and the body.
+func (m Message) Cost() int64 {
+	const entryCost = 1 << 10
+	body, _ := m.encode(time.Time{})
+	return int64(entryCost*len(m.entries) + 2*cap(body))
+}
+
 // elsewhere returns the message for a parent that is not the collector.
 func (m Message) elsewhere() Message {
 	m.head.Elsewhere, m.entries = true, nil

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/tlsmedic/tlsmedic/inspect"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 	"github.com/tlsmedic/tlsmedic/internal/diagnose/judge"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 	"github.com/tlsmedic/tlsmedic/proxy"
@@ -43,8 +44,8 @@ type Receiver struct {
 }
 
 // NewReceiver returns a Receiver, which the caller closes once the proxy has stopped.
-func NewReceiver(sinks Sinks) *Receiver {
-	r := &Receiver{sinks: sinks, admission: newAdmission()}
+func NewReceiver(sinks Sinks, memory *budget.Budget) *Receiver {
+	r := &Receiver{sinks: sinks, admission: newAdmission(memory)}
 	// These fail only for a size below 1.
 	r.received, _ = simplelru.NewLRU[string, struct{}](idLimit, nil)
 	r.passages, _ = simplelru.NewLRU(passageLimit, func(_ string, p *passage) { r.releaseHidden(p) })

@@ -20,7 +20,7 @@ type collector struct {
 // collectRuns returns what takes handovers. The caller closes it once the proxy has stopped.
 func collectRuns(a *app.App, events *history.Log, onward *onward) (*handover.Receiver, app.Role) {
 	c := collector{a, events, onward}
-	receiver := handover.NewReceiver(handover.Sinks{Run: c.countRun, Record: func(record inspect.Record) { c.count(a.Review(record)) }, Learn: a.Learn})
+	receiver := handover.NewReceiver(handover.Sinks{Run: c.countRun, Record: func(record inspect.Record) { c.count(a.Review(record)) }, Learn: a.Learn}, a.Budget())
 	return receiver, app.Role{Local: receiver, RunObserver: receiver.ObserverOf, Observe: c.count}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/tlsmedic/tlsmedic/internal/app"
 	"github.com/tlsmedic/tlsmedic/internal/app/handover"
 	"github.com/tlsmedic/tlsmedic/internal/app/logging"
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
 	"github.com/tlsmedic/tlsmedic/internal/report"
 )
 
@@ -21,11 +22,12 @@ type onward struct {
 	sender  handover.Sender
 	log     *logging.Log
 	sending errgroup.Group
+	memory  *budget.Budget
 }
 
 // newOnward passes nothing on if to is nil.
 func newOnward(a *app.App, to *url.URL) *onward {
-	o := &onward{sender: handover.Sender{To: to, Resolver: a.Resolver(), Roots: a.Roots}, log: a.Log}
+	o := &onward{sender: handover.Sender{To: to, Resolver: a.Resolver(), Roots: a.Roots}, log: a.Log, memory: a.Budget()}
 	o.sending.SetLimit(onwardLimit)
 	return o
 }
@@ -38,13 +40,21 @@ func (o *onward) pass(run report.Run, records []inspect.Record) {
 	for _, record := range records {
 		tally.Observe(record)
 	}
+	m := handover.NewMessage(run, &tally)
+	cost := m.Cost()
+	if !o.memory.Take(cost, budget.Overdraft) {
+		o.log.Warn("a run is counted only here, since memory is short")
+		return
+	}
 	started := o.sending.TryGo(func() error {
-		if err := o.sender.Send(handover.NewMessage(run, &tally)); err != nil {
+		defer o.memory.Add(-cost)
+		if err := o.sender.Send(m); err != nil {
 			o.log.Warn("a run is counted only here", zap.Error(err))
 		}
 		return nil
 	})
 	if !started {
+		o.memory.Add(-cost)
 		o.log.Warn("a run is counted only here, since --report-to is too slow")
 	}
 }
