@@ -26,14 +26,14 @@ type connectRequest struct {
 
 // connect serves a CONNECT. It owns the connection, and the client's place in the count.
 func (s *Server) connect(r connectRequest) {
-	handedOver := false
+	taken := false
 	defer func() {
-		if !handedOver {
+		if !taken {
 			socket.Reset(r.conn)
 			r.client.done()
 		}
 	}()
-	handedOver = s.connectSteps(r)
+	taken = s.connectSteps(r)
 }
 
 // connectSteps reports whether a tunnel or the forwarder has taken the client over.

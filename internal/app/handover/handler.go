@@ -28,7 +28,7 @@ const (
 	receiveTimeout = 3 * time.Second
 )
 
-// An admission bounds the work and the memory that hand-overs can take.
+// An admission bounds the work and the memory that handovers can take.
 type admission struct {
 	senders  *lru.Cache[netip.Addr, *rate.Limiter]
 	memory   *budget.Budget
@@ -65,7 +65,7 @@ func (a *admission) claim(ctx context.Context, size int64) (release func(), ok b
 	return func() { a.memory.Add(-size); a.memory.Leave() }, true
 }
 
-// ServeHTTP takes a hand-over. The proxy has already applied its rules on who may connect.
+// ServeHTTP takes a handover. The proxy has already applied its rules on who may connect.
 func (r *Receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	deadline := time.Now().Add(receiveTimeout)
 	_ = http.NewResponseController(w).SetReadDeadline(deadline) // Only a test's recorder has none.
@@ -88,21 +88,21 @@ func (r *Receiver) receive(ctx context.Context, req *http.Request) (status int, 
 		return http.StatusBadRequest, errors.New("this is a proxy: set HTTPS_PROXY to this address. The live page is on the admin listener")
 	case req.Header.Get("Content-Type") != contentType:
 		// A web page cannot send this type to another origin without asking first.
-		return http.StatusUnsupportedMediaType, errors.New("a hand-over has the type " + contentType)
+		return http.StatusUnsupportedMediaType, errors.New("a handover has the type " + contentType)
 	case req.Header.Get("Origin") != "":
 		return http.StatusForbidden, errors.New("a web page cannot hand records over")
 	case req.ContentLength < 0:
-		return http.StatusLengthRequired, errors.New("a hand-over needs a Content-Length")
+		return http.StatusLengthRequired, errors.New("a handover needs a Content-Length")
 	case req.ContentLength > bodyLimit:
 		return http.StatusRequestEntityTooLarge, errTooLarge
 	case !r.admission.allows(sender):
-		return http.StatusTooManyRequests, errors.New("too many hand-overs from this address")
+		return http.StatusTooManyRequests, errors.New("too many handovers from this address")
 	}
 
 	clear(req.Header) // Its fields could take more than a connection is counted for.
 	release, ok := r.admission.claim(ctx, req.ContentLength)
 	if !ok {
-		return http.StatusServiceUnavailable, errors.New("too many hand-overs at once")
+		return http.StatusServiceUnavailable, errors.New("too many handovers at once")
 	}
 	defer release()
 	body := make([]byte, req.ContentLength)

@@ -1,7 +1,7 @@
 // Package handover carries the records of a "run" to a "serve", so that a fleet
 // counts each fault once, with what it did to the build.
 //
-// A hand-over is one POST to the proxy listener. Its body is a head and then
+// A handover is one POST to the proxy listener. Its body is a head and then
 // entries, each a JSON object on a line of its own.
 package handover
 
@@ -29,7 +29,7 @@ const (
 	recordLimit = 100_000
 )
 
-var errTooLarge = fmt.Errorf("a hand-over holds at most %d MiB, %d entries and %d records", bodyLimit>>20, entryLimit, recordLimit)
+var errTooLarge = fmt.Errorf("a handover holds at most %d MiB, %d entries and %d records", bodyLimit>>20, entryLimit, recordLimit)
 
 // A Message is what one run has to tell.
 type Message struct {
@@ -104,10 +104,10 @@ func decode(body []byte) (Message, error) {
 	var m Message
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	if err := decoder.Decode(&m.head); err != nil {
-		return m, errors.New("the body is not a hand-over")
+		return m, errors.New("the body is not a handover")
 	}
 	if m.head.Version != version {
-		return m, fmt.Errorf("this tlsmedic takes hand-overs of version %d only", version)
+		return m, fmt.Errorf("this tlsmedic takes handovers of version %d only", version)
 	}
 	for records := 0; ; {
 		var e entry

@@ -17,8 +17,8 @@ import (
 const (
 	// idLimit is how many runs are remembered, so that one which is sent twice counts once.
 	idLimit = 32 << 10
-	// passageLimit is how many runs can be under way behind this proxy and still get its evidence.
-	passageLimit = 512
+	// evidenceLimit is how many runs can be under way behind this proxy and still get its evidence.
+	evidenceLimit = 512
 	// holdTime is how long a fault that only this proxy knows of waits to be given its build's name.
 	holdTime = 5 * time.Minute
 )
@@ -33,14 +33,14 @@ type Sinks struct {
 	Learn func(...judge.Lesson)
 }
 
-// A Receiver takes hand-overs, and keeps a proxy from counting the connections of those runs as well.
+// A Receiver takes handovers, and keeps a proxy from counting the connections of those runs as well.
 type Receiver struct {
 	sinks     Sinks
 	admission *admission
 
 	mu       sync.Mutex
 	received *simplelru.LRU[string, struct{}]
-	passages *simplelru.LRU[string, *passage]
+	evidence *simplelru.LRU[string, *parentEvidence]
 }
 
 // NewReceiver returns a Receiver, which the caller closes once the proxy has stopped.
@@ -48,15 +48,15 @@ func NewReceiver(sinks Sinks, memory *budget.Budget) *Receiver {
 	r := &Receiver{sinks: sinks, admission: newAdmission(memory)}
 	// These fail only for a size below 1.
 	r.received, _ = simplelru.NewLRU[string, struct{}](idLimit, nil)
-	r.passages, _ = simplelru.NewLRU(passageLimit, func(_ string, p *passage) { r.releaseHidden(p) })
+	r.evidence, _ = simplelru.NewLRU(evidenceLimit, func(_ string, p *parentEvidence) { r.releaseHidden(p) })
 	return r
 }
 
-// Close counts what is still waiting for a hand-over.
+// Close counts what is still waiting for a handover.
 func (r *Receiver) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.passages.Purge()
+	r.evidence.Purge()
 }
 
 // ObserverOf returns what takes the proxy's records of a run's connections. It is nil for an id that no run would send.
@@ -66,7 +66,7 @@ func (r *Receiver) ObserverOf(id string) proxy.Observer {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.passageOf(id) // A short run may hand over before its first record has come through the queue.
+	r.evidenceOf(id) // A short run may hand over before its first record has come through the queue.
 	return runObserver{r, id}
 }
 
@@ -81,7 +81,7 @@ func (o runObserver) Observe(record inspect.Record) {
 	defer r.mu.Unlock()
 	switch record := record.(type) {
 	case inspect.Handshake:
-		r.passageOf(o.id).noteAddress(record.Target, record.Address)
+		r.evidenceOf(o.id).noteAddress(record.Target, record.Address)
 	case inspect.Transfer:
 		// The run has counted these bytes.
 	case inspect.Finding:
@@ -91,13 +91,13 @@ func (o runObserver) Observe(record inspect.Record) {
 	}
 }
 
-// passageOf needs r.mu. For a run that has been received, it returns a passage that nothing reads.
-func (r *Receiver) passageOf(id string) *passage {
-	p, ok := r.passages.Get(id)
+// evidenceOf needs r.mu. For a run that has been received, it returns evidence that nothing reads.
+func (r *Receiver) evidenceOf(id string) *parentEvidence {
+	p, ok := r.evidence.Get(id)
 	if !ok {
-		p = new(passage)
+		p = new(parentEvidence)
 		if !r.received.Contains(id) {
-			r.passages.Add(id, p)
+			r.evidence.Add(id, p)
 		}
 	}
 	return p
@@ -105,7 +105,7 @@ func (r *Receiver) passageOf(id string) *passage {
 
 // noteFinding needs r.mu.
 func (r *Receiver) noteFinding(id string, f inspect.Finding) {
-	switch p := r.passageOf(id); {
+	switch p := r.evidenceOf(id); {
 	case !hiddenFromRun(f):
 		p.noteDiagnosis(f)
 	case r.received.Contains(id), len(p.hidden) == hiddenLimit:
@@ -123,7 +123,7 @@ func (r *Receiver) noteFinding(id string, f inspect.Finding) {
 }
 
 // releaseHidden needs r.mu.
-func (r *Receiver) releaseHidden(p *passage) {
+func (r *Receiver) releaseHidden(p *parentEvidence) {
 	for _, f := range p.hidden {
 		r.sinks.Record(f)
 	}
@@ -170,11 +170,11 @@ func (r *Receiver) claim(m *Message) (behind, first bool) {
 		return false, false
 	}
 	r.received.Add(id, struct{}{})
-	p, behind := r.passages.Peek(id)
+	p, behind := r.evidence.Peek(id)
 	if behind && !m.head.Elsewhere {
 		m.entries = p.complete(m.entries)
 		p.hidden = nil
 	}
-	r.passages.Remove(id)
+	r.evidence.Remove(id)
 	return behind, true
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // A Tally folds a run's records into groups that are alike, so that
-// a hand-over grows with the number of hosts and not of connections. The zero value is empty.
+// a handover grows with the number of hosts and not of connections. The zero value is empty.
 type Tally struct {
 	mu       sync.Mutex
 	groups   map[groupKey]*group

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A coalescingSocket has the kernel hand over a burst of packets as one (UDP_GRO).
+// A coalescingSocket has the kernel deliver a burst of packets as one (UDP_GRO).
 // quic-go sends them that way, but would take them apart in the kernel, at a quarter of the link's cost.
 type coalescingSocket struct {
 	patientSocket

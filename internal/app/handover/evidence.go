@@ -8,21 +8,21 @@ import (
 	"github.com/tlsmedic/tlsmedic/inspect"
 )
 
-// These bound what is kept of one run. Past them, a hand-over only has less evidence added to it.
+// These bound what is kept of one run. Past them, a handover only has less evidence added to it.
 const (
 	hiddenLimit    = 64
 	diagnosisLimit = 16
 	addressLimit   = 64
 )
 
-// A passage is what a parent saw of the connections of a run that has not yet handed its records over.
+// A parentEvidence is what a parent saw of the connections of a run that has not yet handed its records over.
 //
 // The run's own records are the ones that count: only it can tell a client from a probe,
 // and knows what it healed. But it sees neither DNS nor what the parent spared it.
-type passage struct {
+type parentEvidence struct {
 	// hidden are the faults that the run cannot know of. They count as they are.
 	hidden []inspect.Finding
-	// release counts the hidden faults if no hand-over comes in time. It is nil while there are none.
+	// release counts the hidden faults if no handover comes in time. It is nil while there are none.
 	release *time.Timer
 	// diagnoses are the parent's view of failures that the run will also report, one for each host and kind.
 	diagnoses []inspect.Finding
@@ -35,7 +35,7 @@ func hiddenFromRun(f inspect.Finding) bool {
 		slices.Contains([]inspect.Kind{inspect.DNSServiceMismatch, inspect.DNSStrayRecord, inspect.PrivateLink}, f.Kind)
 }
 
-func (p *passage) noteAddress(target inspect.Target, address string) {
+func (p *parentEvidence) noteAddress(target inspect.Target, address string) {
 	if address == "" || len(p.addresses) == addressLimit {
 		return
 	}
@@ -45,7 +45,7 @@ func (p *passage) noteAddress(target inspect.Target, address string) {
 	p.addresses[target] = address
 }
 
-func (p *passage) noteDiagnosis(f inspect.Finding) {
+func (p *parentEvidence) noteDiagnosis(f inspect.Finding) {
 	if f.Confidence != inspect.Confirmed || f.Severity != inspect.Error || len(p.diagnoses) == diagnosisLimit {
 		return
 	}
@@ -55,7 +55,7 @@ func (p *passage) noteDiagnosis(f inspect.Finding) {
 }
 
 // complete adds what only the parent knows to a run's entries.
-func (p *passage) complete(entries []entry) []entry {
+func (p *parentEvidence) complete(entries []entry) []entry {
 	entries = withoutPlainHTTP(entries)
 	faulted := map[inspect.Target]bool{}
 	for _, e := range entries {
@@ -101,7 +101,7 @@ func withoutPlainHTTP(entries []entry) []entry {
 }
 
 // explain gives a run's finding the parent's diagnosis of the same fault. What the fault did to the build stays.
-func (p *passage) explain(f *inspect.Finding) {
+func (p *parentEvidence) explain(f *inspect.Finding) {
 	rerun := f.Evidence.Remedy == inspect.RemedyRerun
 	if d, ok := p.diagnosisOf(*f); ok && (f.Severity == inspect.Error || rerun) {
 		f.Kind, f.Confidence, f.Evidence = d.Kind, d.Confidence, d.Evidence
@@ -115,7 +115,7 @@ func (p *passage) explain(f *inspect.Finding) {
 }
 
 // diagnosisOf prefers the same kind. Another kind will do only where the run could not tell much, as after a 502.
-func (p *passage) diagnosisOf(f inspect.Finding) (diagnosis inspect.Finding, ok bool) {
+func (p *parentEvidence) diagnosisOf(f inspect.Finding) (diagnosis inspect.Finding, ok bool) {
 	vague := f.Confidence == inspect.Probable || f.Evidence.Cause == inspect.CauseParentRefused
 	for _, d := range p.diagnoses {
 		switch {
