@@ -29,6 +29,7 @@ func TestMain(m *testing.M) {
 var (
 	oldKey, newerKey = strings.Repeat("a1", keySize), strings.Repeat("b2", keySize)
 	site             = inspect.Target{Host: "site.test", Port: 443}
+	hello            = []byte("hello")
 )
 
 // A keyText is a key file that can be changed while it is in use.
@@ -116,9 +117,24 @@ func (p *pair) dial() *tunnel {
 	return conn.(*tunnel)
 }
 
-// awaitHeartbeats lets the link fall quiet.
-func (*pair) awaitHeartbeats(n int) {
-	time.Sleep(time.Duration(n)*heartbeatPeriod + heartbeatPeriod/2)
+// await fails the test unless what happens.
+func (p *pair) await(what string, happened func() bool) {
+	p.t.Helper()
+	ctx, cancel := context.WithTimeout(p.t.Context(), idleTimeout)
+	defer cancel()
+	if !budget.Await(ctx, happened) {
+		p.t.Fatal("waited in vain for", what)
+	}
+}
+
+// awaitHeartbeats returns when an idle tunnel's connection has had one acknowledged, n periods from now.
+func (p *pair) awaitHeartbeats(idle *tunnel, n int) {
+	p.t.Helper()
+	due := time.Now().Add(time.Duration(n) * heartbeatPeriod)
+	p.await("a heartbeat", func() bool {
+		acknowledged := traceOf(idle.conn).quiet.Load()
+		return acknowledged != nil && acknowledged.After(due)
+	})
 }
 
 // nextFinding waits for the client to emit one.
