@@ -21,10 +21,10 @@ func TestConnectionsTakeWhatTheBudgetLeaves(t *testing.T) {
 func TestQuietStreamLendsItsWindow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := New(8 << 20)
-		w := b.NewWindow(0)
+		w := b.NewWindow(0, time.Second)
 		w.Grow(4<<20, Half)
 		w.Wait()
-		time.Sleep(2 * quietAfter)
+		time.Sleep(2 * time.Second)
 		quiet := b.Used()
 		w.Resume()
 		if quiet != 0 || b.Used() != 4<<20 {

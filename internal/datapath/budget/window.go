@@ -5,13 +5,12 @@ import (
 	"time"
 )
 
-// quietAfter is how long a stream must wait for its sender before its empty window no longer counts.
-const quietAfter = time.Second
-
 // A Window is the part of the budget that one stream's sender may fill though nobody reads.
 type Window struct {
 	budget *Budget
-	timer  *time.Timer
+	// quietAfter is how long the stream must wait for its sender before its empty window no longer counts.
+	quietAfter time.Duration
+	timer      *time.Timer
 
 	mu            sync.Mutex
 	size, counted int64
@@ -19,7 +18,9 @@ type Window struct {
 }
 
 // NewWindow returns a window of size bytes, which the caller has claimed. Shrink(0) gives them back.
-func (b *Budget) NewWindow(size int64) *Window { return &Window{budget: b, size: size, counted: size} }
+func (b *Budget) NewWindow(size int64, quietAfter time.Duration) *Window {
+	return &Window{budget: b, quietAfter: quietAfter, size: size, counted: size}
+}
 
 // Wait says that the stream's buffer may be empty from now on.
 func (w *Window) Wait() {
@@ -27,9 +28,9 @@ func (w *Window) Wait() {
 	defer w.mu.Unlock()
 	w.waiting = true
 	if w.timer == nil {
-		w.timer = time.AfterFunc(quietAfter, w.lapse)
+		w.timer = time.AfterFunc(w.quietAfter, w.lapse)
 	} else {
-		w.timer.Reset(quietAfter)
+		w.timer.Reset(w.quietAfter)
 	}
 }
 

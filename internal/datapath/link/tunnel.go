@@ -24,10 +24,6 @@ type stream interface {
 	SetWriteDeadline(time.Time) error
 }
 
-type readBuffer [32 << 10]byte
-
-var readBuffers = sync.Pool{New: func() any { return new(readBuffer) }}
-
 // A tunnel is a stream that behaves as a TCP connection, with half-closes and resets.
 type tunnel struct {
 	stream stream
@@ -55,7 +51,7 @@ func newTunnel(s stream, conn *quic.Conn, memory *budget.Budget, ended func(cut 
 
 func (t *tunnel) receive(feed net.Conn) {
 	defer feed.Close()
-	w := window{growth: t.memory.NewWindow(0), size: leastWindow}
+	w := newWindow(t.memory)
 	defer w.growth.Shrink(0)
 	for t.readError == nil {
 		// An empty read waits for the next frame, so an idle tunnel holds no buffer.
@@ -65,12 +61,12 @@ func (t *tunnel) receive(feed net.Conn) {
 		if t.readError != nil {
 			return
 		}
-		buffer := readBuffers.Get().(*readBuffer)
-		n, err := t.stream.Read(buffer[:])
+		buffer := t.memory.Borrow(-1)
+		n, err := t.stream.Read(buffer)
 		if n > 0 {
 			_, _ = feed.Write(buffer[:n]) // It fails once the tunnel is closed, and so does the next read.
 		}
-		readBuffers.Put(buffer)
+		t.memory.Return(buffer)
 		t.readError = err
 		time.Sleep(w.pause(n, t.conn.ConnectionStats().SmoothedRTT, time.Now()))
 	}

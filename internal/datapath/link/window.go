@@ -9,10 +9,12 @@ import (
 
 const (
 	// leastWindow is what the other end may send at first to a tunnel that nobody reads. It is part of what a connection costs.
-	leastWindow = 64 << 10
+	leastWindow = 32 << 10
 	// fairWindow carries 25 Mbit/s at 20 ms. A tunnel may overdraw the budget for that much.
 	fairWindow = 512 << 10
 	mostWindow = 6 << 20
+	// quietAfter is when an idle tunnel's window stops counting. It is longer than a busy one waits for its turn among a thousand.
+	quietAfter = 15 * time.Second
 
 	// roomWait is how long a new tunnel waits for memory.
 	roomWait = 5 * time.Second
@@ -36,6 +38,10 @@ type window struct {
 	// read counts the bytes since start.
 	read  int64
 	start time.Time
+}
+
+func newWindow(memory *budget.Budget) *window {
+	return &window{growth: memory.NewWindow(0, quietAfter), size: leastWindow}
 }
 
 // pause counts n bytes as read, and returns how long the next read must wait.

@@ -40,8 +40,8 @@ func TestUnreadBytesStayWithinTheBudget(t *testing.T) {
 			}
 			go func() { _, _ = io.CopyN(io.Discard, reader, read) }()
 			unread, claimed := flood(sender, read)-read, memory.Used()
-			// A packet's worth may still be with the sender.
-			if unread <= 0 || claimed > limit || unread > claimed+leastWindow+int64(len(readBuffer{}))+2*packetSize {
+			// The sender may hold a packet's worth, and the last claim of a buffer cannot be refused.
+			if unread <= 0 || claimed > limit/8*int64(budget.Overdraft)+4<<10 || unread > claimed+leastWindow+2*packetSize {
 				t.Errorf("%d bytes are unread, and %d claimed", unread, claimed)
 			}
 			reader.Close()
@@ -52,9 +52,9 @@ func TestUnreadBytesStayWithinTheBudget(t *testing.T) {
 
 func TestWindowGrowsOnlyForAFastReader(t *testing.T) {
 	const roundTrip = 20 * time.Millisecond
-	for perRoundTrip, want := range map[int]int64{4 << 10: leastWindow, 100 << 10: 1 << 20, 4 << 20: mostWindow} {
+	for perRoundTrip, want := range map[int]int64{2 << 10: leastWindow, 100 << 10: 1 << 20, 4 << 20: mostWindow} {
 		memory, now := budget.New(64<<20), time.Now()
-		w := window{growth: memory.NewWindow(0), size: leastWindow}
+		w := newWindow(memory)
 		for range 10_000 {
 			now = now.Add(roundTrip * 1024 / time.Duration(perRoundTrip))
 			if pause := w.pause(1024, roundTrip, now); pause > 0 {

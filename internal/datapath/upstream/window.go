@@ -1,6 +1,10 @@
 package upstream
 
-import "github.com/tlsmedic/tlsmedic/internal/datapath/budget"
+import (
+	"time"
+
+	"github.com/tlsmedic/tlsmedic/internal/datapath/budget"
+)
 
 // An HTTP/2 origin may send a stream's whole window though the client reads none
 // of it, and net/http fixes the window for each connection. So a request claims
@@ -11,6 +15,8 @@ const (
 	mediumWindow = 512 << 10
 	narrowWindow = 64 << 10
 	leastWindow  = 8 << 10
+	// quietAfter is how long a stream must wait for its origin before its empty window no longer counts.
+	quietAfter = time.Second
 )
 
 // claimWindow returns one stream's part of the budget. An HTTP/1 request needs none, since the kernel holds its origin back.
@@ -26,5 +32,5 @@ func claimWindow(b *budget.Budget) (claim *budget.Window, window int64) {
 		window = leastWindow
 		b.Add(window)
 	}
-	return b.NewWindow(window), window
+	return b.NewWindow(window, quietAfter), window
 }
