@@ -37,6 +37,8 @@ type bench struct {
 	dir string
 	// roots is the origin's CA. signer is a CA and its key, for peers that make none themselves.
 	roots, signer string
+	// environment is added to that of every command.
+	environment []string
 }
 
 func newBench(out io.Writer, o options) (*bench, error) {

@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	damagedRoundTrip = 20 * time.Millisecond
-	flipEvery        = 100_000
-	damagedStreams   = 8
-	damagedSize      = 8 << 20
+	linkRoundTrip  = 20 * time.Millisecond
+	flipEvery      = 100_000
+	damagedStreams = 8
+	damagedSize    = 8 << 20
 )
 
 // A carrier takes downloads across a damaged path.
@@ -28,10 +28,15 @@ type carrier struct {
 	speeds  []float64
 }
 
+func (b *bench) delayedPath(server *net.UDPAddr) *lab.DatagramPath {
+	path := b.lab.NewDatagramPath(server)
+	path.Delay.Store(int64(linkRoundTrip / 2))
+	return path
+}
+
 // damagedPath returns an address that leads to server, late and with flipped bits.
 func (b *bench) damagedPath(server *net.UDPAddr) string {
-	path := b.lab.NewDatagramPath(server)
-	path.Delay.Store(int64(damagedRoundTrip / 2))
+	path := b.delayedPath(server)
 	path.FlipEvery.Store(flipEvery)
 	return path.Addr.String()
 }
@@ -76,7 +81,7 @@ func (b *bench) damagedSpeeds(ctx context.Context) error {
 			c.speeds = append(c.speeds, float64(damagedStreams*size*8)/1e6/took.Seconds())
 		}
 	}
-	rows := []string{fmt.Sprintf("%d downloads at %v, a flip in every %d kB\tMbit/s in all\trange", damagedStreams, damagedRoundTrip, flipEvery/1000)}
+	rows := []string{fmt.Sprintf("%d downloads at %v, a flip in every %d kB\tMbit/s in all\trange", damagedStreams, linkRoundTrip, flipEvery/1000)}
 	for _, c := range carriers {
 		rows = append(rows, fmt.Sprintf("%s\t%.1f\t%.1f–%.1f", c.name, median(c.speeds), slices.Min(c.speeds), slices.Max(c.speeds)))
 	}

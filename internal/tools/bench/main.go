@@ -42,7 +42,7 @@ func main() {
 	flag.IntVar(&o.shrink, "shrink", 1, "divide every size by this, for a trial")
 	flag.StringVar(&o.modes, "modes", "", "some of tunnel,intercept")
 	flag.StringVar(&o.peers, "peers", "", "some of goproxy,squid,tinyproxy,mitmproxy")
-	flag.StringVar(&o.only, "only", "", "some of bulk,connections,requests,idle; with -scale, of startup,first,resume,size,tunnels,hosts,history,link,parent")
+	flag.StringVar(&o.only, "only", "", "some of bulk,connections,requests,idle; with -scale, of startup,first,resume,size,tunnels,hosts,history,link,unread,parent")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -41,6 +41,7 @@ var studies = []study{
 	{"hosts", (*bench).hosts},
 	{"history", (*bench).history},
 	{"link", (*bench).link},
+	{"unread", (*bench).unread},
 	{"parent", (*bench).behindParent},
 }
 
