@@ -74,6 +74,9 @@ func (c *Collector) ObserveRun(run Run, records []inspect.Record) {
 	for _, record := range records {
 		c.ObserveFrom(&run, record)
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.runs.trim()
 }
 
 // ObserveFrom adds a record of run's. A nil run is this proxy, and with a nil record only the run is added.

@@ -150,6 +150,20 @@ func TestClientsOfASharedProxyAreAgents(t *testing.T) {
 	}
 }
 
+func TestOldRunsGiveWayToTheHostsOfNewOnes(t *testing.T) {
+	var records []inspect.Record
+	for i := range 100 {
+		records = append(records, reporttest.Good(fmt.Sprintf("h%d.test", i), "", 0))
+	}
+	c := report.NewCollector(report.CollectorOptions{})
+	for i := range 1010 {
+		c.ObserveRun(report.Run{ID: fmt.Sprintf("%04d", i)}, records)
+	}
+	if runs := c.Report().Runs; len(runs) != 1000 || runs[0].ID != "0010" {
+		t.Errorf("%d runs, from %s", len(runs), runs[0].ID)
+	}
+}
+
 func TestDamagedPacketsAddUp(t *testing.T) {
 	batch := func(n int) inspect.Finding {
 		return reporttest.Fault("gateway.test", inspect.DamagedPackets, inspect.Warning, reporttest.Healed, reporttest.With(inspect.Evidence{Packets: n}))

@@ -22,6 +22,9 @@ type runTable struct {
 // visitLimit is more hosts than a build goes to.
 const visitLimit = 128
 
+// allVisitsLimit bounds the visits of all runs together, at about 50 MiB if each has a fault.
+const allVisitsLimit = 100_000
+
 // A runEntry is a run that is still growing.
 type runEntry struct {
 	Run
@@ -75,6 +78,18 @@ func (t *runTable) of(run *Run) *runEntry {
 		t.others.Add(keyOf(run), entry)
 	}
 	return entry
+}
+
+// trim forgets the oldest runs while there are too many visits.
+func (t *runTable) trim() {
+	visits := 0
+	for _, entry := range t.others.Values() {
+		visits += len(entry.visits)
+	}
+	for visits > allVisitsLimit {
+		_, oldest, _ := t.others.RemoveOldest()
+		visits -= len(oldest.visits)
+	}
 }
 
 // owner returns the entry that a record counts for, given the run that handed it over, if any, and its client's address.
