@@ -32,9 +32,9 @@ type Client struct {
 	running sync.WaitGroup
 
 	mu sync.Mutex
-	// lanes take new tunnels, by gateway. Live holds every session that has not ended.
+	// lanes take new tunnels, by gateway. Live holds every connection that has not ended.
 	lanes map[inspect.Target][]*lane
-	live  map[*session]struct{}
+	live  map[*connection]struct{}
 }
 
 // A lane is one connection to a gateway, from the first try to make it.
@@ -42,15 +42,15 @@ type lane struct {
 	// opening counts the tunnels that have chosen it, and are not yet open.
 	opening atomic.Int64
 	// The rest is set when done is closed.
-	done    chan struct{}
-	session *session
-	err     error
+	done       chan struct{}
+	connection *connection
+	err        error
 }
 
 // NewClient returns a client, which the caller must close. Emit gets the
 // gateways' findings, the count of damaged packets, and word of tunnels that were cut.
 func NewClient(keys *Keyring, memory *budget.Budget, lookup func(ctx context.Context, host string) []netip.Addr, emit func(inspect.Record)) *Client {
-	c := &Client{keys: keys, memory: memory, lookup: lookup, emit: emit, lanes: map[inspect.Target][]*lane{}, live: map[*session]struct{}{}}
+	c := &Client{keys: keys, memory: memory, lookup: lookup, emit: emit, lanes: map[inspect.Target][]*lane{}, live: map[*connection]struct{}{}}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	return c
 }
@@ -103,36 +103,36 @@ func (l *lane) open(ctx context.Context, to Destination) (net.Conn, error) {
 	if l.err != nil {
 		return nil, l.err
 	}
-	tunnel, err := l.session.open(ctx, to)
+	tunnel, err := l.connection.open(ctx, to)
 	if errors.Is(err, errStale) {
-		l.session.retire()
+		l.connection.retire()
 	}
 	return tunnel, err
 }
 
-func (l *lane) over() bool { return task.Closed(l.done) && (l.err != nil || l.session.isRetired()) }
+func (l *lane) over() bool { return task.Closed(l.done) && (l.err != nil || l.connection.isRetired()) }
 
 func (l *lane) load() int {
 	load := int(l.opening.Load())
 	if task.Closed(l.done) && l.err == nil {
-		load += l.session.load()
+		load += l.connection.load()
 	}
 	return load
 }
 
 // run lasts as long as the connection that it makes.
 func (c *Client) run(l *lane, gateway inspect.Target, spare bool) {
-	if l.session, l.err = c.connect(gateway, spare); l.err != nil {
+	if l.connection, l.err = c.connect(gateway, spare); l.err != nil {
 		close(l.done)
 		return
 	}
 	c.mu.Lock()
-	c.live[l.session] = struct{}{}
+	c.live[l.connection] = struct{}{}
 	c.mu.Unlock()
 	close(l.done)
-	l.session.run(c.ctx)
+	l.connection.run(c.ctx)
 	c.mu.Lock()
-	delete(c.live, l.session)
+	delete(c.live, l.connection)
 	c.mu.Unlock()
 }
 
@@ -141,24 +141,24 @@ func (c *Client) Deliver(ctx context.Context) (lost int) {
 	c.mu.Lock()
 	live := slices.Collect(maps.Keys(c.live))
 	c.mu.Unlock()
-	for _, s := range live {
-		if !s.deliver(ctx) {
+	for _, each := range live {
+		if !each.deliver(ctx) {
 			lost++
 		}
 	}
 	return lost
 }
 
-func (c *Client) connect(gateway inspect.Target, spare bool) (s *session, err error) {
+func (c *Client) connect(gateway inspect.Target, spare bool) (made *connection, err error) {
 	keys, err := c.keys.current()
 	if err != nil {
 		return nil, &parent.Error{Cause: inspect.CauseLinkKey, Detail: "the key file: " + err.Error()}
 	}
 	err = &parent.Error{Down: true, Cause: inspect.CauseParentUnreachable, Detail: "its name has no address"}
 	for _, ip := range c.lookup(c.ctx, gateway.Host) {
-		s = &session{gateway: gateway, address: netip.AddrPortFrom(ip, uint16(gateway.Port)), memory: c.memory, emit: c.emit, spare: spare}
-		if err = s.connect(c.ctx, keys); err == nil {
-			return s, nil
+		made = &connection{gateway: gateway, address: netip.AddrPortFrom(ip, uint16(gateway.Port)), memory: c.memory, emit: c.emit, spare: spare}
+		if err = made.connect(c.ctx, keys); err == nil {
+			return made, nil
 		}
 	}
 	return nil, err

@@ -29,48 +29,48 @@ const (
 	leaveTimeout = time.Second
 )
 
-// run watches the session until it has ended, or ctx has, and then frees it.
-func (s *session) run(ctx context.Context) {
-	defer s.closeSocket()
-	err := s.watch(ctx)
-	s.retire()
-	s.hangUp()
+// run watches the connection until it has ended, or ctx has, and then frees it.
+func (c *connection) run(ctx context.Context) {
+	defer c.closeSocket()
+	err := c.watch(ctx)
+	c.retire()
+	c.hangUp()
 	// Only now is it sure how the connection ended: quic-go fails its streams first, and says why later.
-	if lost := causeOfLoss(cmp.Or(err, context.Cause(s.conn.Context()))); lost != "" {
-		s.recordCut(lost)
+	if lost := causeOfLoss(cmp.Or(err, context.Cause(c.conn.Context()))); lost != "" {
+		c.recordCut(lost)
 	}
-	s.fellSilent()
-	s.recordDamage()
+	c.fellSilent()
+	c.recordDamage()
 }
 
 // watch sends heartbeats and takes reports, up to the gateway's last. Its error is errPortClosed.
-func (s *session) watch(ctx context.Context) error {
-	reports, err := s.askForReports(ctx)
+func (c *connection) watch(ctx context.Context) error {
+	reports, err := c.askForReports(ctx)
 	if err != nil {
 		return nil // Either ctx has ended, or the connection has, which keeps its own error.
 	}
 	var reader sync.WaitGroup
 	reader.Go(func() {
-		defer s.retire() // New tunnels would get no findings.
-		s.readReports(reports)
+		defer c.retire() // New tunnels would get no findings.
+		c.readReports(reports)
 	})
-	if err = s.keepAlive(ctx, reports); err != nil {
-		s.hangUp()
+	if err = c.keepAlive(ctx, reports); err != nil {
+		c.hangUp()
 	}
-	s.retire()
-	s.deliver(ctx)
+	c.retire()
+	c.deliver(ctx)
 	reports.Close()
-	defer time.AfterFunc(leaveTimeout, s.hangUp).Stop()
+	defer time.AfterFunc(leaveTimeout, c.hangUp).Stop()
 	reader.Wait()
 	return err
 }
 
 // deliver waits until the gateway has all that the tunnels wrote. It reports false if ctx or the connection ends first.
-func (s *session) deliver(ctx context.Context) bool {
+func (c *connection) deliver(ctx context.Context) bool {
 	poll := time.NewTicker(leavePoll)
 	defer poll.Stop()
-	for !traceOf(s.conn).delivered() {
-		if ctx.Err() != nil || s.conn.Context().Err() != nil {
+	for !traceOf(c.conn).delivered() {
+		if ctx.Err() != nil || c.conn.Context().Err() != nil {
 			return false
 		}
 		<-poll.C
@@ -79,10 +79,10 @@ func (s *session) deliver(ctx context.Context) bool {
 }
 
 // hangUp returns once the connection has ended, by this call or before it.
-func (s *session) hangUp() { _ = s.conn.CloseWithError(noError, "") }
+func (c *connection) hangUp() { _ = c.conn.CloseWithError(noError, "") }
 
-func (s *session) askForReports(ctx context.Context) (*http3.RequestStream, error) {
-	stream, err := s.http.OpenRequestStream(ctx)
+func (c *connection) askForReports(ctx context.Context) (*http3.RequestStream, error) {
+	stream, err := c.http.OpenRequestStream(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -91,54 +91,54 @@ func (s *session) askForReports(ctx context.Context) (*http3.RequestStream, erro
 	return stream, stream.SendRequestHeader(&http.Request{Method: http.MethodGet, URL: address})
 }
 
-func (s *session) readReports(stream *http3.RequestStream) {
+func (c *connection) readReports(stream *http3.RequestStream) {
 	if _, err := stream.ReadResponse(); err != nil {
 		return
 	}
 	lines := bufio.NewScanner(stream)
 	lines.Buffer(nil, reportLimit)
 	for lines.Scan() {
-		r := parseReport(lines.Bytes(), s.gateway)
-		traceOf(s.conn).damaged.Add(r.Damaged)
+		r := parseReport(lines.Bytes(), c.gateway)
+		traceOf(c.conn).damaged.Add(r.Damaged)
 		if r.Finding != nil {
-			s.emit(*r.fault())
+			c.emit(*r.fault())
 		}
 		if r.Draining {
-			s.retire()
+			c.retire()
 		}
 	}
 }
 
 // keepAlive returns when the connection has ended or is no longer needed, or with errPortClosed.
-func (s *session) keepAlive(ctx context.Context, heartbeats *http3.RequestStream) error {
+func (c *connection) keepAlive(ctx context.Context, heartbeats *http3.RequestStream) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(s.conn.Context(), cancel)() // It also ends a look at the port, which would hold up the findings.
+	defer context.AfterFunc(c.conn.Context(), cancel)() // It also ends a look at the port, which would hold up the findings.
 	tick := time.NewTicker(heartbeatPeriod)
 	defer tick.Stop()
 	var received uint64
 	for beat, unanswered := 1, 0; ; beat++ {
 		select {
 		case <-ctx.Done():
-		case <-s.idle:
+		case <-c.idle:
 		case <-tick.C:
-			traceOf(s.conn).delivered() // Once the heartbeat is in flight, that can no longer be told.
+			traceOf(c.conn).delivered() // Once the heartbeat is in flight, that can no longer be told.
 			unanswered++
-			if now := s.conn.ConnectionStats().PacketsReceived; now != received {
+			if now := c.conn.ConnectionStats().PacketsReceived; now != received {
 				received, unanswered = now, 0
 			}
 			_ = heartbeats.TryWriteAll(make([]byte, heartbeatSize)) // If the queue is full, other packets are on their way.
-			if unanswered > 0 && portClosed(ctx, s.address) {
+			if unanswered > 0 && portClosed(ctx, c.address) {
 				return errPortClosed
 			}
 			if unanswered == silentBeats {
-				s.retire()
-				s.fellSilent()
+				c.retire()
+				c.fellSilent()
 			}
 			if beat%damageBeats == 0 {
-				s.recordDamage()
-				if s.spare && s.load() == 0 {
-					s.retire()
+				c.recordDamage()
+				if c.spare && c.load() == 0 {
+					c.retire()
 				}
 			}
 			continue
@@ -160,26 +160,26 @@ func causeOfLoss(err error) inspect.Cause {
 }
 
 // recordDamage emits the packets that were damaged since it last did, in either direction.
-func (s *session) recordDamage() {
-	if packets := traceOf(s.conn).damaged.Swap(0); packets > 0 {
-		s.record(inspect.Fault{
-			Target: s.gateway, Kind: inspect.DamagedPackets, Fate: inspect.Spared,
+func (c *connection) recordDamage() {
+	if packets := traceOf(c.conn).damaged.Swap(0); packets > 0 {
+		c.record(inspect.Fault{
+			Target: c.gateway, Kind: inspect.DamagedPackets, Fate: inspect.Spared,
 			Evidence: inspect.Evidence{Remedy: inspect.RemedyLink, Packets: int(packets)},
 		})
 	}
 }
 
 // recordCut emits a finding for each target that had a tunnel when the connection was lost. Only its client knows whether that still mattered.
-func (s *session) recordCut(cause inspect.Cause) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for target := range s.established {
-		s.record(inspect.Fault{Target: target, Kind: inspect.ConnectionLost, Fate: inspect.Unknown, Evidence: inspect.Evidence{Cause: cause}})
+func (c *connection) recordCut(cause inspect.Cause) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for target := range c.established {
+		c.record(inspect.Fault{Target: target, Kind: inspect.ConnectionLost, Fate: inspect.Unknown, Evidence: inspect.Evidence{Cause: cause}})
 	}
 }
 
-func (s *session) record(f inspect.Fault) {
+func (c *connection) record(f inspect.Fault) {
 	f.Time = time.Now()
-	f.Evidence.Gateway = s.gateway.HostPort()
-	s.emit(f)
+	f.Evidence.Gateway = c.gateway.HostPort()
+	c.emit(f)
 }

@@ -29,13 +29,13 @@ var (
 	errPortClosed = errors.New("the gateway's port is closed")
 )
 
-// A session is a client's QUIC connection to a gateway.
-type session struct {
+// A connection is a client's QUIC connection to a gateway.
+type connection struct {
 	gateway inspect.Target
 	address netip.AddrPort
 	memory  *budget.Budget
 	emit    func(inspect.Record)
-	// A spare session was made because the others were busy, and ends when it is not.
+	// A spare connection was made because the others were busy, and ends when it is not.
 	spare bool
 
 	transport *quic.Transport
@@ -50,44 +50,44 @@ type session struct {
 	tunnels int
 	// established counts the open ones by target. Those that were cut stay counted.
 	established map[inspect.Target]int
-	// A retired session takes no more tunnels, and closes idle when the last has ended.
+	// A retired connection takes no more tunnels, and closes idle when the last has ended.
 	retired bool
 	idle    chan struct{}
 }
 
-func (s *session) connect(ctx context.Context, keys []key) error {
+func (c *connection) connect(ctx context.Context, keys []key) error {
 	// The socket is bound to no address, so the connection follows this machine to a new one.
 	network := "udp6"
-	if s.address.Addr().Is4() {
+	if c.address.Addr().Is4() {
 		network = "udp4"
 	}
 	socket, err := net.ListenUDP(network, nil)
 	if err != nil {
 		return unreachable(err)
 	}
-	s.transport = newTransport(socket)
+	c.transport = newTransport(socket)
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer time.AfterFunc(probeDelay, func() {
-		if portClosed(ctx, s.address) {
+		if portClosed(ctx, c.address) {
 			cancel(errPortClosed)
 		}
 	}).Stop()
-	s.conn, err = s.transport.Dial(ctx, net.UDPAddrFromAddrPort(s.address), clientTLS(keys), newConfig())
+	c.conn, err = c.transport.Dial(ctx, net.UDPAddrFromAddrPort(c.address), clientTLS(keys), newConfig())
 	if err != nil {
-		s.closeSocket()
+		c.closeSocket()
 		return unreachable(errors.Join(err, context.Cause(ctx)))
 	}
-	s.http = (&http3.Transport{DisableCompression: true, MaxResponseHeaderBytes: headerLimit}).NewClientConn(s.conn)
-	s.silent, s.fellSilent = context.WithCancel(context.Background())
-	s.established, s.idle = map[inspect.Target]int{}, make(chan struct{})
+	c.http = (&http3.Transport{DisableCompression: true, MaxResponseHeaderBytes: headerLimit}).NewClientConn(c.conn)
+	c.silent, c.fellSilent = context.WithCancel(context.Background())
+	c.established, c.idle = map[inspect.Target]int{}, make(chan struct{})
 	return nil
 }
 
-func (s *session) closeSocket() {
-	s.transport.Close()
-	s.transport.Conn.Close()
+func (c *connection) closeSocket() {
+	c.transport.Close()
+	c.transport.Conn.Close()
 }
 
 // unreachable names the cause of a failed handshake.
@@ -106,36 +106,36 @@ func unreachable(err error) *parent.Error {
 }
 
 // open sends a CONNECT. Its error is errStale if a new connection may do better.
-func (s *session) open(ctx context.Context, to Destination) (net.Conn, error) {
-	if !s.hold() {
+func (c *connection) open(ctx context.Context, to Destination) (net.Conn, error) {
+	if !c.hold() {
 		return nil, errStale
 	}
-	if !awaitRoom(ctx, s.memory) {
-		s.release()
+	if !awaitRoom(ctx, c.memory) {
+		c.release()
 		return nil, &parent.Error{Cause: inspect.CauseParentUnreachable, Detail: "this tlsmedic has " + noRoom}
 	}
-	stream, err := s.ask(ctx, to)
+	stream, err := c.ask(ctx, to)
 	if err != nil {
-		s.memory.Leave()
-		s.release()
+		c.memory.Leave()
+		c.release()
 		return nil, err
 	}
-	s.count(to.Target, 1)
-	tunnel := newTunnel(stream, s.conn, s.memory, func(cut bool) {
+	c.count(to.Target, 1)
+	tunnel := newTunnel(stream, c.conn, c.memory, func(cut bool) {
 		if !cut {
-			s.count(to.Target, -1)
+			c.count(to.Target, -1)
 		}
-		s.release()
+		c.release()
 	})
-	if s.conn.Context().Err() != nil { // It may have been counted too late to be named among those that were cut.
+	if c.conn.Context().Err() != nil { // It may have been counted too late to be named among those that were cut.
 		tunnel.Close()
 		return nil, errStale
 	}
 	return tunnel, nil
 }
 
-func (s *session) ask(ctx context.Context, to Destination) (*http3.RequestStream, error) {
-	stream, err := s.http.OpenRequestStream(ctx)
+func (c *connection) ask(ctx context.Context, to Destination) (*http3.RequestStream, error) {
+	stream, err := c.http.OpenRequestStream(ctx)
 	if err != nil {
 		return nil, errStale
 	}
@@ -143,8 +143,8 @@ func (s *session) ask(ctx context.Context, to Destination) (*http3.RequestStream
 		stream.CancelRead(cancelled)
 		stream.CancelWrite(cancelled)
 	}
-	leaveContext, leaveSilence := context.AfterFunc(ctx, abort), context.AfterFunc(s.silent, abort)
-	err = s.exchange(stream, to)
+	leaveContext, leaveSilence := context.AfterFunc(ctx, abort), context.AfterFunc(c.silent, abort)
+	err = c.exchange(stream, to)
 	inTime, heard := leaveContext(), leaveSilence()
 	switch {
 	case !inTime:
@@ -158,7 +158,7 @@ func (s *session) ask(ctx context.Context, to Destination) (*http3.RequestStream
 	return stream, nil
 }
 
-func (s *session) exchange(stream *http3.RequestStream, to Destination) error {
+func (c *connection) exchange(stream *http3.RequestStream, to Destination) error {
 	request := &http.Request{Method: http.MethodConnect, Host: to.Authority, URL: &url.URL{Host: to.Authority}, Header: http.Header{"User-Agent": {"tlsmedic"}}}
 	if to.Plain {
 		request.Header.Set(plainHeader, "1")
@@ -177,55 +177,55 @@ func (s *session) exchange(stream *http3.RequestStream, to Destination) error {
 		return nil
 	}
 	body, _ := io.ReadAll(io.LimitReader(stream, reportLimit)) // Without it, the status must do.
-	refusal := parseReport(body, s.gateway)
+	refusal := parseReport(body, c.gateway)
 	detail := sanitize.Text(fmt.Sprint(reply.StatusCode, " ", refusal.Reason))
 	return &parent.Error{Cause: inspect.CauseParentRefused, Status: reply.StatusCode, Detail: detail, Fault: refusal.fault()}
 }
 
-func (s *session) count(target inspect.Target, change int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.established[target] += change
-	if s.established[target] == 0 {
-		delete(s.established, target)
+func (c *connection) count(target inspect.Target, change int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.established[target] += change
+	if c.established[target] == 0 {
+		delete(c.established, target)
 	}
 }
 
-func (s *session) hold() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.retired {
-		s.tunnels++
+func (c *connection) hold() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.retired {
+		c.tunnels++
 	}
-	return !s.retired
+	return !c.retired
 }
 
-func (s *session) release() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.tunnels--
-	if s.retired && s.tunnels == 0 {
-		close(s.idle)
+func (c *connection) release() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.tunnels--
+	if c.retired && c.tunnels == 0 {
+		close(c.idle)
 	}
 }
 
-func (s *session) load() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.tunnels
+func (c *connection) load() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.tunnels
 }
 
-func (s *session) retire() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.retired && s.tunnels == 0 {
-		close(s.idle)
+func (c *connection) retire() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.retired && c.tunnels == 0 {
+		close(c.idle)
 	}
-	s.retired = true
+	c.retired = true
 }
 
-func (s *session) isRetired() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.retired
+func (c *connection) isRetired() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.retired
 }
