@@ -2,7 +2,6 @@ package dnscheck
 
 import (
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -176,9 +175,7 @@ func TestLostReplies(t *testing.T) {
 }
 
 func TestNothingListens(t *testing.T) {
-	closed := must(net.ListenPacket("udp", "127.0.0.1:0"))
-	closed.Close()
-	r := newResolver(t, Config{Server: closed.LocalAddr().String()})
+	r := newResolver(t, Config{Server: closedPort(t)})
 	r.pace = defaultPace()
 	if a := r.Lookup(t.Context(), site); a.Failure != inspect.CauseResolverSilent || strings.Contains(a.Detail, "127.0.0.1") {
 		t.Errorf("got %+v", a)

@@ -170,3 +170,10 @@ func want(t *testing.T, a Answer, text string) {
 		t.Errorf("want either addresses or a failure: %+v", a)
 	}
 }
+
+// closedPort returns a UDP address that refuses packets. A socket that is connected elsewhere holds it, so that no other test's server gets it.
+func closedPort(t *testing.T) string {
+	holder := must(net.Dial("udp", "127.0.0.1:1"))
+	t.Cleanup(func() { holder.Close() })
+	return holder.LocalAddr().String()
+}

@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // Damage is what a link does to a connection, below TLS.
@@ -36,7 +37,7 @@ type Link struct {
 	mu    sync.Mutex
 	plan  func() Fault
 	limit int // of hits; 0 means none
-	hits  int
+	hits  atomic.Int64
 }
 
 // Once damages the first connection that carries after bytes.
@@ -61,11 +62,7 @@ func Random(seed uint64, damage Damage, mean int) *Link {
 func Planned(plan func() Fault) *Link { return &Link{plan: plan} }
 
 // Hits returns how many connections were damaged.
-func (l *Link) Hits() int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.hits
-}
+func (l *Link) Hits() int { return int(l.hits.Load()) }
 
 func (l *Link) carry(conn net.Conn) net.Conn {
 	if l == nil {
@@ -79,10 +76,10 @@ func (l *Link) carry(conn net.Conn) net.Conn {
 func (l *Link) strike() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.limit > 0 && l.hits == l.limit {
+	if l.limit > 0 && l.Hits() == l.limit {
 		return false
 	}
-	l.hits++
+	l.hits.Add(1)
 	return true
 }
 

@@ -87,14 +87,19 @@ var profiles = []profile{
 	},
 }
 
-// link damages every connection that lives long enough.
-func (p profile) link(seed uint64) *lab.Link {
+// link damages every connection that lives long enough. Until one has, every fault falls early, so that
+// even a short run meets one, whichever connections happen to carry its bytes.
+func (p profile) link(seed uint64) (link *lab.Link) {
 	random, turn := rand.New(rand.NewPCG(seed, 0)), 0
-	return lab.Planned(func() lab.Fault {
+	link = lab.Planned(func() lab.Fault {
 		turn++
 		within := [...]int{p.early, p.late}[turn%2]
+		if link.Hits() == 0 {
+			within = p.typical
+		}
 		return lab.Fault{Damage: p.damage[random.IntN(len(p.damage))], After: handshakeRoom + random.IntN(within)}
 	})
+	return link
 }
 
 // A job is one request. Its body, up or down, is size bytes of the corpus from offset.
