@@ -114,7 +114,7 @@ var undecrypted = map[inspect.Undecrypted]string{
 		"Give its root to the client in SSL_CERT_FILE, in place of a setting of its own." + suggestLink,
 	inspect.UndecryptedServer: "{host} cannot be decrypted, since the server must speak with the client itself, as for a client certificate." + suggestLink,
 	inspect.UndecryptedMemory: "This connection was tunnelled for want of memory. Raise the proxy's limit, or open fewer connections at once.",
-	inspect.UndecryptedClient: "This client has roots or a protocol of its own, so it cannot be decrypted. Let it take its roots from SSL_CERT_FILE." + suggestLink,
+	inspect.UndecryptedClient: "This client has roots or a protocol of its own, so it cannot be decrypted. Let it take its roots from SSL_CERT_FILE or, if it is Java, from JAVA_TOOL_OPTIONS." + suggestLink,
 }
 
 // adviseDecrypting is empty unless decrypting is what the fault lacked.

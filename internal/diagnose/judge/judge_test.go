@@ -191,6 +191,14 @@ func TestLadderClimbsOnEvidenceAndDownWhereDecryptingFails(t *testing.T) {
 	}
 }
 
+func TestClientThatStaysTunnelledIsNotPromisedDecrypting(t *testing.T) {
+	damaged := tryOf(tunnel("a", large, dropped), says("Tag mismatch!"))
+	v := Judge(Facts{Tries: []Try{damaged, damaged}}, auto)
+	if first, second := v.ByTry[0][0].Advice, v.ByTry[1][0].Advice; !strings.Contains(first, "auto decrypts") || !strings.Contains(second, "roots or a protocol of its own") || v.Change.Decrypt != nil {
+		t.Errorf("%s\n%s\n%+v", first, second, v.Change)
+	}
+}
+
 func TestWrongCertificateIsToBlameThoughTheHostWorkedLater(t *testing.T) {
 	wrong := fault("a", inspect.WrongCertificate, "", longAgo)
 	gotAll := host("a", func(h *Host) { h.Whole = inspect.Transfer{Time: end.Add(-time.Second), Received: 2 * large} })

@@ -96,8 +96,9 @@ func (c *trial) weigh(f inspect.Fault) weight {
 type Ladder struct {
 	// Decrypting says that it stands on the top rung.
 	Decrypting bool
-	// suspects have had the one rerun that suspicion earns, and spared are tunnelled for the rest of the run.
-	suspects, spared map[inspect.Target]bool
+	// suspects have had the one rerun that suspicion earns, spared are tunnelled for the rest of
+	// the run, and decrypted are those that a try has climbed for.
+	suspects, spared, decrypted map[inspect.Target]bool
 }
 
 // Spares reports whether decrypting a target has failed an earlier try.
@@ -115,12 +116,13 @@ func (l Ladder) after(c *trial, flags Flags) (next Ladder, s step) {
 	if !c.try.failed() || c.try.Interrupted {
 		return l, s
 	}
-	next = Ladder{l.Decrypting, map[inspect.Target]bool{}, map[inspect.Target]bool{}}
+	next = Ladder{l.Decrypting, map[inspect.Target]bool{}, map[inspect.Target]bool{}, map[inspect.Target]bool{}}
 	maps.Copy(next.suspects, l.suspects)
 	maps.Copy(next.spared, l.spared)
+	maps.Copy(next.decrypted, l.decrypted)
 	decrypt := func(target inspect.Target, learnt Learnt) {
 		if flags.Intercept.Auto && !l.spared[target] {
-			next.Decrypting, s.lessons = true, append(s.lessons, Lesson{target, learnt})
+			next.Decrypting, next.decrypted[target], s.lessons = true, true, append(s.lessons, Lesson{target, learnt})
 		}
 	}
 	tunnel := func(target inspect.Target, why string) {

@@ -44,7 +44,8 @@ func newTrial(try *Try, flags Flags, ladder Ladder) *trial {
 		if f.Evidence.Reason == inspect.ReasonClientDistrusts && f.Fate != inspect.WentOn {
 			f.Evidence.Observed = flags.TrustVariables
 		}
-		if f.Evidence.Undecrypted == "" && ladder.spared[f.Target] {
+		stillTunnelled := ladder.decrypted[f.Target] && f.Evidence.Obstacle == inspect.ObstacleTunnel && !flags.excludes(f.Target)
+		if f.Evidence.Undecrypted == "" && (ladder.spared[f.Target] || stillTunnelled) {
 			f.Evidence.Undecrypted = inspect.UndecryptedClient
 		}
 		c.faults = append(c.faults, withBar(f, flags, ladder.Decrypting))

@@ -77,6 +77,6 @@ func TestMavenFetchesItsParent(t *testing.T) {
 	a.Write("settings.xml", fmt.Appendf(nil, "<settings><localRepository>%s</localRepository><mirrors><mirror><id>lab</id><mirrorOf>*</mirrorOf><url>%s</url></mirror></mirrors></settings>",
 		a.Path("m2"), a.URL("maven.test", "/")))
 	a.Sh("keytool -importcert -noprompt -file roots.pem -keystore roots.p12 -storepass changeit")
-	a.Env = append(a.Env, "MAVEN_OPTS=-Djavax.net.ssl.trustStorePassword=changeit -Djavax.net.ssl.trustStore="+a.Path("roots.p12"))
+	a.Env = append(a.Env, "JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStorePassword=changeit -Djavax.net.ssl.trustStore="+a.Path("roots.p12"))
 	wantGreen(a, "mvn --batch-mode --strict-checksums --settings settings.xml validate")
 }
