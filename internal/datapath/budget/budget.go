@@ -16,7 +16,7 @@ const (
 	// The budget is this part of the limit, since the collector lets the heap double, and connections need the rest.
 	partOfLimit = 8
 	// connectionCost is what a decrypted connection holds at the least when nobody reads it: two ends of TLS
-	// and of HTTP/2, their goroutines, and the least window and buffer. A tunnel of a link, or a hand-over with
+	// and of HTTP/2, their goroutines, and the least window and buffer. A tunnel of a link, or a handover with
 	// the longest head, holds about as much. Connections may take what the budget leaves.
 	connectionCost = 176 << 10
 	// awaitPoll is long enough for a thousand waiters to cost little.
@@ -54,7 +54,7 @@ func ForLimit(memory int64) *Budget {
 	return &Budget{limit: min(most, memory/partOfLimit), connectionLimit: (memory - memory/partOfLimit) / connectionCost}
 }
 
-// Admit reports whether there is room for one more connection that is decrypted, on a link or a hand-over.
+// Admit reports whether there is room for one more connection that is decrypted, on a link or a handover.
 // If so, the caller must call Leave when that has ended.
 func (b *Budget) Admit() bool {
 	if b.connections.Add(1) > b.connectionLimit {
