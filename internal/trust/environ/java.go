@@ -74,7 +74,13 @@ func (o options) property(name string) string {
 }
 
 // mavenSwitches make Maven 3.9, and Maven 4 with its Apache transport, obey Java's proxy properties.
-var mavenSwitches = options{"-Daether.connector.http.useSystemProperties=true", "-Daether.transport.apache.useSystemProperties=true"}
+// The last keeps Maven 3.9 from warning of that on stdout at every download.
+var mavenSwitches = options{
+	"-Daether.connector.http.useSystemProperties=true", "-Daether.transport.apache.useSystemProperties=true",
+	"-D" + mavenLogger + "=error",
+}
+
+const mavenLogger = "org.slf4j.simpleLogger.log.org.eclipse.aether.transport.http.HttpTransporter"
 
 // proxy returns the URL of the proxy that the options give to a scheme, or "".
 func (o options) proxy(scheme, defaultPort string) string {
@@ -246,7 +252,7 @@ func (p Plan) undoJava(current, saved string) string {
 	// The plan's own run from its proxy's host to its last option.
 	first := slices.Index(words, "-Dhttps.proxyHost="+p.Host)
 	ours := func(word string) bool {
-		return slices.ContainsFunc([]string{"https.proxy", "http.proxy", nonProxyHosts, "aether.", "org.gradle.daemon", trustStore}, func(name string) bool {
+		return slices.ContainsFunc([]string{"https.proxy", "http.proxy", nonProxyHosts, "aether.", mavenLogger, "org.gradle.daemon", trustStore}, func(name string) bool {
 			return strings.HasPrefix(word, "-D"+name)
 		})
 	}
