@@ -76,6 +76,9 @@ func (b *Budget) Take(n int64, share Share) bool {
 	return true
 }
 
+// Fits reports whether Take would succeed now.
+func (b *Budget) Fits(n int64, share Share) bool { return b.used.Load()+n <= b.limit/8*int64(share) }
+
 // Await calls claim until it succeeds, and reports false if ctx ends first.
 func Await(ctx context.Context, claim func() bool) bool {
 	for !claim() {

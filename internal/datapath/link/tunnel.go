@@ -62,7 +62,7 @@ func (t *tunnel) receive(feed net.Conn) {
 			return
 		}
 		buffer := t.memory.Borrow(-1)
-		n, err := t.stream.Read(buffer)
+		n, err := t.stream.Read(buffer[:min(len(buffer), w.room())])
 		if n > 0 {
 			_, _ = feed.Write(buffer[:n]) // It fails once the tunnel is closed, and so does the next read.
 		}

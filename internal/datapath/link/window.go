@@ -32,6 +32,7 @@ func awaitRoom(ctx context.Context, memory *budget.Budget) bool {
 // one, but does so only when a quarter of it is read in each round trip. So a tunnel that reaches half
 // of that speed claims twice the window, and one that is refused reads no faster.
 type window struct {
+	memory *budget.Budget
 	// growth is the claim on what size has above leastWindow.
 	growth *budget.Window
 	size   int64
@@ -41,30 +42,48 @@ type window struct {
 }
 
 func newWindow(memory *budget.Budget) *window {
-	return &window{growth: memory.NewWindow(0, quietAfter), size: leastWindow}
+	return &window{memory: memory, growth: memory.NewWindow(0, quietAfter), size: leastWindow}
 }
+
+// step returns how many bytes are read between two looks at the speed. The first and the last step of a
+// burst pass with no pause, so where the window may not grow, steps are too small for quic-go to see that as speed.
+func (w *window) step() int64 {
+	if more, share := w.next(); more > 0 && !w.memory.Fits(more, share) {
+		return w.size / 16
+	}
+	return w.size / 4
+}
+
+// room returns how much the next read may take.
+func (w *window) room() int { return int(max(1, w.step()-w.read)) }
 
 // pause counts n bytes as read, and returns how long the next read must wait.
 func (w *window) pause(n int, roundTrip time.Duration, now time.Time) time.Duration {
-	if w.read += int64(n); w.read < w.size/4 || w.size == mostWindow {
+	if w.read += int64(n); w.read < w.step() {
 		return 0
 	}
 	early := w.start.Add(8 * roundTrip * time.Duration(w.read) / time.Duration(w.size)).Sub(now)
-	if early <= 0 || w.grow() {
+	if early <= 0 || w.size == mostWindow || w.grow() {
 		early = 0
 	}
 	w.read, w.start = 0, now.Add(early)
 	return early
 }
 
-func (w *window) grow() bool {
+// next returns what the next doubling adds, and how far that may fill the budget.
+func (w *window) next() (more int64, share budget.Share) {
 	size, share := min(2*w.size, mostWindow), budget.Most
 	if size <= fairWindow {
 		share = budget.Overdraft
 	}
-	if !w.growth.Grow(size-w.size, share) {
+	return size - w.size, share
+}
+
+func (w *window) grow() bool {
+	more, share := w.next()
+	if !w.growth.Grow(more, share) {
 		return false
 	}
-	w.size = size
+	w.size += more
 	return true
 }

@@ -96,3 +96,18 @@ func TestRefusedTunnelGivesItsMemoryBack(t *testing.T) {
 		}
 	}
 }
+
+// quic-go doubles a window once more than half of it has been read at a quarter in each round trip.
+func TestBurstAfterALullIsTooSlowToGrowAWindowThatMayNot(t *testing.T) {
+	const roundTrip = 20 * time.Millisecond
+	w, began := newWindow(budget.New(0)), time.Now()
+	read, now := 0, began
+	for pause := time.Duration(0); read <= leastWindow/2; {
+		now = now.Add(pause)
+		n := w.room()
+		read, pause = read+n, w.pause(n, roundTrip, now)
+	}
+	if took, fast := now.Sub(began), 4*roundTrip*time.Duration(read)/leastWindow; took < fast*3/2 {
+		t.Errorf("%d bytes in %v, and quic-go doubles the window below %v", read, took, fast)
+	}
+}
