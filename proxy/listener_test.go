@@ -168,6 +168,7 @@ func TestPanicEndsOneConnection(t *testing.T) {
 		}
 		w.wantAbort(w.get(site), nil)
 		w.wantBody(w.get(site), hello)
+		w.stop() // A goroutine reports its panic only after it has let its client go.
 		if notices := recorded[inspect.Notice](w); len(notices) != 1 || notices[0].Reason != "panic" {
 			w.Errorf("%+v", notices)
 		}
