@@ -18,6 +18,8 @@ import (
 // A registry takes uploads as the OCI specification says, or drops one that was cut short.
 type registry struct {
 	dropsCut bool
+	// dropsLate makes it do so only once it has told that upload's size.
+	dropsLate bool
 	// host, if set, is where it says that uploads are.
 	host string
 	// folder, if set, is where it keeps them in place of the usual one.
@@ -66,6 +68,9 @@ func (g *registry) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Range", fmt.Sprint("0-", max(0, len(stored)-1+g.surplus)))
 	switch {
 	case r.Method == http.MethodGet:
+		if g.dropsLate {
+			delete(g.uploads, id)
+		}
 		w.WriteHeader(http.StatusNoContent)
 	case r.Method != http.MethodPut:
 		w.WriteHeader(http.StatusAccepted)
@@ -112,6 +117,20 @@ func TestLayerIsHealedInTheWayThatTheRegistryAllows(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestLayerGoesToANewUploadIfTheRegistryDropsTheOldOneLate(t *testing.T) {
+	for _, monolithic := range []bool{false, true} {
+		t.Run(fmt.Sprint("monolithic=", monolithic), func(t *testing.T) {
+			eachProtocol(t, func(w *world, http2 bool) {
+				w.Site(site, &lab.Origin{HTTP2: http2, Link: lab.Once(lab.FlipUp, midway), Handler: &registry{dropsLate: true, uploads: map[string][]byte{}}})
+				if status := w.push(monolithic); status != http.StatusCreated {
+					w.Errorf("status %d", status)
+				}
+				w.wantFindings(want{remedy: inspect.RemedyNewUpload})
+			})
+		})
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -80,8 +81,9 @@ func (x *exchange) locationOf(reply *http.Response) (*url.URL, error) {
 }
 
 // reviewLayer has a layer sent again in a new upload if the registry refuses one that was resumed.
+// It may also drop a cut upload only after it has told its size.
 func (x *exchange) reviewLayer(reply *http.Response) error {
-	refused := reply.StatusCode == http.StatusBadRequest || reply.StatusCode == http.StatusRequestedRangeNotSatisfiable
+	refused := slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusRequestedRangeNotSatisfiable}, reply.StatusCode)
 	switch unconfirmed, l := x.knownUpload().unconfirmed, x.layer; {
 	case l == nil && unconfirmed != nil && x.upload == nil && x.call.Method == http.MethodPut && refused:
 		x.upload, x.layer, x.reached = unconfirmed, &layerUpload{spoilt: true}, reachedWhole
